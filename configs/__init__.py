@@ -1,0 +1,1 @@
+"""The config schema, its loader and the starter configs."""

@@ -1,0 +1,1 @@
+"""The work itself. Nothing here imports Prefect."""

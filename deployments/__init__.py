@@ -1,0 +1,1 @@
+"""Serving the flows, and files to copy for workers and CI."""
