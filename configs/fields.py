@@ -1,0 +1,90 @@
+"""Field types that read what people type, and write it back in a form that reads the same."""
+
+import math
+import re
+from collections.abc import Callable
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BeforeValidator, PlainSerializer, PlainValidator, WithJsonSchema
+
+from referee.configs.conditions import Constraint, Gain, Target, parse_constraint, parse_gain, parse_target
+from referee.configs.units import parse_duration, parse_number, parse_quantity, parse_size
+
+_TEXT = WithJsonSchema({"type": "string"})
+_TEXT_OR_NUMBER = WithJsonSchema({"anyOf": [{"type": "string"}, {"type": "number"}]})
+_AS_TYPED = PlainSerializer(lambda value: value.text, return_type=str)
+
+
+def _parsed(parse: Callable[[str], Any]) -> PlainValidator:
+    def validate(value: object) -> Any:
+        if isinstance(value, Target | Constraint | Gain):
+            return value
+        if isinstance(value, dict | list):
+            raise ValueError("expected one value here, not a list or a mapping")
+        return parse(str(value))
+
+    return PlainValidator(validate)
+
+
+def _limit(parse: Callable[[str], float]) -> PlainValidator:
+    return _parsed(lambda text: math.inf if text.strip().lower() == "unlimited" else parse(text))
+
+
+def _written(suffix: str) -> PlainSerializer:
+    return PlainSerializer(lambda value: "unlimited" if math.isinf(value) else f"{value:.15g}{suffix}", return_type=str)
+
+
+def _count(text: str) -> float:
+    text = text.strip().lower()
+    factor = {"k": 1e3, "m": 1e6}.get(text[-1:], 1)
+    value = parse_number(text.rstrip("km ") if factor > 1 else text) * factor
+    if value < 1 or value != round(value):
+        raise ValueError(f"{text} must be a whole number from 1 up, or 'unlimited'")
+    return round(value)
+
+
+def _dollars(text: str) -> float:
+    value = parse_number(re.sub(r"(?i)us\$|\$|usd|dollars?", "", text).strip())
+    if value <= 0:
+        raise ValueError(f"{text} must be more than zero, or 'unlimited'")
+    return value
+
+
+def _confidence(text: str) -> float:
+    quantity = parse_quantity(text)
+    value = quantity.value / 100 if quantity.unit == "percent" or quantity.value > 1 else quantity.value
+    if not 0.5 <= value < 1:
+        raise ValueError(f"{text} must be at least 50% and under 100%")
+    return value
+
+
+def _command(text: str) -> str:
+    if not text.strip():
+        raise ValueError("the command is empty")
+    if "\0" in text or len(text.encode(errors="replace")) > 100_000:
+        raise ValueError("a command holds at most 100 kB, and no NUL character; put it in a script")
+    return text.strip()
+
+
+def _listed(value: object) -> object:
+    return [value] if isinstance(value, str) else value
+
+
+def _yes_or_no(value: object) -> object:
+    words = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+    return words.get(value.strip().lower(), value) if isinstance(value, str) else value
+
+
+Duration = Annotated[float, _limit(parse_duration), _written("s"), _TEXT]
+Size = Annotated[float, _limit(parse_size), _written("B"), _TEXT]
+Count = Annotated[float, _limit(_count), _written(""), _TEXT_OR_NUMBER]
+Dollars = Annotated[float, _limit(_dollars), _written(""), _TEXT_OR_NUMBER]
+Confidence = Annotated[float, _parsed(_confidence), _TEXT_OR_NUMBER]
+TargetField = Annotated[Target, _parsed(parse_target), _AS_TYPED, _TEXT_OR_NUMBER]
+GainField = Annotated[Gain, _parsed(parse_gain), _AS_TYPED, _TEXT_OR_NUMBER]
+ConstraintField = Annotated[Constraint, _parsed(parse_constraint), _AS_TYPED, _TEXT]
+Command = Annotated[str, AfterValidator(_command)]
+
+OneOrMany = BeforeValidator(_listed, json_schema_input_type=list[str] | str)
+YesOrNo = BeforeValidator(_yes_or_no)
+AnyCase = BeforeValidator(lambda value: value.strip().lower().replace("-", "_") if isinstance(value, str) else value)

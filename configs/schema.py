@@ -1,0 +1,254 @@
+"""The typed form of `referee.yaml`."""
+
+import math
+import re
+from pathlib import PurePosixPath
+from typing import Annotated, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+
+from referee.configs.fields import (
+    AnyCase,
+    Command,
+    Confidence,
+    ConstraintField,
+    Count,
+    Dollars,
+    Duration,
+    GainField,
+    OneOrMany,
+    Size,
+    TargetField,
+    YesOrNo,
+)
+from referee.configs.units import Better
+
+Paths = Annotated[list[str], OneOrMany]
+Workloads = Command | dict[str, Command]
+PROPOSER_KINDS = ("patches", "command", "agent", "model")
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True)
+
+
+class Scope(Section):
+    """Which files a proposer may change. Patterns are gitignore-style."""
+
+    edit: Paths = []
+    """What may be changed. Default: everything that is not protected."""
+    protect: Paths = []
+    """What may not be changed. Wins over edit."""
+    hide: Paths = []
+    """Protected, and present only in verification."""
+
+    @field_validator("edit", "protect", "hide")
+    @classmethod
+    def _relative(cls, patterns: list[str]) -> list[str]:
+        for pattern in patterns:
+            if not pattern.strip() or ".." in PurePosixPath(pattern).parts:
+                raise ValueError(f"{pattern!r} is not a path inside the repository")
+            if re.search(r"\w\\(\w|$)|\\$", pattern):
+                raise ValueError(f"'{pattern}' has a backslash; separate folders with /")
+        return ["**" if each in (".", "./") else re.sub(r"^\./", "/", each.strip()) for each in patterns]
+
+
+class Metric(Section):
+    """What is measured, and how much of a gain counts."""
+
+    command: Workloads
+    """The benchmark, or a mapping from workload names to commands."""
+    held_out: Workloads | None = None
+    """Workloads that run only in verification."""
+    name: str | None = None
+    """wall_time, cpu_time, peak_memory, or a name in the command's output."""
+    better: Annotated[Better, AnyCase] | None = None
+    """Which direction is a gain."""
+    min_gain: GainField | None = None
+    """The least gain worth keeping: 5%, 5x or an amount. Default: 2%, or any improvement of an exact metric."""
+    target: TargetField | None = None
+    """Stop here: 90, "< 10ms", "p99 < 10ms", 13/15 or "all pass"."""
+    format: str | None = None
+    """The output's format, where it cannot be recognised."""
+    file: str | None = None
+    """A glob for the result file that the command writes."""
+    benchmark: str | None = None
+    """The row to judge. Default: every row, each as a workload."""
+    regex: str | None = None
+    """A regular expression whose first group is the value."""
+    path: str | None = None
+    """A JMESPath expression that picks the value from JSON."""
+    warmup: int = Field(default=1, ge=0, le=100)
+    """Unmeasured runs of each commit before its first pair."""
+    confidence: Confidence = 0.99
+    """How sure a keep must be."""
+    max_pairs: int = Field(default=60, ge=2, le=10_000)
+    """The most pairs for one verdict."""
+    method: Annotated[Literal["auto", "solo", "shared", "exact", "single"], AnyCase] = "auto"
+    """How runs are arranged."""
+    held_out_needs: Annotated[Literal["gain", "no_loss"], AnyCase] | None = None
+    """What the held-out workloads must show. Default: gain, or no_loss for an exact metric."""
+
+    @field_validator("command", "held_out")
+    @classmethod
+    def _some(cls, workloads: Workloads | None) -> Workloads | None:
+        if workloads == {}:
+            raise ValueError("name at least one workload, or give one command")
+        return workloads
+
+    @field_validator("regex")
+    @classmethod
+    def _compiles(cls, regex: str | None) -> str | None:
+        try:
+            re.compile(regex or "")
+        except re.error as error:
+            raise ValueError(f"not a regular expression: {error}") from None
+        return regex
+
+    @field_validator("file")
+    @classmethod
+    def _inside(cls, file: str | None) -> str | None:
+        if file is not None and (not file or file.startswith(("/", "~")) or ".." in PurePosixPath(file).parts):
+            raise ValueError("give a path inside the checkout, so that each side writes its own")
+        return file
+
+    def workloads(self, held_out: bool = False) -> dict[str, str]:
+        """Commands by workload name."""
+        given = self.held_out if held_out else self.command
+        return {"held_out" if held_out else "tuning": given} if isinstance(given, str) else dict(given or {})
+
+
+class Budget(Section):
+    """When a series ends. Any limit may be "unlimited"; time limits left unset come from the baseline's timings."""
+
+    trials: Count = 10
+    """The most trials."""
+    stall: Count = 3
+    """The most trials in a row without a gain."""
+    keeps: Count = Field(default_factory=lambda: math.inf)
+    """Stop after this many keeps."""
+    time: Duration | None = None
+    """The whole series, baseline and verification included, such as 45m."""
+    reserve: Duration | None = None
+    """The part of the time that is held back for verification."""
+    trial_timeout: Duration | None = None
+    """One trial, the proposer's time included."""
+    run_timeout: Duration | None = None
+    """One command."""
+    cost: Dollars = Field(default_factory=lambda: math.inf)
+    """US dollars for the proposer."""
+    tokens: Count = Field(default_factory=lambda: math.inf)
+    """Tokens for the proposer."""
+    memory: Size | None = None
+    """A hard cap on any command. Default: 80% of the host's memory."""
+
+
+class Proposer(Section):
+    """Where changes come from: one of patches, command, agent and model."""
+
+    patches: str | None = None
+    """A folder of *.patch and *.diff files, played in name order."""
+    command: Command | None = None
+    """A command that edits a scratch copy."""
+    agent: Annotated[Literal["claude", "codex", "gemini", "aider"], AnyCase] | None = None
+    """A coding agent's command-line tool."""
+    model: str | None = None
+    """provider:name, for the built-in agent."""
+    base_url: str | None = None
+    """The model's endpoint, for a local or a compatible server."""
+    args: Annotated[list[str], OneOrMany] = []
+    """Extra arguments for the agent's command-line tool."""
+    timeout: Duration = 900.0
+    """The time for one proposal."""
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if len(given := [kind for kind in PROPOSER_KINDS if getattr(self, kind)]) > 1:
+            raise ValueError(f"give one proposer, not {' and '.join(given)}")
+        return self
+
+    @property
+    def kind(self) -> str | None:
+        return next((kind for kind in PROPOSER_KINDS if getattr(self, kind)), None)
+
+
+class Service(Section):
+    """A server that runs from each checkout while the metric's command does."""
+
+    start: Command
+    """Starts the server on $REFEREE_PORT."""
+    ready: Command | None = None
+    """Exits 0 once the server is ready. Default: wait until the port answers."""
+
+
+class Sandbox(Section):
+    """Confinement with bubblewrap."""
+
+    network: bool = False
+    """Let candidate code use the network."""
+
+
+class Config(Section):
+    """One series."""
+
+    goal: str = ""
+    """What the proposer should achieve."""
+    repo: str | None = None
+    """The repository's path or git URL. Default: the one that Referee is run in."""
+    ref: str = "HEAD"
+    """The baseline."""
+    setup: Command | None = None
+    """Runs after each checkout, and is never timed."""
+    carry: Paths = []
+    """Untracked or ignored paths that the commands need. They are copied."""
+    scope: Scope = Scope()
+    metric: Metric
+    service: Service | None = None
+    same_output: Annotated[bool | Command, YesOrNo] = False
+    """Both runs of every pair must print the same; or a command whose output is compared instead."""
+    checks: Annotated[list[Command], OneOrMany] = []
+    """Commands that must exit 0."""
+    constraints: Annotated[list[ConstraintField], OneOrMany] = []
+    """Limits such as "peak_memory <= 64MB", or "cpu_time <= 1.1x" of the baseline's."""
+    ties: Annotated[Literal["simpler", "discard", "keep"], AnyCase] = "simpler"
+    """What becomes of a candidate that neither gains nor loses."""
+    budget: Budget = Budget()
+    proposer: Proposer = Proposer()
+    profile: Command | None = None
+    """A command whose output goes into the brief, or "auto"."""
+    notes: str | None = None
+    """A file for the proposer, read afresh before each trial."""
+    sandbox: Annotated[bool | Sandbox, YesOrNo] = False
+    """Confine the proposer and candidate code."""
+    branch: str | None = None
+    """The series' branch. Default: autoresearch/<timestamp>."""
+    commit_each: bool = True
+    """One commit for each keep, or one in all."""
+    fetch: bool = False
+    """Update the ref from its remote first."""
+    push: bool = False
+    """Send the branch and the series' record to the remote."""
+    start_from: Annotated[Literal["ref", "last_result"], AnyCase] = "ref"
+    """last_result goes on from the last confirmed result that is not yet merged."""
+    on_finish: Command | None = None
+    """Runs at the end, with the result's JSON on standard input."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _short_forms(cls, data: object) -> object:
+        if not isinstance(data, dict):
+            return data
+        main_keys = {"metric": "command", "service": "start", "scope": "edit"}
+        return {
+            key: {main_keys[key]: value} if key in main_keys and isinstance(value, str | list) else value
+            for key, value in data.items()
+        }
+
+    @field_validator("carry")
+    @classmethod
+    def _carried_from_inside(cls, paths: list[str]) -> list[str]:
+        for path in paths:
+            parts = PurePosixPath(path).parts
+            if not parts or parts[0] in ("/", "~", ".git") or ".." in parts:
+                raise ValueError(f"{path!r} is not a file or folder inside the repository")
+        return [PurePosixPath(path).as_posix() for path in paths]

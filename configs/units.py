@@ -1,0 +1,158 @@
+"""Numbers with units, as people type them and as tools print them."""
+
+import codecs
+import math
+import re
+import unicodedata
+from dataclasses import dataclass
+from typing import Literal
+
+Unit = Literal["seconds", "bytes", "per second", "count", "percent"]
+Better = Literal["lower", "higher"]
+
+_SECONDS = {
+    1e-12: "ps",
+    1e-9: "ns nsec nanos nanosecond nanoseconds",
+    1e-6: "us μs usec μsec micros microsecond microseconds",
+    1e-3: "ms msec millis millisecond milliseconds",
+    1.0: "s sec secs second seconds",
+    60.0: "m min mins minute minutes",
+    3600.0: "h hr hrs hour hours",
+    86400.0: "d day days",
+    604800.0: "w week weeks",
+}
+_SCALES: dict[str, tuple[float, Unit]] = {
+    **{name: (factor, "seconds") for factor, names in _SECONDS.items() for name in names.split()},
+    **{name: (1.0, "bytes") for name in ("b", "byte", "bytes")},
+    **{f"{prefix}b": (1000.0**power, "bytes") for power, prefix in enumerate("kmgt", 1)},
+    **{f"{prefix}ib": (1024.0**power, "bytes") for power, prefix in enumerate("kmgt", 1)},
+    **{name: (1.0, "percent") for name in ("%", "percent", "pct")},
+    **{name: (1.0, "per second") for name in ("/s", "/sec", "ops/s", "ops/sec", "req/s", "req/sec", "rps", "hz")},
+    **{f"{prefix}b/s": (1000.0**power, "per second") for power, prefix in enumerate(("", *"kmg"))},
+    **{f"{prefix}ib/s": (1024.0**power, "per second") for power, prefix in enumerate("kmg", 1)},
+}
+_NUMBER = r"[-+]?(?:\d[\d,_]*(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?"
+_QUANTITY = re.compile(rf"({_NUMBER})\s*(\S*)")
+_PART = re.compile(r"(\d+(?:\.\d+)?)\s*([^\W\d]+)\s*")
+MAX_LENGTH = 200
+
+
+@dataclass(frozen=True)
+class Quantity:
+    """A value in its base unit. `unit` is None for a bare number."""
+
+    value: float
+    unit: Unit | None = None
+
+
+def normalize(text: str) -> str:
+    """One spelling for micro, minus, the multiplication sign and the several kinds of space."""
+    if len(text) > MAX_LENGTH:
+        raise ValueError(f"it is longer than {MAX_LENGTH} characters")
+    return " ".join(unicodedata.normalize("NFKC", text).replace("−", "-").replace("×", "x").split())
+
+
+def scale_of(suffix: str) -> tuple[float, Unit] | None:
+    """The factor that takes a number with this suffix to its base unit."""
+    return _SCALES.get(unicodedata.normalize("NFKC", suffix).strip().lower())
+
+
+def parse_number(text: str) -> float:
+    if "," in text and not re.fullmatch(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?", text):
+        raise ValueError(f"the comma in {text!r} is ambiguous; write decimals with a point")
+    try:
+        value = float(text.replace(",", ""))
+    except ValueError:
+        raise ValueError(f"{text!r} is not a number") from None
+    if not math.isfinite(value):
+        raise ValueError(f"{text!r} is not a finite number")
+    return value
+
+
+def parse_quantity(text: str) -> Quantity:
+    """Read `12`, `10µs`, `64 MiB`, `90 %` or `1h30m`."""
+    text = normalize(text)
+    parts = [(float(number), scale_of(suffix)) for number, suffix in _PART.findall(text)]
+    if len(parts) > 1 and not _PART.sub("", text) and all(scale and scale[1] == "seconds" for _, scale in parts):
+        return Quantity(sum(number * scale[0] for number, scale in parts if scale), "seconds")
+    match = _QUANTITY.fullmatch(text)
+    if not match:
+        raise ValueError(f"{text!r} is not a number with an optional unit, such as 12, 10ms, 64MB or 90%")
+    number, suffix = parse_number(match[1]), match[2]
+    if not suffix:
+        return Quantity(number)
+    scale = scale_of(suffix)
+    if scale is None:
+        raise ValueError(f"{text!r} has no unit that Referee knows; use one such as ms, s, min, h, MB, MiB, % or /s")
+    # Rounding drops the binary residue of the product, so that 10ms equals a printed 0.01.
+    return Quantity(float(f"{number * scale[0]:.15g}"), scale[1])
+
+
+def parse_duration(text: str) -> float:
+    return _positive(text, "seconds", "a duration", ("s", "m", "h"))
+
+
+def parse_size(text: str) -> float:
+    return _positive(text, "bytes", "a size", ("MB", "GB"))
+
+
+def _positive(text: str, unit: Unit, kind: str, suffixes: tuple[str, ...]) -> float:
+    quantity = parse_quantity(text)
+    if quantity.unit is None:
+        raise ValueError(f"{text} has no unit; write {' or '.join(text.strip() + suffix for suffix in suffixes)}")
+    if quantity.unit != unit:
+        raise ValueError(f"{text!r} is not {kind}; write one such as 64{suffixes[0]}")
+    if quantity.value <= 0:
+        raise ValueError(f"{text!r} must be more than zero")
+    return quantity.value
+
+
+_STEPS: dict[Unit | None, tuple[tuple[float, str], ...]] = {
+    "seconds": ((1, " s"), (1e-3, " ms"), (1e-6, " µs"), (1e-9, " ns")),
+    "bytes": ((1e9, " GB"), (1e6, " MB"), (1e3, " kB"), (1, " B")),
+    "per second": ((1e9, "G/s"), (1e6, "M/s"), (1e3, "k/s"), (1, "/s")),
+}
+
+
+def format_value(value: float | None, unit: Unit | None) -> str:
+    if value is None:
+        return "n/a"
+    if steps := _STEPS.get(unit):
+        factor, suffix = next((step for step in steps if abs(value) >= step[0] * 0.9995), steps[-1])
+        return f"{value / factor:.{3 if abs(value / factor) < 999.5 else 6}g}{suffix}"
+    if unit == "percent":
+        return f"{value:.4g}%"
+    return f"{value:,.0f}" if value == round(value) and abs(value) < 1e15 else f"{value:.6g}"
+
+
+def format_duration(seconds: float) -> str:
+    """A limit or a time left, in a form that the config accepts."""
+    if math.isinf(seconds):
+        return "unlimited"
+    if seconds < 10:
+        return f"{max(seconds, 0):.2g}s"
+    minutes, rest = divmod(round(seconds), 60)
+    parts = zip((*divmod(minutes, 60), rest), "hms", strict=True)
+    return "".join(f"{amount}{suffix}" for amount, suffix in parts if amount)
+
+
+def decode(data: bytes) -> str:
+    """Text as editors and shells save it: UTF-8, UTF-16 or Windows-1252, with or without a BOM, any line ends."""
+    head = data[:200]
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        text = data.decode("utf-16", "replace")
+    elif head and head[1::2].count(0) > len(head) * 0.4:
+        text = data.decode("utf-16-le", "replace")
+    elif head and head[::2].count(0) > len(head) * 0.4:
+        text = data.decode("utf-16-be", "replace")
+    else:
+        text = data.decode("utf-8", "referee-windows")
+    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _as_windows(error: UnicodeError) -> tuple[str, int]:
+    assert isinstance(error, UnicodeDecodeError)
+    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
+
+
+codecs.register_error("referee-windows", _as_windows)
