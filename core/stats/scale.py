@@ -1,0 +1,121 @@
+"""Puts every metric on one scale, where more is better and zero is no change, and back again."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from referee.core.stats.values import Finding, Interval, Rule, Samples
+
+Array = NDArray[np.float64]
+
+ROUNDING = 1e-12  # relative; a value that is on a limit must not miss it by floating-point error
+
+
+@dataclass(frozen=True)
+class Scale:
+    """Gains as log ratios, or as differences if any value is zero or negative. Arrays are workloads by pairs."""
+
+    reference: Array
+    candidate: Array
+    rule: Rule
+
+    @classmethod
+    def of(cls, samples: Samples, rule: Rule) -> "Scale":
+        reference = np.array([[pair.reference for pair in pairs] for pairs in samples.values()], dtype=float)
+        candidate = np.array([[pair.candidate for pair in pairs] for pairs in samples.values()], dtype=float)
+        if not (reference.size and np.isfinite(reference).all() and np.isfinite(candidate).all()):
+            raise ValueError("a finding needs at least one pair, and finite values")
+        return cls(reference, candidate, rule)
+
+    @cached_property
+    def relative(self) -> bool:
+        return bool(min(self.reference.min(), self.candidate.min()) > 0)
+
+    @property
+    def sign(self) -> int:
+        return 1 if self.rule.better == "higher" else -1
+
+    @cached_property
+    def gains(self) -> Array:
+        if self.relative:
+            return self.sign * (np.log(self.candidate) - np.log(self.reference))
+        return self.sign * (self.candidate - self.reference)
+
+    @cached_property
+    def before(self) -> float:
+        return self._typical(self.reference)
+
+    @cached_property
+    def useful(self) -> float:
+        """The smallest gain that counts. Above zero even when `min_gain` is zero."""
+        return max(self.level(self.rule.min_gain, amount=self.rule.amount) - self.slack, self.slack)
+
+    @cached_property
+    def tolerated(self) -> float:
+        """The (negative) gain of a loss of `min_gain`."""
+        if self.relative and self.sign > 0 and not self.rule.amount and self.rule.min_gain >= 1:
+            return -self.useful  # a rate cannot fall by 400%, so 5x up is mirrored as 5x down
+        return self.level(-self.rule.min_gain, amount=self.rule.amount) - self.slack
+
+    @cached_property
+    def slack(self) -> float:
+        return ROUNDING * (1.0 if self.relative else self._magnitude or ROUNDING)
+
+    def level(self, gain: float, *, amount: bool = False) -> float:
+        """Where a gain, as users state it, lies on this scale."""
+        if not self.relative:
+            return gain if amount else gain * self._magnitude
+        fraction = gain / self.before if amount else gain
+        return self.sign * math.log(max(1 + self.sign * fraction, ROUNDING))
+
+    def size(self, gain: float) -> str:
+        """A gain or loss as users state it, without its sign."""
+        if not self.relative:
+            return f"{abs(gain):.4g}" if abs(gain) > 2 * self.slack else "0"
+        fraction = abs(self._natural(gain) - 1)
+        if self.rule.amount:
+            return f"{fraction * self.before:.4g}"
+        return f"{float(f'{100 * fraction:.3g}'):g}%" if fraction > 2 * ROUNDING else "0%"
+
+    def words(self, gain: float) -> str:
+        if abs(gain) <= self.slack:
+            return "no change"
+        return f"{self.size(gain)} {'better' if gain > 0 else 'worse'}"
+
+    @property
+    def needed(self) -> str:
+        return self.size(self.useful)
+
+    def short(self, gain: float) -> tuple[str, str]:
+        """The outcome and detail for a gain that falls short."""
+        need = f"short of the {self.needed} needed" if self.rule.min_gain else "where a gain is needed"
+        return "worse" if gain < self.tolerated else "small_gain", f"{self.words(gain)}, {need}"
+
+    def finding(self, outcome: str, detail: str, gain: float, bounds: Callable[[], Interval]) -> Finding:
+        def interval() -> Interval:
+            ends = sorted(map(self._natural, bounds() or ()))
+            return (ends[0], ends[1]) if ends else None
+
+        ratio = self._natural(gain) if self.relative else None
+        return Finding(outcome, self.before, self._typical(self.candidate), ratio, interval, detail)
+
+    @cached_property
+    def _magnitude(self) -> float:
+        return float(median(np.abs(self.reference)).mean())
+
+    def _natural(self, gain: float) -> float:
+        return math.exp(min(self.sign * gain, 700)) if self.relative else float(self.sign * gain) + 0.0
+
+    def _typical(self, values: Array) -> float:
+        medians = median(values)
+        return float(np.exp(np.log(medians).mean()) if self.relative and len(medians) > 1 else medians.mean())
+
+
+def median(values: Array) -> Array:
+    """Along the last axis; several times quicker than numpy's on a few dozen values."""
+    ordered, count = np.sort(values), values.shape[-1]
+    return (ordered[..., (count - 1) // 2] + ordered[..., count // 2]) / 2
