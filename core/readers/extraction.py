@@ -1,0 +1,113 @@
+"""Reading the frozen metric, and the values beside it, from each run."""
+
+import math
+from collections.abc import Collection
+from contextlib import suppress
+from itertools import islice
+
+from pydantic import BaseModel, ConfigDict
+
+from referee.core.readers.choice import Choice, check_run, explain, readings
+from referee.core.readers.errors import NoMetric, listing
+from referee.core.readers.lookup import find_name, labelled, the_row, value_in
+from referee.core.readers.reading import Reading, Row
+from referee.core.readers.registry import TOOLS, read_as, recognise
+from referee.core.readers.source import Output, Source
+
+_MAX_SECONDARY = 200  # names from one reading; each run's values go into the ledger
+
+Secondary = dict[str, dict[str, float]]
+
+
+class Extracted(BaseModel):
+    """One run's values: the metric by row, the others by name and row, and the counts that may not get worse."""
+
+    model_config = ConfigDict(frozen=True)
+
+    values: dict[str, float]
+    secondary: Secondary = {}
+    guards: dict[str, float] = {}
+
+
+def extract(choice: Choice, output: Output) -> Extracted:
+    try:
+        return _extract(choice, output)
+    except NoMetric as error:
+        raise explain(error, output) from None
+
+
+def secondary_values(output: Output) -> Secondary:
+    """Every named value in the output, less those that are ambiguous or no result."""
+    try:
+        return _merge(_all_readings(Source.of(output)), ())
+    except NoMetric:
+        return {}
+
+
+def _extract(choice: Choice, output: Output) -> Extracted:
+    if choice.stream == "file" and not output.files:
+        raise NoMetric("the run wrote no result file")
+    whole = Source.of(output, expected=True)
+    source = Source({choice.stream: whole.parts[choice.stream]}) if choice.stream in whole.parts else whole
+    _, reading = next(readings(source, choice.format, choice.name, choice.regex, choice.path), (None, None))
+    if reading is None:
+        raise NoMetric(f"the output has no {choice.name!r} ({choice.format}); it ends {source.text.strip()[-200:]!r}")
+    check_run(choice.format, reading, whole, output.exit_code)
+
+    by_label: dict[str, list[tuple[str, Row]]] = {}
+    for label, row in labelled(reading):
+        for key in {row.name, row.full_name}:
+            by_label.setdefault(key, []).append((label, row))
+    values, guards = {}, dict(reading.guards)
+    for label in choice.rows:
+        _, row = the_row(by_label.get(label, []), label, reading)
+        value = value_in(row, find_name(row, choice.name, synonyms=False) or choice.name, reading.hint)
+        if value.unit != choice.unit:
+            units = listing([value.unit or "no unit"]), listing([choice.unit or "no unit"])
+            raise NoMetric(f"{choice.name!r} is now in {units[0]}, and the baseline's was in {units[1]}")
+        values[label] = value.number
+        if value.out_of is not None:
+            guards["out_of"] = guards.get("out_of", 0) + value.out_of
+
+    others = [reading, *_all_readings(Source(whole.parts), choice.format)]
+    if output.files:
+        with suppress(NoMetric):
+            others += _all_readings(Source.of(Output(output.stdout, output.stderr)), choice.format)
+    secondary = _merge(others, choice.rows if choice.rows != [""] else ())
+    secondary.pop(choice.name, None)
+    if choice.counts_cases and choice.name != "passed" and "" in secondary.get("failures", {}):
+        guards["failing_tests"] = secondary["failures"][""]
+    return Extracted(values=values, secondary=secondary, guards=guards)
+
+
+def _all_readings(source: Source, known: str = "") -> list[Reading]:
+    tools: list[tuple[str, Reading]] = []
+    with suppress(NoMetric):
+        tools += recognise(source)
+    found = [read_as("metric", source), *(reading for format, reading in tools if format != known)]
+    # The keys of a tool's own JSON or XML are not `name: value` lines.
+    if not ((tools or known in TOOLS) and source.text.lstrip().startswith(("{", "[", "<"))):
+        found.append(read_as("text", source))
+    return [reading for reading in found if reading]
+
+
+def _merge(found: list[Reading], chosen: Collection[str]) -> Secondary:
+    """Values by name and row. Of two readings with one name the first decides, even if it has no result."""
+    merged: Secondary = {}
+    for reading in found:
+        rows = labelled(reading)
+        wanted = {"", *chosen, *reading.usual_rows}
+        own: Secondary = {}
+        seen: set[str] = set()
+        for label, row in rows:
+            if (chosen or reading.usual_rows) and label not in wanted:
+                continue
+            for name, value in islice(row.values.items(), _MAX_SECONDARY):
+                by_row = own.setdefault(name, {})
+                if label in seen or row.problem or not math.isfinite(value.number):
+                    by_row.pop(label, None)
+                else:
+                    by_row[label] = value.number
+            seen.add(label)
+        merged = own | merged
+    return {name: by_row for name, by_row in merged.items() if by_row}

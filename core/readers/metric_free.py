@@ -1,0 +1,75 @@
+"""Standard output without the metric, for `same_output`."""
+
+import json
+import re
+from collections.abc import Callable
+from typing import Any
+
+from referee.core.readers import metric_lines, named_text, queries
+from referee.core.readers.choice import Choice
+from referee.core.readers.lookup import key_of
+from referee.core.readers.registry import READERS, TOOLS
+from referee.core.readers.source import ESCAPES, find_json
+
+_LINE = re.compile(r"[^\r\n]++(?:\r\n?|\n)?|\r\n?|\n")
+
+
+def behaviour(choice: Choice | None, stdout: bytes) -> bytes:
+    """Standard output less METRIC lines and the chosen reader's own. All other bytes stay as they are."""
+    if b"METRIC" not in stdout and (choice is None or choice.format == "metric"):
+        return stdout
+    text = stdout.decode(errors="surrogateescape")  # lossless, whatever the bytes
+    if "METRIC" in text:
+        text = _without(text, re.compile(metric_lines.OWN_LINES).match, "METRIC")
+    if choice and (choice.format in TOOLS or choice.stream in (None, "stdout")):
+        text = _without_report(choice, text)
+    return text.encode(errors="surrogateescape")
+
+
+def _without_report(choice: Choice, text: str) -> str:
+    if choice.regex:
+        pattern = queries.compile_regex(choice.regex)
+        kept = _without(text, pattern.search)
+        return kept if kept != text else pattern.sub("", text)  # a match can span lines
+    if choice.path:
+        return _replace_json(text, lambda document: _less(document, choice.path or ""))
+    if choice.format == "text":
+        name = key_of(choice.name)
+        return _without(text, lambda line: any(key_of(label) == name for label, _ in named_text.pairs(line)))
+    own = READERS[choice.format].OWN_LINES
+    if choice.format in TOOLS:
+        text = _replace_json(text, lambda document: None if _is_report(document) else document)
+    return _without(text, re.compile(own).match) if own else ""
+
+
+def _without(text: str, is_own: Callable[[str], object], needle: str = "") -> str:
+    return "".join(
+        line
+        for line in _LINE.findall(text)
+        if needle not in line or not is_own(ESCAPES.sub("", line).lstrip("\ufeff").rstrip("\r\n"))
+    )
+
+
+def _replace_json(text: str, change: Callable[[Any], Any]) -> str:
+    pieces, done = [], 0
+    for document, start, end in find_json(text):
+        if (changed := change(document)) is not document:
+            pieces += [text[done:start], "" if changed is None else json.dumps(changed)]
+            done = end
+    return "".join([*pieces, text[done:]])
+
+
+def _is_report(document: Any) -> bool:
+    top = document[0] if isinstance(document, list) and document else document
+    marks = {"results", "benchmarks", "Benchmarks", "primaryMetric", "files", "metrics", "reason", "median", "Median"}
+    return isinstance(top, dict) and not marks.isdisjoint(top)
+
+
+def _less(document: Any, path: str) -> Any:
+    """The document without the key at a plain dotted path. Any other path could read all of it, so nothing stays."""
+    if not re.fullmatch(r"[\w.]+", path):
+        return None
+    key, _, rest = path.partition(".")
+    if not isinstance(document, dict) or key not in document:
+        return document
+    return document | {key: _less(document[key], rest) if rest else None}

@@ -1,0 +1,19 @@
+"""`METRIC name=value` lines, on either stream."""
+
+import re
+from collections import defaultdict
+
+from referee.core.readers.figures import parse_figure
+from referee.core.readers.reading import Reading, Row, Value, only, refused
+from referee.core.readers.source import Source
+
+OWN_LINES = r"[ \t]*+METRIC[ \t]++[^\s=]++[ \t]*+="
+_LINE = re.compile(r"METRIC[ \t]++([^\s=]++)[ \t]*+=(.*)")
+
+
+def read(source: Source) -> Reading | None:
+    found: dict[str, list[Value]] = defaultdict(list)
+    for line in source.lines("METRIC"):
+        if match := _LINE.match(line):
+            found[match[1]].append(parse_figure(match[2]) or refused(f"is {match[2][:40]!r}, which is not a number"))
+    return Reading([Row(values={name: only(values) for name, values in found.items()})]) if found else None

@@ -1,0 +1,43 @@
+"""`name: value` and `name = value` in free text, one or several to a line."""
+
+import re
+from collections.abc import Iterator
+
+from referee.core.readers import metric_lines
+from referee.core.readers.figures import FIGURE, value_of
+from referee.core.readers.reading import Reading, Row, Value, only
+from referee.core.readers.source import Source
+
+OWN_LINES = r"(?!)"  # only the chosen name's line is the metric's: `checksum: 7` is behaviour
+_PAIR = re.compile(rf"[:=][ \t]*+{FIGURE}")
+# Matched against the reversed text before the colon, which keeps it linear: the words that run up to it.
+_WORD = r"[\w./@()-]++(?<=[^\W\d]|\()"
+_LABEL_BACKWARDS = re.compile(rf"""[ \t]*+["']?({_WORD}(?: {_WORD})*+)""")
+_METRIC_LINE = re.compile(rf"^{metric_lines.OWN_LINES}.*", re.M)
+_MAX_LABEL = 120
+
+
+def pairs(text: str) -> Iterator[tuple[str, Value]]:
+    """Each label, with `_` for its spaces, and its value."""
+    end = 0
+    for match in _PAIR.finditer(text):
+        before = text[max(end, match.start() - _MAX_LABEL) : match.start()]
+        value = value_of(match)
+        # A word after the number that is no unit starts the next label: `loss=0.3 acc=0.9`.
+        is_label = match["suffix"] and match["gap"] and (text.startswith((":", "="), match.end()) or not _has_unit(value))
+        if is_label:
+            value = value_of(_PAIR.match(text, match.start(), match.end("number")) or match)
+        end = match.end("number") if is_label else match.end()
+        if value and (label := _LABEL_BACKWARDS.match(before[::-1])):
+            yield label[1][::-1].replace(" ", "_"), value
+
+
+def _has_unit(value: Value | None) -> bool:
+    return value is not None and value.unit is not None
+
+
+def read(source: Source) -> Reading | None:
+    found: dict[str, tuple[str, list[Value]]] = {}
+    for label, value in pairs(_METRIC_LINE.sub("", source.text)):
+        found.setdefault(label.lower(), (label, []))[1].append(value)
+    return Reading([Row(values={label: only(values) for label, values in found.values()})]) if found else None

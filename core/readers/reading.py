@@ -1,0 +1,119 @@
+"""What a reader is, and what it hands back."""
+
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from referee.configs.units import Better, Unit
+from referee.core.readers.source import Source
+
+SECONDS = {
+    **{"ps": 1e-12, "ns": 1e-9, "nsec": 1e-9, "us": 1e-6, "µs": 1e-6, "μs": 1e-6, "usec": 1e-6},
+    **{"ms": 1e-3, "msec": 1e-3, "s": 1.0, "sec": 1.0, "m": 60.0, "min": 60.0, "h": 3600.0, "hr": 3600.0},
+    "day": 86400.0,
+}
+
+
+@dataclass(frozen=True)
+class Value:
+    """A number in base units. With a `problem` it is no result, and the problem says why."""
+
+    number: float
+    unit: Unit | None = None
+    better: Better | None = None
+    out_of: float | None = None
+    problem: str | None = None
+
+
+@dataclass
+class Row:
+    """One benchmark, or the whole of a report that has no rows. Its first value is its main one."""
+
+    name: str = ""
+    values: dict[str, Value] = field(default_factory=dict)
+    qualifier: str = ""  # what tells rows of one name apart: a package, parameters, a file
+    aliases: Collection[str] = ()
+    problem: str | None = None
+    skipped: bool = False  # left out on purpose, so it does not spoil the other rows
+
+    @property
+    def full_name(self) -> str:
+        return f"{self.name} [{self.qualifier}]" if self.qualifier else self.name
+
+
+@dataclass
+class Reading:
+    """Everything that one reader found in one output."""
+
+    rows: list[Row]
+    exits: Collection[int] = ()  # the non-zero exit statuses with which the numbers still hold
+    guards: dict[str, float] = field(default_factory=dict)
+    usual_rows: Collection[str] = ()  # for rows that are not workloads: where to look when none is chosen
+    hint: str = ""  # how to get a name that is missing
+
+
+class Reader(Protocol):
+    """A format. Each is a module of this package, listed in `registry`."""
+
+    OWN_LINES: str  # a regex for the start of those lines of standard output that are the tool's own
+
+    def read(self, source: Source) -> Reading | None:
+        """What the output holds, or None if it is not in this format."""
+
+
+def number(printed: Any) -> float:
+    """A number from JSON or from a tool's text, where commas separate thousands."""
+    if isinstance(printed, bool):
+        raise ValueError(f"{printed} is not a number")
+    return float(printed.replace(",", "") if isinstance(printed, str) else printed)
+
+
+def duration(printed: Any, unit: str = "s") -> Value:
+    return Value(number(printed) * SECONDS[unit], "seconds", "lower")
+
+
+def durations(found: Mapping[str, Any], unit: str, **keys: str) -> dict[str, Value]:
+    """The durations that are present, each under our name for its key."""
+    return {name: duration(found[key], unit) for name, key in keys.items() if found.get(key) is not None}
+
+
+def rate(printed: Any, factor: float = 1) -> Value:
+    return Value(number(printed) * factor, "per second", "higher")
+
+
+def size(printed: Any, factor: float = 1) -> Value:
+    return Value(number(printed) * factor, "bytes", "lower")
+
+
+def count(printed: Any, better: Better | None = "lower") -> Value:
+    return Value(number(printed), "count", better)
+
+
+def percent(printed: Any, better: Better = "higher") -> Value:
+    return Value(number(printed), "percent", better)
+
+
+def refused(why: str) -> Value:
+    return Value(float("nan"), problem=why)
+
+
+def only(values: Iterable[Value]) -> Value:
+    """The value, unless it was printed more than once: code under test can print a score of its own."""
+    first, *others = values
+    return refused(f"was printed {len(others) + 1} times, and must be printed once") if others else first
+
+
+def tally(
+    passed: float, failed: float, errors: float, skipped: float, exits: Collection[int], ran: float | None = None
+) -> Reading:
+    """The reading of a test run. `failures` is every test that ran and did not pass."""
+    ran = passed + failed + errors if ran is None else ran
+    values = {
+        "passed": count(passed, "higher"),
+        "failed": count(failed),
+        "errors": count(errors),
+        "failures": count(failed + errors) if passed + failed + errors or ran else refused("means nothing: no test ran"),
+        "skipped": count(skipped),
+        "tests": count(ran, "higher"),
+    }
+    return Reading([Row(values=values)], exits, {"tests_run": ran, "tests_skipped": skipped})
