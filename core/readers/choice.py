@@ -97,10 +97,12 @@ def select(
     stream = None if output.files else "stdout" if lone_number.numbers(source.parts["stdout"]) else "stderr"
     lone = Source({stream: source.parts[stream]}) if stream else source
     seen: list[Reading] = []
+    from_tool = False
     for found, reading in readings(lone if format == "number" else source, format, name, regex, path):
         seen.append(reading)
+        from_tool |= found in TOOLS
         if found == "text" and not name and not format:
-            own = _lone_label(reading, lone, target) if wants_number else None
+            own = _lone_label(reading, lone, target) if wants_number and not from_tool else None
         else:
             own = _name_in(found, reading, name, target, benchmark)
         if own:
@@ -108,10 +110,13 @@ def select(
             check_run(found, reading, source, output.exit_code)
             where = "file" if output.files else stream if found == "number" else None
             return choice.model_copy(update={"regex": regex, "path": path, "stream": where})
-    if not format and not benchmark and _is_lone(lone, name, target, wants_number):
+    if not (format or benchmark or from_tool) and _is_lone(lone, name, target, wants_number):
         return select(output, name=name, target=target, format="number")
-    if name or format or benchmark or (target and (target.out_of or target.unit not in (None, "seconds"))):
-        raise NoMetric(_not_found(name, format, seen, source))
+    if benchmark:
+        raise NoMetric(f"there is no benchmark {benchmark!r}: " + _not_found("named rows", format, seen, source))
+    # A target that cannot be about a duration must not fall back on one.
+    if name or format or (target and target.unit != "seconds" and (target.unit or target.out_of or from_tool)):
+        raise NoMetric(_not_found(name and repr(name), format, seen, source))
     return None
 
 
@@ -170,11 +175,13 @@ def explain(error: NoMetric, output: Output) -> NoMetric:
     return Crashed(f"the command exited with status {output.exit_code}, and {error}")
 
 
-def _name_in(format: str, reading: Reading, name: str | None, target: Target | None, benchmark: str | None) -> str | None:
+def _name_in(
+    format: str, reading: Reading, name: str | None, target: Target | None, benchmark: str | None
+) -> str | None:
     """The reading's own name for the value that is wanted, if it has one."""
     if benchmark and not any(row.name for row in reading.rows):
         return None
-    rows = [find_row(reading, benchmark)[1]] if benchmark else [row for row in reading.rows if not row.problem]
+    rows = [find_row(reading, benchmark, name)[1]] if benchmark else [row for row in reading.rows if not row.problem]
     rows = [row for usual in reading.usual_rows for row in rows if row.name == usual] or rows
     if not rows:
         label, row = labelled(reading)[0]
@@ -185,17 +192,19 @@ def _name_in(format: str, reading: Reading, name: str | None, target: Target | N
     if format in ("metric", "text") and len(rows[0].values) > 1:
         raise NoMetric(f"the output has several values; set `name` to one of {listing(rows[0].values)}")
     if target and format in TOOLS:
-        return _name_for(target, format, rows)
+        return _name_for(target, rows)
     mains = dict.fromkeys(next(iter(row.values)) for row in (rows[:1] if reading.usual_rows else rows))
     if len(mains) > 1:
-        raise NoMetric(f"the benchmarks measure different things; set `benchmark`, or `name` to one of {listing(mains)}")
+        raise NoMetric(
+            f"the benchmarks measure different things; set `benchmark`, or `name` to one of {listing(mains)}"
+        )
     return next(iter(mains))
 
 
-def _name_for(target: Target, format: str, rows: list[Row]) -> str | None:
+def _name_for(target: Target, rows: list[Row]) -> str | None:
     """What a target with no name is about: the first value of its unit, and for 0 the failures."""
     values = [pair for row in rows for pair in row.values.items()]
-    if target.out_of or (target.value == 0 and target.unit is None and format in COUNTERS):
+    if target.out_of or (target.value == 0 and target.unit is None):
         return find_name(rows[0], "passed" if target.out_of else "failures", synonyms=True)
     return next((name for name, value in values if target.unit in (None, value.unit)), None)
 
@@ -232,7 +241,7 @@ def _is_lone(lone: Source, name: str | None, target: Target | None, wants_number
 
 
 def _settle(format: str, reading: Reading, name: str, benchmark: str | None, target: Target | None) -> Choice:
-    rows = [find_row(reading, benchmark)] if benchmark else _workloads(reading, name)
+    rows = [find_row(reading, benchmark, name)] if benchmark else _workloads(reading, name)
     values = [value_in(row, name, reading.hint) for _, row in rows]
     first = values[0]
     if any(replace(value, number=first.number, out_of=first.out_of) != first for value in values):
@@ -253,7 +262,7 @@ def _workloads(reading: Reading, name: str) -> list[tuple[str, Row]]:
 
 
 def _not_found(name: str | None, format: str | None, seen: list[Reading], source: Source) -> str:
-    what = "no test summary" if name == "all pass" else f"no {name!r}" if name else "no value that fits"
+    what = "no test summary" if name == "'all pass'" else f"no {name or 'value that fits'}"
     if not seen:
         ending = source.text.strip()[-200:]
         what = f"nothing in the {format} format" if format else what

@@ -48,7 +48,8 @@ def _extract(choice: Choice, output: Output) -> Extracted:
     if choice.stream == "file" and not output.files:
         raise NoMetric("the run wrote no result file")
     whole = Source.of(output, expected=True)
-    source = Source({choice.stream: whole.parts[choice.stream]}) if choice.stream in whole.parts else whole
+    stream = choice.stream or ""
+    source = Source({stream: whole.parts[stream]}) if stream in whole.parts else whole
     _, reading = next(readings(source, choice.format, choice.name, choice.regex, choice.path), (None, None))
     if reading is None:
         raise NoMetric(f"the output has no {choice.name!r} ({choice.format}); it ends {source.text.strip()[-200:]!r}")
@@ -75,8 +76,10 @@ def _extract(choice: Choice, output: Output) -> Extracted:
             others += _all_readings(Source.of(Output(output.stdout, output.stderr)), choice.format)
     secondary = _merge(others, choice.rows if choice.rows != [""] else ())
     secondary.pop(choice.name, None)
-    if choice.counts_cases and choice.name != "passed" and "" in secondary.get("failures", {}):
+    if choice.counts_cases and choice.name not in ("passed", "failures") and "" in secondary.get("failures", {}):
         guards["failing_tests"] = secondary["failures"][""]
+    if choice.name == "percent" and "" in secondary.get("tests", {}):
+        guards["tests_run"] = secondary["tests"][""]  # a module that no test imports drops out of the total
     return Extracted(values=values, secondary=secondary, guards=guards)
 
 

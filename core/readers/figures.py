@@ -3,7 +3,7 @@
 import re
 
 from referee.configs.units import Unit, scale_of
-from referee.core.readers.reading import Value, number
+from referee.core.readers.reading import Value, number, scaled
 
 _DIGITS = r"(?:[1-9]\d{0,2}(?:,\d{3})++|\d++)(?:\.\d++)?+|\.\d++"
 # Part of a version, a date, a clock time, `1_000`, `1 000` or `1,5` is no number: reading it would be a silent misread.
@@ -29,7 +29,7 @@ def value_of(match: re.Match[str]) -> Value | None:
     if match["out_of"]:
         return Value(figure, out_of=float(match["out_of"]))
     if suffix and (scale := scale_of(suffix) or scale_of(suffix.removesuffix("/op").removesuffix("/iter"))):
-        return Value(figure * scale[0], scale[1])
+        return Value(scaled(figure, scale[0]), scale[1])
     return None if suffix and not match["gap"] and suffix not in ("x", "X") else Value(figure)
 
 
@@ -45,13 +45,15 @@ def words_of(name: str) -> list[str]:
 
 def scale_of_name(name: str) -> tuple[float, Unit] | None:
     """The unit that a name such as `total_ms` or `rows_per_sec` ends in, with the factor to its base unit."""
-    words = re.split(r"[\W_]+", name.strip(")]"))
+    words = re.split(r"[\W_]+", name.strip(")]").replace("/", "_per_"))
     words = words if len(words) > 1 else words_of(name)
     if len(words) > 2 and words[-2].lower() == "per":
-        period = scale_of(words[-1])
-        return (1 / period[0], "per second") if period and period[1] == "seconds" else None
+        amount, period = scale_of(words[-3]), scale_of(words[-1])
+        if period and period[1] == "seconds":
+            return (amount[0] if amount and amount[1] == "bytes" else 1) / period[0], "per second"
+        words = words[:-2]  # `ms_per_op`
     # `error_min` is a minimum and `height_m` a length far more often than either is minutes.
-    if not words or words[-1].lower() in ("min", "m", "h", "d", "b", "k") or (len(words) == 1 and len(name) == 1):
+    if not words or words[-1].lower() in ("min", "m", "h", "d", "w", "b") or (len(words) == 1 and len(name) == 1):
         return None
     return scale_of(words[-1])
 

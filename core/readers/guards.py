@@ -8,12 +8,17 @@ _MAY_NOT_FALL = {"tests_run": "fewer tests ran", "files_linted": "fewer files we
 _MAY_NOT_RISE = {
     "tests_skipped": "more tests were skipped, deselected or expected to fail",
     "failing_tests": "more tests fail",
+    "failed_rows": "more benchmarks failed",
     "unparsed_files": "more files do not parse",
     "suppressed": "more messages are suppressed",
     "excluded_lines": "more lines are excluded from coverage",
     "summaries": "more test summaries were printed",
 }
-_MAY_NOT_CHANGE = {"out_of": "the score's denominator changed", "repeats": "the number of result lines changed"}
+_MAY_NOT_CHANGE = {
+    "out_of": "the score's denominator changed",
+    "repeats": "a benchmark's result was printed a different number of times",
+    "exit_status": "the timed command's exit status changed",
+}
 _UNDER_LOAD = {"http_errors": "HTTP errors", "socket_errors": "socket errors", "failed_checks": "failed checks"}
 
 

@@ -3,6 +3,7 @@
 import math
 import re
 from collections import Counter
+from collections.abc import Callable
 
 from referee.core.readers.errors import NoMetric, listing
 from referee.core.readers.figures import names_a_time
@@ -48,17 +49,20 @@ def labelled(reading: Reading) -> list[tuple[str, Row]]:
     return [(row.name if times[row.name] == 1 else row.full_name, row) for row in reading.rows]
 
 
-def find_row(reading: Reading, wanted: str) -> tuple[str, Row]:
+def find_row(reading: Reading, wanted: str, name: str | None = None) -> tuple[str, Row]:
     """The one row that `wanted` names: in full, by a short name, or by a name with some of its qualifier."""
     rows = labelled(reading)
-    for matches in (
+    tests: tuple[Callable[[Row], bool], ...] = (
         lambda row: wanted in (row.name, row.full_name),
         lambda row: wanted in row.aliases,
         lambda row: _is_qualified(wanted, row),
         lambda row: key_of(wanted) in map(key_of, (row.name, *row.aliases)),
-    ):
-        if found := [(label, row) for label, row in rows if matches(row)]:  # type: ignore[no-untyped-call]
-            return the_row(found, wanted, reading)
+    )
+    for matches in tests:
+        if found := [(label, row) for label, row in rows if matches(row)]:
+            # JMH lists a benchmark once for each mode, and the value's name says which is meant.
+            having = [(label, row) for label, row in found if name and (row.problem or name in row.values)]
+            return the_row(having or found, wanted, reading)
     return the_row([], wanted, reading)
 
 
@@ -66,7 +70,8 @@ def the_row(found: list[tuple[str, Row]], wanted: str, reading: Reading) -> tupl
     """The only one of the rows that matched, provided that it has a result."""
     labels = [label for label, _ in found]
     if not found:
-        others = [label for label, _ in labelled(reading) if label]
+        others = [label for label, row in labelled(reading) if label and not row.skipped]
+        others.sort(key=lambda label: wanted.casefold() not in label.casefold())
         there = f"found {listing(others)}" if others else "the report has no named rows"
         raise NoMetric(f"there is no benchmark {wanted!r}; {there}")
     if len(set(labels)) > 1:
@@ -109,4 +114,4 @@ def _is_qualified(wanted: str, row: Row) -> bool:
 
 
 def _tokens(text: str) -> set[str]:
-    return set(re.findall(r"[\w=-]+(?:\.\d+)?", re.sub(r"""["']?(?:=|: )["']?""", "=", text)))
+    return set(re.findall(r"[\w=#-]+(?:\.\d+)?", re.sub(r"""["']?(?:=|: )["']?""", "=", text)))

@@ -14,6 +14,7 @@ _PAIR = re.compile(rf"[:=][ \t]*+{FIGURE}")
 _WORD = r"[\w./@()-]++(?<=[^\W\d]|\()"
 _LABEL_BACKWARDS = re.compile(rf"""[ \t]*+["']?({_WORD}(?: {_WORD})*+)""")
 _METRIC_LINE = re.compile(rf"^{metric_lines.OWN_LINES}.*", re.M)
+_FILE_NAME = re.compile(r"\.[a-z]{1,4}$")
 _MAX_LABEL = 120
 
 
@@ -24,11 +25,14 @@ def pairs(text: str) -> Iterator[tuple[str, Value]]:
         before = text[max(end, match.start() - _MAX_LABEL) : match.start()]
         value = value_of(match)
         # A word after the number that is no unit starts the next label: `loss=0.3 acc=0.9`.
-        is_label = match["suffix"] and match["gap"] and (text.startswith((":", "="), match.end()) or not _has_unit(value))
+        is_label = (
+            match["suffix"] and match["gap"] and (text.startswith((":", "="), match.end()) or not _has_unit(value))
+        )
         if is_label:
             value = value_of(_PAIR.match(text, match.start(), match.end("number")) or match)
         end = match.end("number") if is_label else match.end()
-        if value and (label := _LABEL_BACKWARDS.match(before[::-1])):
+        is_place = match[0][1] != " " and match[0][0] == ":" and _FILE_NAME.search(before[-6:])  # shop.py:12
+        if value and not is_place and (label := _LABEL_BACKWARDS.match(before[::-1])):
             yield label[1][::-1].replace(" ", "_"), value
 
 

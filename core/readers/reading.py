@@ -1,15 +1,30 @@
 """What a reader is, and what it hands back."""
 
+import math
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from statistics import median
 from typing import Any, Protocol
 
 from referee.configs.units import Better, Unit
 from referee.core.readers.source import Source
 
 SECONDS = {
-    **{"ps": 1e-12, "ns": 1e-9, "nsec": 1e-9, "us": 1e-6, "µs": 1e-6, "μs": 1e-6, "usec": 1e-6},
-    **{"ms": 1e-3, "msec": 1e-3, "s": 1.0, "sec": 1.0, "m": 60.0, "min": 60.0, "h": 3600.0, "hr": 3600.0},
+    "ps": 1e-12,
+    "ns": 1e-9,
+    "nsec": 1e-9,
+    "us": 1e-6,
+    "µs": 1e-6,
+    "μs": 1e-6,
+    "usec": 1e-6,
+    "ms": 1e-3,
+    "msec": 1e-3,
+    "s": 1.0,
+    "sec": 1.0,
+    "m": 60.0,
+    "min": 60.0,
+    "h": 3600.0,
+    "hr": 3600.0,
     "day": 86400.0,
 }
 
@@ -55,7 +70,7 @@ class Reading:
 class Reader(Protocol):
     """A format. Each is a module of this package, listed in `registry`."""
 
-    OWN_LINES: str  # a regex for the start of those lines of standard output that are the tool's own
+    OWN_LINES: str  # a regex for the start of those lines of standard output that are the tool's own; empty for all
 
     def read(self, source: Source) -> Reading | None:
         """What the output holds, or None if it is not in this format."""
@@ -68,8 +83,13 @@ def number(printed: Any) -> float:
     return float(printed.replace(",", "") if isinstance(printed, str) else printed)
 
 
+def scaled(figure: float, factor: float) -> float:
+    """The product without its binary residue, so that a printed 10ms meets a target of `<= 0.01s`."""
+    return figure if factor == 1 else float(f"{figure * factor:.15g}")
+
+
 def duration(printed: Any, unit: str = "s") -> Value:
-    return Value(number(printed) * SECONDS[unit], "seconds", "lower")
+    return Value(scaled(number(printed), SECONDS[unit]), "seconds", "lower")
 
 
 def durations(found: Mapping[str, Any], unit: str, **keys: str) -> dict[str, Value]:
@@ -78,11 +98,11 @@ def durations(found: Mapping[str, Any], unit: str, **keys: str) -> dict[str, Val
 
 
 def rate(printed: Any, factor: float = 1) -> Value:
-    return Value(number(printed) * factor, "per second", "higher")
+    return Value(scaled(number(printed), factor), "per second", "higher")
 
 
 def size(printed: Any, factor: float = 1) -> Value:
-    return Value(number(printed) * factor, "bytes", "lower")
+    return Value(scaled(number(printed), factor), "bytes", "lower")
 
 
 def count(printed: Any, better: Better | None = "lower") -> Value:
@@ -95,6 +115,14 @@ def percent(printed: Any, better: Better = "higher") -> Value:
 
 def refused(why: str) -> Value:
     return Value(float("nan"), problem=why)
+
+
+def median_of(values: list[Value]) -> Value:
+    """The median of a benchmark's repeats. One that is no number, or a time of zero, is not outvoted."""
+    for value in values:
+        if not math.isfinite(value.number) or (value.unit == "seconds" and value.number <= 0):
+            return value
+    return replace(values[0], number=median(value.number for value in values))
 
 
 def only(values: Iterable[Value]) -> Value:
@@ -112,7 +140,7 @@ def tally(
         "passed": count(passed, "higher"),
         "failed": count(failed),
         "errors": count(errors),
-        "failures": count(failed + errors) if passed + failed + errors or ran else refused("means nothing: no test ran"),
+        "failures": count(failed + errors) if ran or errors else refused("means nothing: no test ran"),
         "skipped": count(skipped),
         "tests": count(ran, "higher"),
     }

@@ -1,16 +1,66 @@
 """The formats, and the one place where a reader is called."""
 
+from collections import Counter
 from collections.abc import Iterator
 
-from referee.core.readers import lone_number, metric_lines, named_text, pytest_summary
+from referee.core.readers import (
+    benchmarkdotnet,
+    benchmarkjs,
+    cargo_test,
+    catch2,
+    coverage,
+    criterion,
+    eslint,
+    exunit,
+    gnu_time,
+    go_bench,
+    google_benchmark,
+    hyperfine,
+    jmh,
+    junit,
+    k6,
+    libtest,
+    lone_number,
+    metric_lines,
+    named_text,
+    pyperf,
+    pytest_benchmark,
+    pytest_summary,
+    timeit,
+    vitest,
+    wrk,
+)
 from referee.core.readers.errors import NoMetric
 from referee.core.readers.reading import Reader, Reading
 from referee.core.readers.source import Source
 
-BENCHMARKS: dict[str, Reader] = {}
-COUNTERS: dict[str, Reader] = {"pytest": pytest_summary}
+BENCHMARKS: dict[str, Reader] = {
+    "hyperfine": hyperfine,
+    "pytest-benchmark": pytest_benchmark,
+    "pyperf": pyperf,
+    "google-benchmark": google_benchmark,
+    "benchmarkdotnet": benchmarkdotnet,
+    "jmh": jmh,
+    "vitest": vitest,
+    "k6": k6,
+    "criterion": criterion,
+    "libtest": libtest,
+    "go": go_bench,
+    "catch2": catch2,
+    "benchmarkjs": benchmarkjs,
+    "wrk": wrk,
+    "timeit": timeit,
+}
+COUNTERS: dict[str, Reader] = {
+    "eslint": eslint,
+    "coverage": coverage,
+    "pytest": pytest_summary,
+    "exunit": exunit,
+    "cargo-test": cargo_test,
+    "junit": junit,
+}
 # In order of precedence: `cargo bench` also prints a test summary, and so does `pytest --cov`.
-TOOLS = BENCHMARKS | COUNTERS
+TOOLS: dict[str, Reader] = {**BENCHMARKS, "gnu-time": gnu_time, **COUNTERS}
 PLAIN: dict[str, Reader] = {"metric": metric_lines, "text": named_text, "number": lone_number}
 READERS = TOOLS | PLAIN
 FORMATS = (*READERS, "regex", "json")
@@ -18,11 +68,28 @@ FORMATS = (*READERS, "regex", "json")
 
 def read_as(format: str, source: Source) -> Reading | None:
     try:
-        return READERS[format].read(source)
+        reading = READERS[format].read(source)
     except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError) as error:
         # Readers index into a tool's report as documented; a report of another shape ends up here.
         what = f"it lacks {error}" if isinstance(error, KeyError) else str(error)
         raise NoMetric(f"the output looks like {format}, but is not a whole report: {what[:200]}") from None
+    if reading:
+        _complete(reading)
+    return reading
+
+
+def _complete(reading: Reading) -> None:
+    """Number the rows that nothing else tells apart, and count those that failed."""
+    times, seen = Counter(row.full_name for row in reading.rows if row.name), Counter[str]()
+    for row in reading.rows:
+        if not row.values:
+            row.problem = row.problem or "it has no figures"
+        if times[full := row.full_name] > 1:
+            seen[full] += 1
+            row.qualifier = f"{row.qualifier} #{seen[full]}".strip()
+    if times:
+        reading.guards["failed_rows"] = sum(bool(row.problem) and not row.skipped for row in reading.rows)
+        reading.guards.setdefault("repeats", max(times.values()))
 
 
 def recognise(source: Source) -> Iterator[tuple[str, Reading]]:

@@ -50,7 +50,7 @@ class Source:
             room -= len(data)
             if room < 0:
                 raise NoMetric(TOO_LARGE)
-            parts[name] = ESCAPES.sub("", decode(data)).replace("\r\n", "\n").replace("\r", "\n").replace("\xa0", " ")
+            parts[name] = ESCAPES.sub("", decode(data)).replace("\xa0", " ")
         return cls(parts, expected)
 
     @cached_property
@@ -69,12 +69,12 @@ class Source:
     def entries(self, key: str | None, *marks: str) -> list[dict[str, Any]]:
         """The objects listed under `key` (or at the top) in each document whose first one has any of the marks."""
         lists = [document[key] for document in self.objects(key)] if key else [d for _, d in self.documents]
-        return [
-            entry
-            for found in lists
-            if isinstance(found, list) and found and isinstance(found[0], dict) and found[0].keys() & marks
-            for entry in found
-        ]
+        return [entry for found in lists for entry in self.listed(found, *marks)]
+
+    @staticmethod
+    def listed(found: Any, *marks: str) -> list[dict[str, Any]]:
+        is_list = isinstance(found, list) and found and isinstance(found[0], dict)
+        return list(found) if is_list and found[0].keys() & marks else []
 
     def lines(self, needle: str) -> Iterator[str]:
         """The lines that hold `needle`, stripped."""

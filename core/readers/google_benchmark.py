@@ -1,0 +1,55 @@
+"""Google Benchmark's JSON."""
+
+import re
+from typing import Any
+
+from referee.core.readers.reading import Reading, Row, Value, count, duration, median_of, number, rate, size
+from referee.core.readers.source import Source
+
+OWN_LINES = r"-++$|Benchmark ++Time ++CPU|\S++ ++[\d.]++ (?:[num]?s|%) ++[\d.]++ (?:[num]?s|%) "
+_NOT_COUNTERS = {"family_index", "per_family_instance_index", "repetitions", "repetition_index", "threads"} | {
+    *("iterations", "real_time", "cpu_time", "bytes_per_second", "items_per_second", "complexity_n")
+}
+_OLD_AGGREGATE = re.compile(r"(.*)_(mean|median|stddev|cv|BigO|RMS)")
+
+
+def read(source: Source) -> Reading | None:
+    groups: dict[str, dict[str, list[dict[str, Any]]]] = {}
+    for entry in source.entries("benchmarks", "real_time", "run_type", "error_occurred"):
+        name, kind = str(entry.get("run_name", entry["name"])), entry.get("aggregate_name", "iteration")
+        if "run_type" not in entry and (old := _OLD_AGGREGATE.fullmatch(name)):
+            name, kind = old.groups()
+        # A spread or a complexity fit has a `time_unit` too, but is no time.
+        if kind in ("iteration", "median", "mean"):
+            groups.setdefault(name, {}).setdefault(kind, []).append(entry)
+    rows = [
+        _row(name, kinds.get("iteration") or kinds.get("median") or kinds["mean"]) for name, kinds in groups.items()
+    ]
+    return Reading(rows) if rows else None
+
+
+def _row(name: str, entries: list[dict[str, Any]]) -> Row:
+    for entry in entries:
+        if entry.get("error_occurred"):
+            return Row(name, problem=f"it failed ({entry.get('error_message', 'no message')})")
+        if entry.get("skipped"):
+            return Row(name, problem=f"it was skipped ({entry.get('skip_message', 'no message')})", skipped=True)
+    runs = [_values(entry) for entry in entries]
+    return Row(name, {key: median_of([run[key] for run in runs if key in run]) for key in runs[0]})
+
+
+def _values(entry: dict[str, Any]) -> dict[str, Value]:
+    unit = entry.get("time_unit", "ns")
+    values = {"time": duration(entry["real_time"], unit), "cpu_time": duration(entry["cpu_time"], unit)}
+    for key in ("bytes_per_second", "items_per_second"):
+        if key in entry:
+            values.setdefault("throughput", rate(entry[key]))
+            values[key] = rate(entry[key])
+    if "allocs_per_iter" in entry:
+        values["allocations"] = count(entry["allocs_per_iter"])
+    if "max_bytes_used" in entry:
+        values["peak_memory"] = size(entry["max_bytes_used"])
+    for key, figure in entry.items():
+        if type(figure) in (int, float) and key not in _NOT_COUNTERS:
+            values.setdefault(key, Value(number(figure)))
+    return values

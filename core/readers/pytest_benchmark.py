@@ -1,0 +1,38 @@
+"""pytest-benchmark's `--benchmark-json`, or its table in the terminal."""
+
+import re
+from collections.abc import Iterator
+
+from referee.core.readers.reading import Reading, Row, durations, rate
+from referee.core.readers.source import Source
+
+OWN_LINES = r""  # all of it is pytest's report
+_TABLE = re.compile(r"^Name \(time in (\w++)\) ++(.*+)\n-++\n((?:[^-\n].*+\n)++)", re.M)
+_RATIO = re.compile(r"\((?:[<>]?[\d.,]++|inf)\)")
+_OPS = {"(Kops/s)": 1e3, "(Mops/s)": 1e6}
+
+
+def read(source: Source) -> Reading | None:
+    rows = list(_from_json(source)) or list(_from_table(source))
+    return Reading(rows, exits={1}) if rows else None
+
+
+def _from_json(source: Source) -> Iterator[Row]:
+    for entry in source.entries("benchmarks", "stats"):
+        stats, full = entry["stats"], str(entry.get("fullname", ""))
+        values = durations(stats, "s", time="median", median="median", mean="mean", min="min", max="max")
+        if "ops" in stats:
+            values["throughput"] = rate(stats["ops"])
+        yield Row(str(entry["name"]), values, full.removesuffix(f"::{entry['name']}"), aliases=[full])
+
+
+def _from_table(source: Source) -> Iterator[Row]:
+    for unit, header, body in _TABLE.findall(source.text):
+        columns = [column for column in header.split() if column not in _OPS]
+        factor = next((factor for label, factor in _OPS.items() if label in header), 1)
+        for line in body.splitlines():
+            name, _, figures = line.partition("    ")
+            cells = dict(zip(columns, _RATIO.sub("", figures).split(), strict=True))
+            main = next((column for column in ("Median", "Mean", "Min") if column in cells), "")
+            values = durations(cells, unit, time=main, median="Median", mean="Mean", min="Min", max="Max")
+            yield Row(name, values | ({"throughput": rate(cells["OPS"], factor)} if "OPS" in cells else {}))
