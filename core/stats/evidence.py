@@ -12,6 +12,7 @@ gives the estimate, and says when to give up. If it is wrong we lose runs or mis
 import math
 from dataclasses import dataclass
 from functools import cache, cached_property
+from statistics import NormalDist
 
 import numpy as np
 
@@ -21,7 +22,19 @@ from referee.core.stats.values import Interval
 WIDTHS = np.geomspace(0.002, 1.2, 13)  # of the noise in a pair's log ratio
 SIGNALS = np.geomspace(0.12, 16, 12)  # the gain, in widths
 DISTURBANCE_SHARES = np.array([0.0, 0.6])  # how much of a pair's waiting shows up as noise: none, or most
-P = dict(nu_sh=6.0, nu_so=3.0, w_sh=0.012, w_so=0.06, g_sh=0.04, g_so=0.1, sw=1.0, sg=0.8, Z=3.3, eps=0.02)
+
+
+@dataclass(frozen=True)
+class _Expectation:
+    """What the working model expects before the first pair."""
+
+    width: float
+    gain: float
+    tails: int  # Student's degrees of freedom
+
+
+SHARED = _Expectation(width=0.012, gain=0.04, tails=6)
+SOLO = _Expectation(width=0.06, gain=0.1, tails=3)
 
 
 @dataclass(frozen=True)
@@ -29,19 +42,20 @@ class Evidence:
     """One gain a pair, and what they show."""
 
     gains: Array
-    disturbance: Array | None  # by pair: how much longer than usual its two runs waited for a core
+    disturbance: Array | None  # by pair: how long its two runs waited, as a log ratio to their CPU time
     shared: bool
     relative: bool
+    deadline: int | None  # the pair at which sampling must end
 
     def __neg__(self) -> "Evidence":
-        return Evidence(-self.gains, self.disturbance, self.shared, self.relative)
+        return Evidence(-self.gains, self.disturbance, self.shared, self.relative, self.deadline)
 
     def shows_above(self, level: float, confidence: float) -> bool:
         """Whether the gain is shown to exceed `level`."""
         needed = -math.log(1 - confidence)
         if np.count_nonzero(self.gains > level) * math.log(2) < needed:  # a bet at most doubles the stake
             return False
-        return self._log_wealth(level) >= needed
+        return _pays(self._bets(level), needed, self.deadline)
 
     def shows_below(self, level: float, confidence: float) -> bool:
         return (-self).shows_above(-level, confidence)
@@ -68,7 +82,8 @@ class Evidence:
         needed = np.maximum(reach, level + errors_to_show(confidence) * errors * math.sqrt(done))
         return float(weights @ _normal_cdf((centres - needed) / (errors * math.sqrt(1 - done))))
 
-    def _log_wealth(self, level: float) -> float:
+    def _bets(self, level: float) -> Array:
+        """For each pair, the share of the wealth staked on its landing above `level`; negative where it lost."""
         distances = self.gains - level
         moved = distances != 0  # equal runs settle no bet, and would teach the model that there is no noise
         distances = distances[moved]
@@ -80,16 +95,16 @@ class Evidence:
         seen, mirrored = seen.reshape(len(seen), -1), mirrored.reshape(len(seen), -1)
         belief = np.zeros_like(seen)
         np.cumsum(np.log(seen[:-1]), axis=0, out=belief[1:])
-        belief += np.tile(_log_prior(self.shared)[1].ravel(), widths.shape[1])
+        belief += np.tile(_log_prior(self._expected)[1].ravel(), widths.shape[1])
         belief = np.exp(np.maximum(belief - belief.max(axis=1, keepdims=True), -200))
         won, lost = (belief * seen).sum(axis=1), (belief * mirrored).sum(axis=1)
-        return float(np.log(2 * won / (won + lost)).sum())
+        bets = np.zeros(len(moved))
+        bets[moved] = (won - lost) / (won + lost)
+        return bets
 
     def _lower_bound(self, confidence: float) -> float | None:
         weights, _, errors = self._fit
         inside, step = self.estimate, 3 * float(weights @ errors)
-        if not np.ptp(self.gains):
-            step = 1e-9 * (abs(inside) or 1e-9)
         for _ in range(8):
             outside = inside - step
             if outside < 0 < inside and self.shows_above(0, confidence):  # so that it agrees with the verdict
@@ -111,13 +126,13 @@ class Evidence:
         middle = median(self.gains)
         unit = self._unit(np.abs(self.gains).mean()) if self.gains.any() else 1e-30
         gains, widths = ((self.gains - middle) / unit)[:, None], self._widths.reshape(len(self.gains), -1)
-        variances, centres, nu = widths**2, np.zeros(widths.shape[1]), self._tails
+        variances, centres, nu = widths**2, np.zeros(widths.shape[1]), self._expected.tails
         for _ in range(4):
             pull = 1 / (nu * variances + (gains - centres) ** 2)
             centres = (pull * gains).sum(axis=0) / pull.sum(axis=0)
         errors = ((nu + 1) / (nu + 3) * (1 / variances).sum(axis=0)) ** -0.5
         fit = np.log(self._density((gains - centres) / widths) / widths).sum(axis=0) + np.log(errors)
-        fit += np.tile(_log_prior(self.shared)[0], len(fit) // len(WIDTHS))
+        fit += np.tile(_log_prior(self._expected)[0], len(fit) // len(WIDTHS))
         weights = np.exp(fit - fit.max())
         return weights / weights.sum(), middle + unit * centres, unit * errors
 
@@ -129,11 +144,11 @@ class Evidence:
         return np.hypot(WIDTHS, np.outer(self.disturbance, DISTURBANCE_SHARES)[:, :, None])
 
     @property
-    def _tails(self) -> float:
-        return P["nu_sh"] if self.shared else P["nu_so"]
+    def _expected(self) -> _Expectation:
+        return SHARED if self.shared else SOLO
 
     def _density(self, deviations: Array) -> Array:
-        return (1 + deviations**2 / self._tails) ** (-(self._tails + 1) / 2)
+        return (1 + deviations**2 / self._expected.tails) ** (-(self._expected.tails + 1) / 2)
 
     def _unit(self, size: Array) -> Array:
         """What to divide by, so that the model's widths span values of this size. Differences have no natural size."""
@@ -142,15 +157,27 @@ class Evidence:
 
 def errors_to_show(confidence: float) -> float:
     """About how many standard errors from a level the estimate lies when the test rules that level out."""
-    return math.sqrt(2 * (P["Z"] ** 2 / 2 - 4.6 - math.log(1 - confidence)))
+    return NormalDist().inv_cdf(confidence) + 0.6
+
+
+def _pays(bets: Array, needed: float, deadline: int | None) -> bool:
+    """Whether the bets multiply the stake by exp(needed). Wealth short of that is worthless, so a deadline raises them."""
+    staked = 0.0
+    for done, bet in enumerate(bets.tolist()):
+        stake = abs(bet)
+        staked += stake**2
+        if deadline and needed > 0 and staked:
+            pace = math.sqrt(2 * needed / (deadline - done))  # the typical stake that would get there just in time
+            stake = max(stake, min(stake * pace / math.sqrt(staked / (done + 1)), 0.9))
+        needed -= math.log(max(1 + math.copysign(stake, bet), 1e-300))
+    return needed <= 0
 
 
 @cache
-def _log_prior(shared: bool) -> tuple[Array, Array]:
-    """Over widths, and over widths by signals. Broad, so that a few pairs overrule it."""
-    width, gain = (P["w_sh"], P["g_sh"]) if shared else (P["w_so"], P["g_so"])
-    widths = -3 * np.log1p(np.log(WIDTHS / width) ** 2 / (5 * P["sw"] ** 2))
-    gains = -3 * np.log1p(np.log(np.outer(WIDTHS, SIGNALS) / gain) ** 2 / (5 * P["sg"] ** 2))
+def _log_prior(expected: _Expectation) -> tuple[Array, Array]:
+    """Over widths, and over widths by signals. Heavy-tailed, so that a few pairs overrule it."""
+    widths = -3 * np.log1p(np.log(WIDTHS / expected.width) ** 2 / 1.8)
+    gains = -3 * np.log1p(np.log(np.outer(WIDTHS, SIGNALS) / expected.gain) ** 2 / 3.2)
     return widths, widths[:, None] + gains
 
 

@@ -4,12 +4,13 @@ from functools import cached_property
 
 import numpy as np
 
-from referee.core.stats.evidence import P, Evidence
+from referee.core.stats.evidence import Evidence
 from referee.core.stats.scale import Array, Scale
 from referee.core.stats.totals import total_gain
 from referee.core.stats.values import VERIFICATION_CONFIDENCE, Finding, Needs, Rule, Samples
 
-HOPELESS = 0.02  # give up below this chance of success; it costs power, never validity
+HOPELESS = 0.015  # give up below this chance of success; it costs power, never validity
+PATIENCE = 6  # before this many pairs the noise is hardly known, so giving up takes a smaller chance
 SUSPECT = 0.8  # a workload this likely to have lost holds up a keep until that is settled
 TOTALS_SURE = 1.645  # standard errors by which the totals must agree in verification
 TOTALS_REFUTED = 3.0  # standard errors by which they must disagree to end the sampling
@@ -19,11 +20,12 @@ TOTALS_PAIRS = 10  # with fewer, that standard error is itself too unsure
 class _Comparison:
     """The pairs so far, overall and by workload."""
 
-    def __init__(self, samples: Samples, rule: Rule, confidence: float) -> None:
-        self.scale, self.confidence = Scale.of(samples, rule), confidence
+    def __init__(self, samples: Samples, rule: Rule, *, verifying: bool = False) -> None:
+        self.scale = Scale.of(samples, rule)
+        self.confidence = VERIFICATION_CONFIDENCE if verifying else rule.confidence
         self.pairs = self.scale.gains.shape[1]
         waits = _disturbance(samples)
-        kind = rule.shared, self.scale.relative
+        kind = rule.shared, self.scale.relative, None if verifying or self.pairs > rule.max_pairs else rule.max_pairs
         self.overall = Evidence(self.scale.gains.mean(axis=0), None if waits is None else waits.mean(axis=0), *kind)
         self.workloads = {
             name: Evidence(self.scale.gains[row], None if waits is None else waits[row], *kind)
@@ -35,6 +37,9 @@ class _Comparison:
 
     def shows(self, level: float, reach: float) -> bool:
         return self.gain >= reach and self.overall.shows_above(level, self.confidence)
+
+    def too_slim(self, chance: float) -> bool:
+        return self.pairs > 1 and chance < HOPELESS * min(1, self.pairs / PATIENCE) ** 2
 
     def veto(self, floor: float) -> str | None:
         """Why the candidate fails whatever its typical gain: one workload's loss, or totals well below `floor`."""
@@ -71,7 +76,7 @@ class _Comparison:
 
 def decide(samples: Samples, rule: Rule, *, tie: bool = False, last: bool = False) -> Finding:
     """A trial's outcome: undecided, gain, tie, worse, small_gain or inconclusive."""
-    seen = _Comparison(samples, rule, rule.confidence)
+    seen = _Comparison(samples, rule)
     scale, overall = seen.scale, seen.overall
     useful, tolerated = scale.useful, scale.tolerated
     last = last or seen.pairs >= rule.max_pairs
@@ -85,14 +90,14 @@ def decide(samples: Samples, rule: Rule, *, tie: bool = False, last: bool = Fals
         needed = f", where {scale.needed} was needed" if rule.min_gain else ""
         return seen.finding("gain", f"{seen.words} {seen.sure}{needed}")
 
-    def hopeless(level: float, reach: float, chance: float) -> bool:
-        return seen.pairs > 1 and overall.chance_to_show(level, reach, rule.confidence, rule.max_pairs) < chance
+    def hopeless(level: float, reach: float) -> bool:
+        return seen.too_slim(overall.chance_to_show(level, reach, rule.confidence, rule.max_pairs))
 
-    if not last and (gained or not hopeless(0, useful, P["eps"])):
+    if not last and (gained or not hopeless(0, useful)):
         return seen.finding("undecided", seen.unsure)
     if tie and clear and seen.shows(tolerated, tolerated) and total_gain(scale) >= tolerated:
         return seen.finding("tie", f"{seen.words}, and shown to lose no more than {seen.limit}")
-    if tie and not last and not hopeless(tolerated, tolerated, HOPELESS / 4):
+    if tie and not last and not hopeless(tolerated, tolerated):
         return seen.finding("undecided", seen.unsure)
     if gained:
         return seen.finding("worse" if total_gain(scale) < tolerated else "inconclusive", seen.disagreement)
@@ -103,7 +108,7 @@ def decide(samples: Samples, rule: Rule, *, tie: bool = False, last: bool = Fals
 
 def confirm(samples: Samples, rule: Rule, *, needs: Needs = "gain") -> Finding:
     """Verification's outcome: undecided, confirmed or rejected. It never gives up; the caller's reserve ends it."""
-    seen = _Comparison(samples, rule, VERIFICATION_CONFIDENCE)
+    seen = _Comparison(samples, rule, verifying=True)
     scale = seen.scale
     level, reach = (0.0, scale.useful) if needs == "gain" else (scale.tolerated, scale.tolerated)
     floor = (level + reach) / 2
@@ -123,7 +128,7 @@ def confirm(samples: Samples, rule: Rule, *, needs: Needs = "gain") -> Finding:
 
 def exceeds(samples: Samples, rule: Rule, *, margin: float, last: bool = False) -> Finding:
     """Whether a loss of more than `margin`, a fraction, is shown: undecided, exceeded or within."""
-    seen = _Comparison(samples, rule, rule.confidence)
+    seen = _Comparison(samples, rule)
     scale = seen.scale
     loss = scale.slack - scale.level(-margin)
     limit = f"the limit of {scale.words(scale.level(-margin))}"
@@ -135,19 +140,19 @@ def exceeds(samples: Samples, rule: Rule, *, margin: float, last: bool = False) 
         if evidence.estimate < -loss and evidence.shows_below(-loss, confidence):
             return seen.finding("exceeded", f"{scale.words(evidence.estimate)}{where}, beyond {limit} {seen.sure}")
     chance = max((-each).chance_to_show(loss, loss, confidence, rule.max_pairs) for each in views.values())
-    if last or seen.pairs >= rule.max_pairs or (seen.pairs > 2 and chance < HOPELESS / 2):
+    if last or seen.pairs >= rule.max_pairs or (seen.pairs > 2 and seen.too_slim(chance)):
         return seen.finding("within", f"{seen.words}, not shown to be beyond {limit}")
     return seen.finding("undecided", seen.unsure)
 
 
 def estimate(samples: Samples, rule: Rule) -> Finding:
     """The numbers alone."""
-    seen = _Comparison(samples, rule, rule.confidence)
+    seen = _Comparison(samples, rule)
     return seen.finding("undecided", seen.words)
 
 
 def _disturbance(samples: Samples) -> Array | None:
-    """How much more each pair's runs waited than those of the calmest pair so far.
+    """How long each pair's runs waited, most likely for a core.
 
     It adds up both runs, so it cannot say which was unlucky, even when one commit always waits more than the other.
     """
@@ -155,5 +160,5 @@ def _disturbance(samples: Samples) -> Array | None:
     stretches = np.array(products, dtype=float)
     if not (np.isfinite(stretches).all() and stretches.min() > 0):
         return None
-    waits: Array = np.log(stretches / np.minimum.accumulate(stretches, axis=1))
+    waits: Array = np.log(np.maximum(stretches, 1))
     return waits
