@@ -227,11 +227,11 @@ def _lone_label(reading: Reading, lone: Source, target: Target | None) -> str | 
             return alike[0]
     if not _is_lone(lone, None, target, wants_number=True) or not (own := read_as("text", lone)):
         return None
-    return next(iter(own.rows[0].values))
+    return next(iter(own.rows[0].values), None)
 
 
 def _is_lone(lone: Source, name: str | None, target: Target | None, wants_number: bool) -> bool:
-    if not (name or wants_number) or len(found := lone_number.numbers(lone.text)) != 1:
+    if not (name or wants_number) or len(found := lone_number.numbers(lone.text)) != 1 or found[0].problem:
         return False
     if name:  # the number must stand alone or beside that name: `count: 3` is not `size`
         words = set(words_of(lone.text[:1000]))

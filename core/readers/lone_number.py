@@ -7,18 +7,24 @@ from referee.core.readers.figures import FIGURE, value_of
 from referee.core.readers.reading import Reading, Row, Value, refused
 from referee.core.readers.source import Source
 
-_NUMBER = re.compile(rf"(?<![\w.,/'’−+-])(?<!\d:){FIGURE}")
+# Digits such as `1,5` or `1 234` are no number, but whatever stands beside them is not alone either.
+_UNCLEAR = r"(?P<unclear>\d++(?:[.,:_'’ \u202f-]\d++)++)"
+_NUMBER = re.compile(rf"(?<![\w.,/'’−+-])(?<!\d:)(?:{FIGURE}|{_UNCLEAR})")
 OWN_LINES = rf".*?{_NUMBER.pattern}"
 
 
 def numbers(text: str) -> list[Value]:
     """The first few numbers. `11/15` is one, and so is `11/15 (73%)`."""
     found: list[Value] = []
-    for value in islice(filter(None, map(value_of, _NUMBER.finditer(text))), 6):
+    for value in islice(filter(None, map(_value, _NUMBER.finditer(text))), 6):
         last = found[-1] if found else None
         if not (last and last.out_of and value.unit == "percent" and _is_share(last, value)):
             found.append(value)
     return found
+
+
+def _value(match: re.Match[str]) -> Value | None:
+    return refused(f"is {match[0][:40]!r}, which is not one number") if match["unclear"] else value_of(match)
 
 
 def _is_share(fraction: Value, share: Value) -> bool:
@@ -28,6 +34,6 @@ def _is_share(fraction: Value, share: Value) -> bool:
 def read(source: Source) -> Reading | None:
     if not (found := numbers(source.text)):
         return None
-    shown = ", ".join(f"{value.number:g}" for value in found[:5])
+    shown = ", ".join(match[0][:40] for match in islice(_NUMBER.finditer(source.text), 5))
     value = found[0] if len(found) == 1 else refused(f"must be the only number printed, but there are several: {shown}")
     return Reading([Row(values={"value": value})])

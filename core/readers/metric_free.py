@@ -11,8 +11,6 @@ from referee.core.readers.lookup import key_of
 from referee.core.readers.registry import READERS, TOOLS
 from referee.core.readers.source import ESCAPES, find_json
 
-_LINE = re.compile(r"[^\r\n]++(?:\r\n?|\n)?|\r\n?|\n")
-
 
 def behaviour(choice: Choice | None, stdout: bytes) -> bytes:
     """Standard output less METRIC lines and the chosen reader's own. All other bytes stay as they are."""
@@ -35,7 +33,7 @@ def _without_report(choice: Choice, text: str) -> str:
         return _replace_json(text, lambda document: _less(document, choice.path or ""))
     if choice.format == "text":
         name = key_of(choice.name)
-        return _without(text, lambda line: any(key_of(label) == name for label, _ in named_text.pairs(line)))
+        return _without(text, lambda line: any(key_of(label) == name for label, _ in named_text.pairs(line)), "[:=]")
     own = READERS[choice.format].OWN_LINES
     if choice.format in TOOLS:
         text = _replace_json(text, lambda document: None if _is_report(document) else document)
@@ -43,11 +41,12 @@ def _without_report(choice: Choice, text: str) -> str:
 
 
 def _without(text: str, is_own: Callable[[str], object], needle: str = "") -> str:
-    return "".join(
-        line
-        for line in _LINE.findall(text)
-        if needle not in line or not is_own(ESCAPES.sub("", line).lstrip("\ufeff").rstrip("\r\n"))
-    )
+    """The text less the lines that are the tool's own. Only lines that match `needle` somewhere are looked at."""
+
+    def kept(line: re.Match[str]) -> str:
+        return "" if is_own(ESCAPES.sub("", line[0]).lstrip("\ufeff").rstrip("\r\n")) else line[0]
+
+    return re.sub(rf"(?<![^\r\n])(?!(?<=\r)\n)(?=[^\r\n]*?{needle})[^\r\n]*+(?:\r\n?|\n)?", kept, text)
 
 
 def _replace_json(text: str, change: Callable[[Any], Any]) -> str:

@@ -16,6 +16,7 @@ _LABEL_BACKWARDS = re.compile(rf"""[ \t]*+["']?({_WORD}(?: {_WORD})*+)""")
 _METRIC_LINE = re.compile(rf"^{metric_lines.OWN_LINES}.*", re.M)
 _FILE_NAME = re.compile(r"\.[a-z]{1,4}$")
 _MAX_LABEL = 120
+_MAX_PAIRS = 100_000
 
 
 def pairs(text: str) -> Iterator[tuple[str, Value]]:
@@ -42,6 +43,8 @@ def _has_unit(value: Value | None) -> bool:
 
 def read(source: Source) -> Reading | None:
     found: dict[str, tuple[str, list[Value]]] = {}
-    for label, value in pairs(_METRIC_LINE.sub("", source.text)):
+    for index, (label, value) in enumerate(pairs(_METRIC_LINE.sub("", source.text))):
+        if index == _MAX_PAIRS:
+            return Reading([Row(problem=f"it has over {_MAX_PAIRS:,} named values; print a METRIC line instead")])
         found.setdefault(label.lower(), (label, []))[1].append(value)
     return Reading([Row(values={label: only(values) for label, values in found.values()})]) if found else None

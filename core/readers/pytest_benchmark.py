@@ -1,6 +1,7 @@
 """pytest-benchmark's `--benchmark-json`, or its table in the terminal."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 
 from referee.core.readers.reading import Reading, Row, durations, rate
@@ -13,7 +14,7 @@ _OPS = {"(Kops/s)": 1e3, "(Mops/s)": 1e6}
 
 
 def read(source: Source) -> Reading | None:
-    rows = list(_from_json(source)) or list(_from_table(source))
+    rows = list(_from_json(source)) or _without_twins(list(_from_table(source)))
     return Reading(rows, exits={1}) if rows else None
 
 
@@ -26,12 +27,19 @@ def _from_json(source: Source) -> Iterator[Row]:
         yield Row(str(entry["name"]), values, full.removesuffix(f"::{entry['name']}"), aliases=[full])
 
 
+def _without_twins(rows: list[Row]) -> list[Row]:
+    """The table leaves out the file and is sorted by time, so nothing tells two rows of one name apart."""
+    times = Counter(row.name for row in rows)
+    twin = "several tests have this name; use --benchmark-json or --benchmark-name=long"
+    return list({row.name: Row(row.name, problem=twin) if times[row.name] > 1 else row for row in rows}.values())
+
+
 def _from_table(source: Source) -> Iterator[Row]:
     for unit, header, body in _TABLE.findall(source.text):
         columns = [column for column in header.split() if column not in _OPS]
         factor = next((factor for label, factor in _OPS.items() if label in header), 1)
         for line in body.splitlines():
-            name, _, figures = line.partition("    ")
+            name, _, figures = line.partition("  ")
             cells = dict(zip(columns, _RATIO.sub("", figures).split(), strict=True))
             main = next((column for column in ("Median", "Mean", "Min") if column in cells), "")
             values = durations(cells, unit, time=main, median="Median", mean="Mean", min="Min", max="Max")
