@@ -107,6 +107,8 @@ def test_otherwise_it_is_measured_from_outside(text, options):
         ("took: 1:30", {"name": "took"}, "no 'took'"),
         ("train loss: 1\ntest loss: 2", {"name": "loss"}, "ambiguous"),
         ("Score: 11/20", {"target": "13/15"}, "out of 20"),
+        (fixture("pytest.txt").rpartition("1 failed")[0], {"target": "all pass"}, "no test summary"),
+        (fixture("hyperfine.json")[:200], {"name": "median"}, "cut off"),
         ("OK", {"target": "all pass"}, "no test summary"),
         ("3 deselected in 0.1s", {"target": "all pass"}, "no test ran"),
         ("1 of 2 and 3", {"target": "90%"}, "no value that fits"),

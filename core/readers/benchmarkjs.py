@@ -7,7 +7,7 @@ from referee.core.readers.source import Source
 
 OWN_LINES = r".* ops/sec |(?:Fastest|Slowest) is "
 _RESULT = re.compile(r"([\d,.]++) ops/sec ++[^\d\s]{1,4}[\d.]++% \(\d++ runs? sampled\)")
-_ERRORED = re.compile(r"^[ \t]*+(\S.*): $", re.M)
+_ERRORED = re.compile(r"^[ \t]*+(\S.*): ++$", re.M)
 
 
 def read(source: Source) -> Reading | None:

@@ -23,7 +23,7 @@ def read(source: Source) -> Reading | None:
             row.values["peak_memory"] = size(max(memory))
         row.qualifier = ",".join(f"{key}={value}" for key, value in (result.get("parameters") or {}).items())
         # With `-i` a failing command is timed like any other. A null status is a signal.
-        if failed := [code for code in result.get("exit_codes") or () if code != 0]:
+        if failed := [code for code in result.get("exit_codes") or () if code is None or number(code)]:
             row.problem = f"{len(failed)} of its runs failed (exit status {failed[0] or 'unknown'})"
         rows.append(row)
     return Reading(rows) if rows else None

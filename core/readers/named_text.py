@@ -42,6 +42,8 @@ def _has_unit(value: Value | None) -> bool:
 
 
 def read(source: Source) -> Reading | None:
+    if fault := source.json_fault():  # the keys of half a report are no result
+        return Reading([Row(problem=fault)])
     found: dict[str, tuple[str, list[Value]]] = {}
     for index, (label, value) in enumerate(pairs(_METRIC_LINE.sub("", source.text))):
         if index == _MAX_PAIRS:

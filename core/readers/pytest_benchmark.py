@@ -8,7 +8,7 @@ from referee.core.readers.reading import Reading, Row, durations, rate
 from referee.core.readers.source import Source
 
 OWN_LINES = r""  # all of it is pytest's report
-_TABLE = re.compile(r"^Name \(time in (\w++)\) ++(.*+)\n-++\n((?:[^-\n].*+\n)++)", re.M)
+_TABLE = re.compile(r"^Name \(time in (\w++)\) ++(.*+)\n-++ *+\n((?:[^-\n].*+\n)++)", re.M)
 _RATIO = re.compile(r"\((?:[<>]?[\d.,]++|inf)\)")
 _OPS = {"(Kops/s)": 1e3, "(Mops/s)": 1e6}
 

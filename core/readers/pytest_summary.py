@@ -17,10 +17,12 @@ _TEARDOWN = re.compile(r"^_++ ERROR at teardown of ", re.M)
 
 
 def read(source: Source) -> Reading | None:
-    summaries = _summaries(source.text)
+    # A test's captured output can hold a false summary. A section that nothing closes has the real one at its end.
+    text = source.text.rstrip()
+    summaries = _summaries(_CAPTURED.sub(lambda section: section[0] if section.end() == len(text) else "", text))
     if not summaries:
         return None
-    found = summaries[-1]  # a test's captured output can hold a false one
+    found = summaries[-1]
     passed, failed, errors, xpassed = (found.get(word, 0) for word in ("passed", "failed", "error", "xpassed"))
     # An error at teardown is a second outcome of a test that is already counted.
     ran = passed + failed + xpassed + max(0, errors - len(_TEARDOWN.findall(source.text)))

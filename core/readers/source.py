@@ -62,6 +62,16 @@ class Source:
         """Every JSON document, with the name of its part. Banners and logs around them are skipped."""
         return [(name, document) for name, text in self.parts.items() for document, _, _ in find_json(text)]
 
+    def json_fault(self) -> str | None:
+        """Why a part that starts as JSON is not JSON, if one does."""
+        for text in self.parts.values():
+            if _JSON_START.match(text):
+                try:
+                    json.JSONDecoder().raw_decode(text)
+                except (ValueError, RecursionError) as error:
+                    return f"its JSON is cut off or not valid ({error})"
+        return None
+
     def objects(self, key: str) -> list[dict[str, Any]]:
         """The JSON documents that are objects with this key."""
         return [document for _, document in self.documents if isinstance(document, dict) and key in document]
