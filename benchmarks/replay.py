@@ -57,30 +57,30 @@ SHARED = Method("Shared core", True, 0.03, 0.04, Score(0.01, 0.95, 12, 18, 0.01,
 SOLO = Method("Solo pairs", False, 0.10, 0.10, Score(0.01, 0.85, 60, 50, 0.01, 0.90, 0.99))
 
 
-def score(trace: Trace, method: Method, replays: int) -> Score:
-    """From `replays` gains, four times as many no-ops in series of 20, and a fifth as many verifications."""
-    rng, shared, series = np.random.default_rng(0), method.shared, max(replays // 5, 1)
+def score(trace: Trace, method: Method, *, gains: int, series: int) -> Score:
+    """From so many true gains, so many series of 20 no-ops, and as many verifications as series."""
+    rng, shared = np.random.default_rng(0), method.shared
 
     def confirmed(gain: float) -> bool:
         return verification(trace, rng, gain, shared=shared).outcome == "confirmed"
 
     no_ops = [trial(trace, rng, 0, shared=shared) for _ in range(series * SERIES_TRIALS)]
     kept = np.array([finding.outcome == "gain" for finding, _ in no_ops])
-    gains = [trial(trace, rng, method.gain, shared=shared) for _ in range(replays)]
+    real = [trial(trace, rng, method.gain, shared=shared) for _ in range(gains)]
     return Score(
         no_ops_kept=float(kept.mean()),
-        gains_found=float(np.mean([finding.outcome == "gain" for finding, _ in gains])),
+        gains_found=float(np.mean([finding.outcome == "gain" for finding, _ in real])),
         no_op_runs=float(np.mean([runs for _, runs in no_ops])),
-        gain_runs=float(np.mean([runs for _, runs in gains])),
+        gain_runs=float(np.mean([runs for _, runs in real])),
         # With no held-out workload, which makes a false `improved` likeliest.
         series_improved=float(np.mean([keeps.any() and confirmed(0) for keeps in kept.reshape(series, -1)])),
         gains_confirmed=float(np.mean([all(confirmed(method.kept_gain) for _ in range(2)) for _ in range(series)])),
-        covered=float(np.mean([covers(finding, 1 - method.gain) for finding, _ in gains])),
+        covered=float(np.mean([covers(finding, 1 - method.gain) for finding, _ in real if finding.interval])),
     )
 
 
 def covers(finding: Finding, ratio: float) -> bool:
-    return finding.interval is None or finding.interval[0] <= ratio <= finding.interval[1]
+    return finding.interval is not None and finding.interval[0] <= ratio <= finding.interval[1]
 
 
 def rate(rule: Replay, trace: Trace, gain: float, replays: int) -> tuple[float, float]:
@@ -102,7 +102,7 @@ def print_scores(method: Method, noises: list[Trace], replays: int) -> None:
 
     header = ["noise", "no-ops kept", f"{method.gain:.0%} gain found", "runs, no-op", "runs, gain"]
     header += ["no-op series `improved`", f"{method.kept_gain:.0%} gain confirmed", "interval covers"]
-    rows = [[trace.name, *cells(score(trace, method, replays))] for trace in noises]
+    rows = [[trace.name, *cells(score(trace, method, gains=replays, series=replays // 5))] for trace in noises]
     print_table(f"{method.name}:", header, [["goal", *cells(method.goal)], *rows])
 
 
@@ -144,8 +144,8 @@ def main() -> None:
     parser.add_argument("--replays", type=int, default=1000, help="for each cell")
     parser.add_argument("--plot", type=Path, help="where to save the plot of the busy trace")
     options = parser.parse_args()
-    if options.replays < 1:
-        parser.error("--replays must be at least 1")
+    if options.replays < 5:
+        parser.error("--replays must be at least 5")
 
     busy, noises = recorded("busy"), traces()
     curves = {name: {gain: rate(rule, busy, gain, options.replays) for gain in GAINS} for name, rule in RULES.items()}

@@ -20,21 +20,11 @@ from referee.core.stats.scale import Array, median
 from referee.core.stats.values import Interval
 
 WIDTHS = np.geomspace(0.002, 1.2, 13)  # of the noise in a pair's log ratio
-SIGNALS = np.geomspace(0.12, 16, 12)  # the gain, in widths
-DISTURBANCE_SHARES = np.array([0.0, 0.6])  # how much of a pair's waiting shows up as noise: none, or most
-
-
-@dataclass(frozen=True)
-class _Expectation:
-    """What the working model expects before the first pair."""
-
-    width: float
-    gain: float
-    tails: int  # Student's degrees of freedom
-
-
-SHARED = _Expectation(width=0.012, gain=0.04, tails=6)
-SOLO = _Expectation(width=0.06, gain=0.1, tails=3)
+SIGNALS = np.array([*np.geomspace(0.12, 10, 11), 20, 45, 120])  # the gain, in widths
+# Kinds of noise, as Student's degrees of freedom and the share of a pair's waiting that shows up as noise:
+# nearly normal, heavy-tailed, and heavy-tailed with disturbed pairs noisier still.
+TAILS, DISTURBANCE_SHARES = np.array([16.0, 3.0, 3.0]), np.array([0.0, 0.0, 0.6])
+PEAKS = np.array([math.gamma((tails + 1) / 2) / math.gamma(tails / 2) / math.sqrt(tails) for tails in TAILS])
 
 
 @dataclass(frozen=True)
@@ -88,14 +78,13 @@ class Evidence:
         moved = distances != 0  # equal runs settle no bet, and would teach the model that there is no noise
         distances = distances[moved]
         distances = distances / self._unit(np.cumsum(np.abs(distances)) / np.arange(1, len(distances) + 1))
-        widths = self._widths[moved][:, :, :, None]
-        distances, shifts = distances[:, None, None, None], WIDTHS[:, None] * SIGNALS
-        seen = self._density((distances - shifts) / widths) / widths
-        mirrored = self._density((distances + shifts) / widths) / widths
-        seen, mirrored = seen.reshape(len(seen), -1), mirrored.reshape(len(seen), -1)
+        distances, widths = distances[:, None, None, None], self._widths[moved][:, None]
+        shifts = np.outer(SIGNALS, WIDTHS)[:, None]  # so the axes are pairs, signals, kinds of noise and widths
+        seen = _density(distances - shifts, widths).reshape(len(distances), -1)
+        mirrored = _density(distances + shifts, widths).reshape(len(distances), -1)
         belief = np.zeros_like(seen)
         np.cumsum(np.log(seen[:-1]), axis=0, out=belief[1:])
-        belief += np.tile(_log_prior(self._expected)[1].ravel(), widths.shape[1])
+        belief += np.tile(_log_prior(self.shared)[1], widths.shape[2]).ravel()
         belief = np.exp(np.maximum(belief - belief.max(axis=1, keepdims=True), -200))
         won, lost = (belief * seen).sum(axis=1), (belief * mirrored).sum(axis=1)
         bets = np.zeros(len(moved))
@@ -122,37 +111,31 @@ class Evidence:
 
     @cached_property
     def _fit(self) -> tuple[Array, Array, Array]:
-        """For each width of the noise: its weight, the best-fitting gain, and that gain's standard error."""
+        """For each kind and width of noise: its weight, the best-fitting gain, and that gain's standard error."""
         middle = median(self.gains)
         unit = self._unit(np.abs(self.gains).mean()) if self.gains.any() else 1e-30
-        gains, widths = ((self.gains - middle) / unit)[:, None], self._widths.reshape(len(self.gains), -1)
-        variances, centres, nu = widths**2, np.zeros(widths.shape[1]), self._expected.tails
+        gains, widths = ((self.gains - middle) / unit)[:, None, None], self._widths
+        variances, centres, tails = widths**2, np.zeros(widths.shape[1:]), TAILS[: widths.shape[1], None]
         for _ in range(4):
-            pull = 1 / (nu * variances + (gains - centres) ** 2)
+            pull = 1 / (tails * variances + (gains - centres) ** 2)
             centres = (pull * gains).sum(axis=0) / pull.sum(axis=0)
-        errors = ((nu + 1) / (nu + 3) * (1 / variances).sum(axis=0)) ** -0.5
-        fit = np.log(self._density((gains - centres) / widths) / widths).sum(axis=0) + np.log(errors)
-        fit += np.tile(_log_prior(self._expected)[0], len(fit) // len(WIDTHS))
-        weights = np.exp(fit - fit.max())
-        return weights / weights.sum(), middle + unit * centres, unit * errors
+        errors = ((tails + 1) / (tails + 3) * (1 / variances).sum(axis=0)) ** -0.5
+        fit = np.log(_density(gains - centres, widths)).sum(axis=0) + np.log(errors) + _log_prior(self.shared)[0]
+        weights = np.exp(fit - fit.max()).ravel()
+        return weights / weights.sum(), middle + unit * centres.ravel(), unit * errors.ravel()
 
     @cached_property
     def _widths(self) -> Array:
-        """Pairs by disturbance shares by widths."""
+        """Pairs by kinds of noise by widths."""
         if self.disturbance is None:
-            return np.broadcast_to(WIDTHS, (len(self.gains), 1, len(WIDTHS)))
-        return np.hypot(WIDTHS, np.outer(self.disturbance, DISTURBANCE_SHARES)[:, :, None])
-
-    @property
-    def _expected(self) -> _Expectation:
-        return SHARED if self.shared else SOLO
-
-    def _density(self, deviations: Array) -> Array:
-        return (1 + deviations**2 / self._expected.tails) ** (-(self._expected.tails + 1) / 2)
+            return np.broadcast_to(WIDTHS, (len(self.gains), 2, len(WIDTHS)))
+        widths: Array = np.hypot(WIDTHS, np.outer(self.disturbance, DISTURBANCE_SHARES)[:, :, None])
+        return widths
 
     def _unit(self, size: Array) -> Array:
         """What to divide by, so that the model's widths span values of this size. Differences have no natural size."""
-        return size / (np.clip(size, 0.008, 2) if self.relative else 0.1)
+        unit: Array = size / (np.clip(size, 0.008, 2) if self.relative else 0.1)
+        return unit
 
 
 def errors_to_show(confidence: float) -> float:
@@ -161,7 +144,7 @@ def errors_to_show(confidence: float) -> float:
 
 
 def _pays(bets: Array, needed: float, deadline: int | None) -> bool:
-    """Whether the bets multiply the stake by exp(needed). Wealth short of that is worthless, so a deadline raises them."""
+    """Whether the bets multiply the stake by exp(needed). Less is worthless, so a deadline raises the stakes."""
     staked = 0.0
     for done, bet in enumerate(bets.tolist()):
         stake = abs(bet)
@@ -174,11 +157,19 @@ def _pays(bets: Array, needed: float, deadline: int | None) -> bool:
 
 
 @cache
-def _log_prior(expected: _Expectation) -> tuple[Array, Array]:
-    """Over widths, and over widths by signals. Heavy-tailed, so that a few pairs overrule it."""
-    widths = -3 * np.log1p(np.log(WIDTHS / expected.width) ** 2 / 1.8)
-    gains = -3 * np.log1p(np.log(np.outer(WIDTHS, SIGNALS) / expected.gain) ** 2 / 3.2)
-    return widths, widths[:, None] + gains
+def _log_prior(shared: bool) -> tuple[Array, Array]:
+    """Over widths, and over signals by widths. Heavy-tailed, so that a few pairs overrule it."""
+    width, gain = (0.012, 0.04) if shared else (0.06, 0.1)
+    widths = -3 * np.log1p(np.log(WIDTHS / width) ** 2 / 1.8)
+    gains = -3 * np.log1p(np.log(np.outer(SIGNALS, WIDTHS) / gain) ** 2 / 3.2)
+    return widths, widths + gains
+
+
+def _density(deviations: Array, widths: Array) -> Array:
+    """Student's t; the last two axes are kinds of noise and widths."""
+    tails, peaks = TAILS[: widths.shape[-2], None], PEAKS[: widths.shape[-2], None]
+    density: Array = peaks / widths * (1 + deviations**2 / (tails * widths**2)) ** (-(tails + 1) / 2)
+    return density
 
 
 def _normal_cdf(z: Array) -> Array:

@@ -35,9 +35,8 @@ def decide_single(
 def confirm_single(samples: Samples, rule: Rule, *, needs: Needs = "gain") -> Finding:
     """Verification on a few pairs, by a paired t-test: undecided, confirmed or rejected. Assumes normal noise."""
     scale = Scale.of(samples, rule)
-    level, reach = (0.0, scale.useful) if needs == "gain" else (scale.tolerated, scale.tolerated)
+    level, reach = scale.goal(needs)
     gain, margin = float(scale.gains.mean()), _t_margin(scale.gains.mean(axis=0), scale.slack)
-    words, limit = scale.words(gain), scale.size(scale.tolerated)
 
     def finding(outcome: str, detail: str) -> Finding:
         return scale.finding(
@@ -45,15 +44,13 @@ def confirm_single(samples: Samples, rule: Rule, *, needs: Needs = "gain") -> Fi
         )
 
     if gain + margin < reach:
-        lost = f"{words}, where at most {limit} may be lost"
-        return finding("rejected", scale.short(gain)[1] if needs == "gain" else lost)
+        return finding("rejected", scale.unmet(gain, needs))
     for name, gains in zip(samples, scale.gains, strict=True):
         if gains.mean() + _t_margin(gains, scale.slack) < scale.tolerated:
-            return finding("rejected", _workload_lost(scale, name, gains.mean()))
+            return finding("rejected", scale.lost_on(name, gains.mean()))
     if gain - margin > level and gain >= reach and total_gain(scale) >= (level + reach) / 2:
-        no_loss = "" if needs == "gain" else f", and no loss over {limit}"
-        return finding("confirmed", f"{words}{no_loss} at 95% confidence, if the noise is normal")
-    return finding("undecided", f"{words}, which so few pairs cannot settle at 95% confidence")
+        return finding("confirmed", f"{scale.met(gain, needs)} at 95% confidence, if the noise is normal")
+    return finding("undecided", f"{scale.words(gain)}, which so few pairs cannot settle at 95% confidence")
 
 
 def _judge(scale: Scale, names: list[str], margins: Array, tie: bool) -> Finding:
@@ -62,20 +59,16 @@ def _judge(scale: Scale, names: list[str], margins: Array, tie: bool) -> Finding
     gain, margin = float(gains.mean()), float(np.linalg.norm(margins)) / len(names)
     words, worst = scale.words(gain), int(np.argmin(gains + margins))
     if len(names) > 1 and gains[worst] + margins[worst] < scale.tolerated:
-        outcome, detail = "worse", _workload_lost(scale, names[worst], gains[worst])
+        outcome, detail = "worse", scale.lost_on(names[worst], gains[worst])
     elif gain >= scale.useful and gain > margin:
-        outcome, detail = "gain", f"{words}, where {scale.needed} was needed" if scale.rule.min_gain else words
+        outcome, detail = "gain", scale.enough(gain)
     elif tie and gain - margin >= scale.tolerated:
-        outcome, detail = "tie", f"{words}, and loses no more than {scale.size(scale.tolerated)}"
+        outcome, detail = "tie", f"{words}, and no loss over {scale.limit}"
     elif gain >= scale.useful:
-        outcome, detail = "inconclusive", f"{words}, within the {scale.size(margin)} that noise can move one run"
+        outcome, detail = "inconclusive", f"{words}, which is within the noise of one run"
     else:
         outcome, detail = scale.short(gain)
     return scale.finding(outcome, detail, gain, lambda: (gain - margin, gain + margin))
-
-
-def _workload_lost(scale: Scale, name: str, gain: float) -> str:
-    return f"{scale.words(gain)} on {name}, where no workload may lose over {scale.size(scale.tolerated)}"
 
 
 def _t_margin(gains: Array, slack: float) -> float:

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from referee.core.stats.values import Finding, Interval, Rule, Samples
+from referee.core.stats.values import Finding, Interval, Needs, Rule, Samples
 
 Array = NDArray[np.float64]
 
@@ -41,9 +41,8 @@ class Scale:
 
     @cached_property
     def gains(self) -> Array:
-        if self.relative:
-            return self.sign * (np.log(self.candidate) - np.log(self.reference))
-        return self.sign * (self.candidate - self.reference)
+        changes: Array = np.log(self.candidate / self.reference) if self.relative else self.candidate - self.reference
+        return self.sign * changes
 
     @cached_property
     def before(self) -> float:
@@ -72,6 +71,10 @@ class Scale:
         fraction = gain / self.before if amount else gain
         return self.sign * math.log(max(1 + self.sign * fraction, ROUNDING))
 
+    def goal(self, needs: Needs) -> tuple[float, float]:
+        """What verification must show the gain to exceed, and what its estimate must reach."""
+        return (0.0, self.useful) if needs == "gain" else (self.tolerated, self.tolerated)
+
     def size(self, gain: float) -> str:
         """A gain or loss as users state it, without its sign."""
         if not self.relative:
@@ -88,12 +91,28 @@ class Scale:
 
     @property
     def needed(self) -> str:
-        return self.size(self.useful)
+        return self.size(self.useful) if self.useful > self.slack else "any gain"
+
+    @property
+    def limit(self) -> str:
+        return self.size(self.tolerated)
+
+    def enough(self, gain: float) -> str:
+        return f"{self.words(gain)} where {self.needed} is needed"
 
     def short(self, gain: float) -> tuple[str, str]:
         """The outcome and detail for a gain that falls short."""
-        need = f"short of the {self.needed} needed" if self.rule.min_gain else "where a gain is needed"
+        need = f"short of the {self.needed} needed" if self.useful > self.slack else "where a gain is needed"
         return "worse" if gain < self.tolerated else "small_gain", f"{self.words(gain)}, {need}"
+
+    def lost_on(self, workload: str, gain: float) -> str:
+        return f"{self.words(gain)} on {workload}, where no workload may lose over {self.limit}"
+
+    def met(self, gain: float, needs: Needs) -> str:
+        return f"{self.words(gain)}, and " + ("real" if needs == "gain" else f"no loss over {self.limit}")
+
+    def unmet(self, gain: float, needs: Needs) -> str:
+        return self.short(gain)[1] if needs == "gain" else f"{self.words(gain)}, where at most {self.limit} may be lost"
 
     def finding(self, outcome: str, detail: str, gain: float, bounds: Callable[[], Interval]) -> Finding:
         def interval() -> Interval:
@@ -108,7 +127,8 @@ class Scale:
         return float(median(np.abs(self.reference)).mean())
 
     def _natural(self, gain: float) -> float:
-        return math.exp(min(self.sign * gain, 700)) if self.relative else float(self.sign * gain) + 0.0
+        value = math.exp(min(self.sign * gain, 700)) if self.relative else self.sign * gain
+        return float(f"{value:.13g}") + 0.0  # so that 8 / 10 reads 0.8, and no zero is negative
 
     def _typical(self, values: Array) -> float:
         medians = median(values)

@@ -10,7 +10,8 @@ from referee.core.stats.totals import total_gain
 from referee.core.stats.values import VERIFICATION_CONFIDENCE, Finding, Needs, Rule, Samples
 
 HOPELESS = 0.015  # give up below this chance of success; it costs power, never validity
-PATIENCE = 6  # before this many pairs the noise is hardly known, so giving up takes a smaller chance
+PATIENCE = 6  # solo noise comes in bursts, so before this many pairs giving up takes a smaller chance
+SHORT = 0.1  # a discard is called short of min_gain below this chance of reaching it, and otherwise inconclusive
 SUSPECT = 0.8  # a workload this likely to have lost holds up a keep until that is settled
 TOTALS_SURE = 1.645  # standard errors by which the totals must agree in verification
 TOTALS_REFUTED = 3.0  # standard errors by which they must disagree to end the sampling
@@ -39,28 +40,29 @@ class _Comparison:
         return self.gain >= reach and self.overall.shows_above(level, self.confidence)
 
     def too_slim(self, chance: float) -> bool:
-        return self.pairs > 1 and chance < HOPELESS * min(1, self.pairs / PATIENCE) ** 2
+        if self.pairs < PATIENCE and not self.overall.gains.any():  # coarsely rounded values often agree by chance
+            return False
+        patience = 1 if self.scale.rule.shared else min(1, self.pairs / PATIENCE) ** 2
+        return self.pairs > 1 and chance < HOPELESS * patience
 
-    def veto(self, floor: float) -> str | None:
-        """Why the candidate fails whatever its typical gain: one workload's loss, or totals well below `floor`."""
-        for name, evidence in self.workloads.items():
-            if evidence.shows_below(self.scale.tolerated, VERIFICATION_CONFIDENCE):
-                return f"{self.scale.words(evidence.estimate)} on {name}, where no workload may lose over {self.limit}"
-        if self.pairs >= TOTALS_PAIRS and self.gain > floor > total_gain(self.scale, TOTALS_REFUTED):
-            return self.disagreement
+    def veto(self, floor: float) -> tuple[str, str] | None:
+        """An outcome and detail that overrule the typical gain: one workload's loss, or totals well below `floor`."""
+        scale = self.scale
+        for name, each in self.workloads.items():
+            if each.estimate < scale.tolerated and each.shows_below(scale.tolerated, VERIFICATION_CONFIDENCE):
+                return "worse", scale.lost_on(name, each.estimate)
+        if self.pairs >= TOTALS_PAIRS and self.gain > floor > total_gain(scale, TOTALS_REFUTED):
+            return self.disagreement("small_gain")
         return None
+
+    def disagreement(self, outcome: str) -> tuple[str, str]:
+        total = total_gain(self.scale)
+        detail = f"{self.words} in a typical pair, but {self.scale.words(total)} in total"
+        return "worse" if total < self.scale.tolerated else outcome, detail
 
     @cached_property
     def suspect(self) -> bool:
         return any(1 - each.chance_above(self.scale.tolerated) > SUSPECT for each in self.workloads.values())
-
-    @property
-    def limit(self) -> str:
-        return self.scale.size(self.scale.tolerated)
-
-    @property
-    def disagreement(self) -> str:
-        return f"{self.words} in a typical pair, but {self.scale.words(total_gain(self.scale))} in total"
 
     @property
     def sure(self) -> str:
@@ -82,13 +84,11 @@ def decide(samples: Samples, rule: Rule, *, tie: bool = False, last: bool = Fals
     last = last or seen.pairs >= rule.max_pairs
 
     if veto := seen.veto(tolerated if tie else useful / 2):
-        lost = veto != seen.disagreement or total_gain(scale) < tolerated
-        return seen.finding("worse" if lost else "small_gain", veto)
+        return seen.finding(*veto)
     clear = last or not seen.suspect
     gained = seen.shows(0, useful)
     if gained and clear and total_gain(scale) >= useful / 2:
-        needed = f", where {scale.needed} was needed" if rule.min_gain else ""
-        return seen.finding("gain", f"{seen.words} {seen.sure}{needed}")
+        return seen.finding("gain", f"{scale.enough(seen.gain)}, and real {seen.sure}")
 
     def hopeless(level: float, reach: float) -> bool:
         return seen.too_slim(overall.chance_to_show(level, reach, rule.confidence, rule.max_pairs))
@@ -96,34 +96,35 @@ def decide(samples: Samples, rule: Rule, *, tie: bool = False, last: bool = Fals
     if not last and (gained or not hopeless(0, useful)):
         return seen.finding("undecided", seen.unsure)
     if tie and clear and seen.shows(tolerated, tolerated) and total_gain(scale) >= tolerated:
-        return seen.finding("tie", f"{seen.words}, and shown to lose no more than {seen.limit}")
+        return seen.finding("tie", f"{seen.words}, and no loss over {scale.limit} {seen.sure}")
     if tie and not last and not hopeless(tolerated, tolerated):
         return seen.finding("undecided", seen.unsure)
     if gained:
-        return seen.finding("worse" if total_gain(scale) < tolerated else "inconclusive", seen.disagreement)
-    if seen.pairs > 1 and overall.chance_above(useful) < 0.1:
-        return seen.finding(*scale.short(seen.gain))
-    return seen.finding("inconclusive", f"{seen.words}, in too much noise to show the {scale.needed} needed")
+        return seen.finding(*seen.disagreement("inconclusive"))
+    if seen.pairs > 1 and overall.chance_above(useful) < SHORT:
+        outcome, detail = scale.short(seen.gain)
+        return seen.finding(outcome, detail + ", and not shown to be a tie" * (tie and outcome != "worse"))
+    if last:
+        return seen.finding("inconclusive", f"{seen.unsure}; {scale.needed} is needed")
+    return seen.finding("inconclusive", f"{seen.words}, in too much noise to show a gain; {scale.needed} is needed")
 
 
 def confirm(samples: Samples, rule: Rule, *, needs: Needs = "gain") -> Finding:
     """Verification's outcome: undecided, confirmed or rejected. It never gives up; the caller's reserve ends it."""
     seen = _Comparison(samples, rule, verifying=True)
     scale = seen.scale
-    level, reach = (0.0, scale.useful) if needs == "gain" else (scale.tolerated, scale.tolerated)
+    level, reach = scale.goal(needs)
     floor = (level + reach) / 2
 
     if veto := seen.veto(floor):
-        return seen.finding("rejected", veto)
+        return seen.finding("rejected", veto[1])
     if seen.gain < reach and seen.overall.shows_below(reach, seen.confidence):
-        lost = f"{seen.words}, where at most {seen.limit} may be lost"
-        return seen.finding("rejected", scale.short(seen.gain)[1] if needs == "gain" else lost)
+        return seen.finding("rejected", scale.unmet(seen.gain, needs))
     if seen.suspect or not seen.shows(level, reach):
         return seen.finding("undecided", seen.unsure)
     if total_gain(scale) < floor or total_gain(scale, -TOTALS_SURE) < level:
         return seen.finding("undecided", f"{seen.words} in a typical pair, but the totals do not show it")
-    no_loss = "" if needs == "gain" else f", and no loss over {seen.limit}"
-    return seen.finding("confirmed", f"{seen.words}{no_loss} {seen.sure}")
+    return seen.finding("confirmed", f"{scale.met(seen.gain, needs)} {seen.sure}")
 
 
 def exceeds(samples: Samples, rule: Rule, *, margin: float, last: bool = False) -> Finding:
@@ -131,7 +132,7 @@ def exceeds(samples: Samples, rule: Rule, *, margin: float, last: bool = False) 
     seen = _Comparison(samples, rule)
     scale = seen.scale
     loss = scale.slack - scale.level(-margin)
-    limit = f"the limit of {scale.words(scale.level(-margin))}"
+    limit = f"the limit ({scale.words(scale.level(-margin))})"
     # A margin below zero asks for a gain, and a gain is judged on the workloads' mean alone.
     views = {"": seen.overall} | {f" on {name}": each for name, each in seen.workloads.items() if margin >= 0}
     confidence = 1 - (1 - rule.confidence) / len(views)

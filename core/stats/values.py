@@ -1,7 +1,7 @@
 """What the statistics take and return."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from typing import Literal
 
 Interval = tuple[float, float] | None
@@ -63,3 +63,6 @@ class Finding:
     ratio: float | None
     interval: _OnDemand = _OnDemand()
     detail: str = ""
+
+    def __reduce__(self) -> tuple[type["Finding"], tuple[object, ...]]:
+        return Finding, astuple(self)  # works out the interval, which a copy could not
