@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 from replay_noise import Trace, recorded, traces
-from replay_rules import OTHERS, RULES, Replay, trial, verification
+from replay_rules import OTHERS, RULES, Replay, trial, variants, verification
 
 from referee.core.stats import Finding
 
@@ -114,6 +114,18 @@ def print_others(noises: list[Trace], replays: int) -> None:
     print_table("The other rules; no-ops kept / 3% gains found / 10% gains found:", ["noise", *OTHERS], rows)
 
 
+def print_variants(trace: Trace, replays: int) -> None:
+    gains, rows = (0, 0.05, SOLO.gain), []
+    for name, variant in variants().items():
+        with variant:
+            rows.append([name, *(kept_in(*rate(RULES["Referee, solo pairs"], trace, gain, replays)) for gain in gains)])
+    print_table("Solo pairs on the busy trace, part by part:", ["rule", *(f"gain {gain:.0%}" for gain in gains)], rows)
+
+
+def kept_in(kept: float, runs: float) -> str:
+    return f"{kept:.1%} in {runs:.0f}"
+
+
 def plot(curves: Curves, path: Path) -> None:
     from matplotlib.figure import Figure
     from matplotlib.ticker import PercentFormatter
@@ -136,7 +148,7 @@ def plot(curves: Curves, path: Path) -> None:
         axis.set_major_formatter(PercentFormatter(1, decimals=0))
     axes.spines[["top", "right"]].set_visible(False)
     axes.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False, fontsize=9, labelspacing=1.1)
-    figure.savefig(path)
+    figure.savefig(path, metadata={"Software": None})
 
 
 def main() -> None:
@@ -149,9 +161,7 @@ def main() -> None:
 
     busy, noises = recorded("busy"), traces()
     curves = {name: {gain: rate(rule, busy, gain, options.replays) for gain in GAINS} for name, rule in RULES.items()}
-    rows = [
-        [name, *("{:.1%} in {:.0f}".format(*curve[gain]) for gain in TABLE_GAINS)] for name, curve in curves.items()
-    ]
+    rows = [[name, *(kept_in(*curve[gain]) for gain in TABLE_GAINS)] for name, curve in curves.items()]
     header = ["rule", *(f"gain {gain:.0%}" for gain in TABLE_GAINS)]
     print_table("The busy trace; kept this often, in this many runs:", header, rows)
     if options.plot:
@@ -159,6 +169,7 @@ def main() -> None:
     for method in (SHARED, SOLO):
         print_scores(method, noises, options.replays)
     print_others(noises, options.replays)
+    print_variants(busy, options.replays)
 
 
 if __name__ == "__main__":

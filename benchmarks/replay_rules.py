@@ -1,13 +1,15 @@
 """The rules under replay. Each takes a trace and a true gain, and says whether it kept the change, in how many runs."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from itertools import islice
+from unittest.mock import patch
 
 import numpy as np
 from replay_noise import Array, Trace
 
-from referee.core.stats import Finding, Pair, Rule, confirm, decide
+from referee.core.stats import Finding, Pair, Rule, confirm, decide, evidence, sequential
 
 MIN_GAIN = 0.02
 VERIFICATION_PAIRS = 45, 200  # the least that verification takes of cheap runs, and what the reserve is taken to hold
@@ -78,3 +80,19 @@ RULES: dict[str, Replay] = OTHERS | {
     "Referee, solo pairs": partial(referee, shared=False),
     "Referee, shared core": partial(referee, shared=True),
 }
+
+
+def variants() -> dict[str, AbstractContextManager[object]]:
+    """Referee's rule with one part switched off, to show what the part is worth."""
+    pays = evidence._pays
+    return {
+        "Referee": nullcontext(),
+        "the same stake on every pair": patch.object(
+            evidence.Evidence, "_bets", lambda self, level: 0.4 * np.sign(self.gains - level)
+        ),
+        "no smaller stakes on disturbed pairs": patch.object(sequential, "_disturbance", lambda samples: None),
+        "no larger stakes near the last pair": patch.object(
+            evidence, "_pays", lambda bets, needed, deadline: pays(bets, needed, None)
+        ),
+        "no giving up early": patch.object(sequential, "HOPELESS", 0),
+    }

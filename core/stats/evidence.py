@@ -37,22 +37,24 @@ class Evidence:
     relative: bool
     deadline: int | None  # the pair at which sampling must end
 
-    def __neg__(self) -> "Evidence":
+    @cached_property
+    def losses(self) -> "Evidence":
         return Evidence(-self.gains, self.disturbance, self.shared, self.relative, self.deadline)
 
     def shows_above(self, level: float, confidence: float) -> bool:
         """Whether the gain is shown to exceed `level`."""
         needed = -math.log(1 - confidence)
-        if np.count_nonzero(self.gains > level) * math.log(2) < needed:  # a bet at most doubles the stake
+        # Two cheap ways to a no: a bet at most doubles the stake, and the test is stricter than the model.
+        if np.count_nonzero(self.gains > level) * math.log(2) < needed or self.chance_above(level) < 0.9:
             return False
         return _pays(self._bets(level), needed, self.deadline)
 
     def shows_below(self, level: float, confidence: float) -> bool:
-        return (-self).shows_above(-level, confidence)
+        return self.losses.shows_above(-level, confidence)
 
     def bounds(self, confidence: float) -> Interval:
         """The gains that the test does not rule out. Each end holds at `confidence`."""
-        low, high = self._lower_bound(confidence), (-self)._lower_bound(confidence)
+        low, high = self._lower_bound(confidence), self.losses._lower_bound(confidence)
         return None if low is None or high is None else (low, -high)
 
     @cached_property
@@ -173,4 +175,6 @@ def _density(deviations: Array, widths: Array) -> Array:
 
 
 def _normal_cdf(z: Array) -> Array:
-    return (1 + np.tanh(0.85 * z)) / 2  # the logistic approximation; its heavier tails err toward sampling on
+    """The logistic approximation, whose heavier tails err toward sampling on."""
+    chances: Array = (1 + np.tanh(0.85 * z)) / 2
+    return chances

@@ -140,7 +140,7 @@ def exceeds(samples: Samples, rule: Rule, *, margin: float, last: bool = False) 
     for where, evidence in views.items():
         if evidence.estimate < -loss and evidence.shows_below(-loss, confidence):
             return seen.finding("exceeded", f"{scale.words(evidence.estimate)}{where}, beyond {limit} {seen.sure}")
-    chance = max((-each).chance_to_show(loss, loss, confidence, rule.max_pairs) for each in views.values())
+    chance = max(each.losses.chance_to_show(loss, loss, confidence, rule.max_pairs) for each in views.values())
     if last or seen.pairs >= rule.max_pairs or (seen.pairs > 2 and seen.too_slim(chance)):
         return seen.finding("within", f"{seen.words}, not shown to be beyond {limit}")
     return seen.finding("undecided", seen.unsure)
