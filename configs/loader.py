@@ -38,10 +38,10 @@ def find(folder: Path) -> Path | None:
     return None
 
 
-def load(file: Path | None, overrides: Mapping[str, Any] | None = None) -> Loaded:
-    """Read `file`, then apply overrides such as `{"budget.trials": 5}`. None overrides nothing."""
+def load(file: Path | None, overrides: Mapping[str, Any] | None = None, content: bytes | None = None) -> Loaded:
+    """Read `file`, or `content` in its place, then apply the overrides that are not None, by dotted key."""
     document = _Document(file)
-    data = document.read()
+    data = document.read(content)
     if file:
         _anchor_paths(data, file.absolute().parent)
     flags: dict[str, Any] = {}
@@ -96,12 +96,13 @@ class _Document:
         self.overridden: set[Key] = set()
         self.values = 0
 
-    def read(self) -> dict[str, Any]:
+    def read(self, raw: bytes | None) -> dict[str, Any]:
         if self.file is None:
             return {}
         try:
-            with self.file.open("rb") as stream:
-                raw = stream.read(MAX_BYTES + 1)
+            if raw is None:
+                with self.file.open("rb") as stream:
+                    raw = stream.read(MAX_BYTES + 1)
         except OSError as error:
             raise SetupError(f"Cannot read the config {self.file}: {error.strerror}.") from None
         if len(raw) > MAX_BYTES:

@@ -23,11 +23,11 @@ _SECONDS = {
 }
 _SCALES: dict[str, tuple[float, Unit]] = {
     **{name: (factor, "seconds") for factor, names in _SECONDS.items() for name in names.split()},
-    **{name: (1.0, "bytes") for name in ("b", "byte", "bytes")},
+    **dict.fromkeys(("b", "byte", "bytes"), (1.0, "bytes")),
     **{f"{prefix}b": (1000.0**power, "bytes") for power, prefix in enumerate("kmgt", 1)},
     **{f"{prefix}ib": (1024.0**power, "bytes") for power, prefix in enumerate("kmgt", 1)},
-    **{name: (1.0, "percent") for name in ("%", "percent", "pct")},
-    **{name: (1.0, "per second") for name in ("/s", "/sec", "ops/s", "ops/sec", "req/s", "req/sec", "rps", "hz")},
+    **dict.fromkeys(("%", "percent", "pct"), (1.0, "percent")),
+    **dict.fromkeys(("/s", "/sec", "ops/s", "ops/sec", "req/s", "req/sec", "rps", "hz"), (1.0, "per second")),
     **{f"{prefix}b/s": (1000.0**power, "per second") for power, prefix in enumerate(("", *"kmg"))},
     **{f"{prefix}ib/s": (1024.0**power, "per second") for power, prefix in enumerate("kmg", 1)},
 }

@@ -1,0 +1,195 @@
+"""A small process that starts commands, times them, and ends all that they leave behind.
+
+It runs as its own program, on the bare interpreter, for three reasons. A child's peak memory starts from its
+parent's size. Nothing that Referee does meanwhile can blur the clock. And when Referee dies, even by SIGKILL,
+the launcher sees its input close and ends the command.
+
+Messages are marshalled values behind a length. Output goes to the two file descriptors named in argv.
+"""
+
+import contextlib
+import ctypes
+import marshal
+import os
+import resource
+import select
+import signal
+import sys
+import time
+
+TYPE_CHECKING = False  # importing typing would add to every command's peak memory
+if TYPE_CHECKING:
+    from typing import Any
+
+PR_SET_CHILD_SUBREAPER = 36
+GRACE = 0.5  # seconds from SIGTERM to SIGKILL
+LINGER = 2.0  # seconds that a measured command's children may hold its output after it exits
+# The shell reports that it is up and waits for the clock to start, so that its own start-up is not timed.
+GATE = "echo >&8; read -r -u 9 _; exec 8>&- 9<&-; "
+
+
+def send(fd: int, message: "Any") -> None:
+    data = marshal.dumps(message)
+    data = len(data).to_bytes(4) + data
+    while data:
+        data = data[os.write(fd, data) :]
+
+
+def receive(fd: int) -> "Any":
+    """The next message, or None once the other side has gone."""
+    size, data = int.from_bytes(os.read(fd, 4)), b""
+    while len(data) < size and (chunk := os.read(fd, size - len(data))):
+        data += chunk
+    return marshal.loads(data) if size and len(data) == size else None
+
+
+def _become(job: "dict[str, Any]", ends: dict[int, int]) -> None:
+    try:
+        os.setsid()
+        for target, source in ends.items():
+            os.dup2(source, target)
+        os.dup2(os.open(job["stdin"], os.O_RDONLY), 0)
+        for number in (signal.SIGPIPE, signal.SIGXFSZ, signal.SIGINT):
+            signal.signal(number, signal.SIG_DFL)
+        if job["core"] is not None:
+            os.sched_setaffinity(0, {job["core"]})
+        os.chdir(job["cwd"])
+        os.execve(job["argv"][0], job["argv"], job["env"])
+    except OSError as error:
+        os.write(2, f"{error}\n".encode(errors="replace"))
+    finally:
+        os._exit(127)
+
+
+def _orphans() -> list[int]:
+    """The launcher's children. As a subreaper it adopts every process whose parent has gone."""
+    found = []
+    for name in filter(str.isdigit, os.listdir("/proc") if sys.platform == "linux" else ()):
+        with contextlib.suppress(OSError, IndexError), open(f"/proc/{name}/stat", "rb") as stat:
+            if int(stat.read().rpartition(b")")[2].split()[1]) == os.getpid():
+                found.append(int(name))
+    return found
+
+
+class _Run:
+    def __init__(self, job: "dict[str, Any]", files: list[int], wakeup: int) -> None:
+        self.job, self.wakeup = job, wakeup
+        out, err, ready, go = os.pipe(), os.pipe(), os.pipe(), os.pipe()
+        ends = {1: out[1], 2: err[1], 8: ready[1], 9: go[0]}
+        self.pid = os.fork()
+        if not self.pid:
+            _become(job, ends)
+        for end in ends.values():
+            os.close(end)
+        self.pipes = {out[0]: files[0], err[0]: files[1]}
+        self.ready, self.go = ready[0], go[1]
+        self.exit_code: int | None = None
+        self.peak = 0
+
+    def watch(self) -> tuple[str | None, float]:
+        """Waits for the end. Gives the reason to stop the command, if there is one, and its wall time."""
+        start = time.perf_counter()
+        deadline, gate = start + self.job["timeout"], [self.ready]
+        while True:
+            wait = min(max(deadline - time.perf_counter(), 0), 3600)
+            readable = select.select([0, self.wakeup, *self.pipes, *gate], [], [], wait)[0]
+            now = time.perf_counter()
+            if gate and self.ready in readable:
+                gate, start = [], time.perf_counter()
+                with contextlib.suppress(OSError):
+                    os.write(self.go, b"\n")
+            if not all(self._copy(pipe) for pipe in list(self.pipes) if pipe in readable):
+                return "output", now - start
+            if self.wakeup in readable:
+                os.read(self.wakeup, 4096)
+                self._reap()
+            if self.exit_code is not None:
+                if not self.pipes or not self.job["measured"]:
+                    return None, max(now - start, 1e-6)
+                deadline = min(deadline, now + LINGER)
+            if 0 in readable:
+                return receive(0) or "abandoned", now - start
+            if now >= deadline:
+                return "timeout" if self.exit_code is None else "lingering", now - start
+
+    def _copy(self, pipe: int) -> bool:
+        data, file = os.read(pipe, 65536), self.pipes[pipe]
+        if not data:
+            os.close(pipe)
+            del self.pipes[pipe]
+        elif os.lseek(file, 0, os.SEEK_CUR) + len(data) > self.job["max_output"]:
+            if self.job["measured"]:
+                return False
+            os.ftruncate(file, os.lseek(file, 0, os.SEEK_SET))  # of a log, only the end matters
+        os.write(file, data)
+        return True
+
+    def _reap(self) -> bool:
+        """Collects the children that have ended. True while some live."""
+        while True:
+            try:
+                pid, status, usage = os.wait4(-1, os.WNOHANG)
+            except ChildProcessError:
+                return False
+            if not pid:
+                return True
+            self.peak = max(self.peak, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024))
+            if pid == self.pid:
+                self.exit_code = os.waitstatus_to_exitcode(status)
+
+    def end(self) -> None:
+        kill_at, number = time.perf_counter() + GRACE, signal.SIGTERM
+        while self._reap():
+            if number:
+                for pid in (-self.pid, *(pid for pid in _orphans() if pid != self.pid or number == signal.SIGKILL)):
+                    with contextlib.suppress(OSError):
+                        os.kill(pid, number)
+            if time.perf_counter() > kill_at + 5:
+                break  # what SIGKILL cannot end (another user's process, a hung disk) must not hang the series
+            time.sleep(0.002)
+            number = signal.SIGKILL if time.perf_counter() > kill_at else 0  # type: ignore[assignment]
+        if sys.platform != "linux":  # with no subreaper, the group can outlive the children
+            with contextlib.suppress(OSError):
+                os.killpg(self.pid, signal.SIGKILL)
+        while self.pipes and (readable := select.select(list(self.pipes), [], [], 0)[0]) and self._copy(readable[0]):
+            pass
+        for fd in (*self.pipes, self.ready, self.go):
+            os.close(fd)
+
+
+def _cpu_time() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
+def main() -> None:
+    files = [int(fd) for fd in sys.argv[1:]]
+    for file in files:
+        os.set_inheritable(file, False)
+    while os.open(os.devnull, os.O_RDONLY) < 10:
+        pass  # keeps the pipes clear of the gate's descriptors
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    wakeup, alarm = os.pipe()
+    os.set_blocking(alarm, False)
+    signal.set_wakeup_fd(alarm, warn_on_full_buffer=False)
+    signal.signal(signal.SIGCHLD, lambda *_: None)
+    signal.signal(signal.SIGTERM, lambda *_: None)  # it stays until Referee has gone, to clean up after it
+    while (job := receive(0)) is not None:
+        if isinstance(job, str):
+            continue  # a request to stop a command that had already ended
+        for file in files:
+            os.ftruncate(file, os.lseek(file, 0, os.SEEK_SET))
+        before, run = _cpu_time(), _Run(job, files, wakeup)
+        try:
+            stopped, wall = run.watch()
+        except OSError as error:
+            stopped, wall = f"error {error.errno}", 0.0
+        finally:
+            run.end()
+        send(1, (run.exit_code, stopped, wall, _cpu_time() - before, run.peak))
+
+
+if __name__ == "__main__":
+    with contextlib.suppress(BrokenPipeError):
+        main()

@@ -1,0 +1,64 @@
+"""Looks at a tree of running processes: its members, its memory, and how many of its threads want a core."""
+
+import contextlib
+import os
+import sys
+from collections.abc import Iterator
+
+import psutil
+
+MARKER = "REFEREE_RUN"
+# Reading /proc directly takes microseconds. psutil scans every process on the host, too slow beside a timed run.
+_DIRECT = os.path.exists(f"/proc/self/task/{os.getpid()}/children")
+_PAGE = os.sysconf("SC_PAGE_SIZE")
+
+
+def _read(path: str) -> bytes:
+    try:
+        with open(path, "rb", buffering=0) as file:
+            return file.read(65536)
+    except OSError:
+        return b""
+
+
+def _threads(pid: int) -> Iterator[str]:
+    with contextlib.suppress(OSError):
+        yield from (f"/proc/{pid}/task/{thread}" for thread in os.listdir(f"/proc/{pid}/task"))
+
+
+def descendants(pid: int) -> list[int]:
+    if not _DIRECT:
+        with contextlib.suppress(psutil.Error):
+            return [child.pid for child in psutil.Process(pid).children(recursive=True)]
+        return []
+    found = [pid]
+    for parent in found:
+        found += [int(child) for thread in _threads(parent) for child in _read(f"{thread}/children").split()]
+    return found[1:]
+
+
+def resident(pid: int) -> int:
+    if sys.platform == "linux":
+        return int((_read(f"/proc/{pid}/statm") or b"0 0").split()[1]) * _PAGE
+    with contextlib.suppress(psutil.Error):
+        return psutil.Process(pid).memory_info().rss
+    return 0
+
+
+def proportional(pid: int) -> int:
+    """Resident memory with each shared page split among its users, so that a sum counts it once."""
+    if sys.platform != "linux":
+        return resident(pid)
+    return int((_read(f"/proc/{pid}/smaps_rollup").partition(b"\nPss:")[2] or b"0").split()[0]) * 1024
+
+
+def runnable(pids: list[int]) -> int:
+    return sum(_read(f"{thread}/stat").rpartition(b") ")[2][:1] == b"R" for pid in pids for thread in _threads(pid))
+
+
+def end_marked(token: str) -> None:
+    """Ends the processes that Referee started with this token in their environment."""
+    for process in psutil.process_iter():
+        with contextlib.suppress(psutil.Error):
+            if process.pid != os.getpid() and process.environ().get(MARKER, "").startswith(token):
+                process.kill()
