@@ -1,0 +1,1 @@
+"""What a series freezes: the scope, the evaluator's files and the metric."""

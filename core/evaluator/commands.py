@@ -1,0 +1,83 @@
+"""Finds the files that a shell command names, and which of them it executes. A reading of the text, not a proof."""
+
+import posixpath
+import re
+import shlex
+from collections.abc import Callable, Container, Iterator
+
+_INTERPRETER = re.compile(
+    r"python[\d.]*|pypy[\d.]*|(ba|z|da)?sh|source|\.|node|deno|bun|tsx|ts-node|ruby|perl|php|lua|julia|Rscript|elixir"
+    r"|java|run|pytest|py\.test|test|bench|jest|vitest|mocha|rspec"
+)
+_SEPARATOR = re.compile(r"[;&|()\n]+")
+_PREFIX = re.compile(r"\w+=.*|-.*|[\d.]+[smh]?|(/usr/bin/)?(env|time)|exec|nice|timeout|if|then|do|else|!|\{")
+MAKEFILES = ("GNUmakefile", "makefile", "Makefile", "justfile")
+
+
+def _simple_commands(command: str) -> Iterator[list[str]]:
+    for line in command.replace("\\\n", " ").splitlines():
+        lexer = shlex.shlex(line, posix=True, punctuation_chars=";&|()")
+        lexer.whitespace_split = True
+        words: list[str] = []
+        try:
+            for word in lexer:
+                if _SEPARATOR.fullmatch(word):
+                    yield words
+                    words = []
+                else:
+                    words.append(word)
+        except ValueError:
+            pass  # a quote that closes on a later line
+        yield words
+
+
+def words_of(command: str) -> list[str]:
+    return re.findall(r"[^\s;&|()<>'\"=]+", command)
+
+
+def executed(command: str, files: Container[str], folder: str = "") -> list[str]:
+    """Those of `files` that the command runs, as paths from the repository's root."""
+    found = []
+    for words in _simple_commands(command):
+        while words and _PREFIX.fullmatch(words[0]):
+            words = words[1:]
+        if words[:1] == ["cd"] and len(words) > 1 and "$" not in words[1]:
+            folder = posixpath.join(folder, words[1])
+        for candidates in _programs(words):
+            paths = (posixpath.normpath(posixpath.join(folder, each)) for each in candidates)
+            found += [path for path in paths if path in files][:1]
+        for word in words[1:]:
+            if " " in word and len(word) < len(command):  # a command inside quotes, as hyperfine and `sh -c` take
+                found += executed(word, files, folder)
+    return list(dict.fromkeys(found))
+
+
+def _programs(words: list[str]) -> Iterator[tuple[str, ...]]:
+    """For each word that is run as a program, the paths that it may stand for."""
+    if words and "/" in words[0]:
+        yield (words[0],)
+    if words[:1] in (["make"], ["just"]):
+        yield (words[words.index("-f") + 1],) if "-f" in words[:-1] else MAKEFILES
+    awaited = False
+    for previous, word in zip(["", *words], words, strict=False):
+        if _INTERPRETER.fullmatch(posixpath.basename(word)) and (
+            word not in ("test", ".") or bool(previous) == (word == "test")
+        ):
+            awaited = True
+        elif awaited and previous == "-m":
+            yield f"{word.replace('.', '/')}.py", f"{word.replace('.', '/')}/__main__.py"
+            awaited = word in ("cProfile", "coverage", "pyperf", "unittest")
+        elif awaited and not word.startswith("-"):
+            yield (word.partition("::")[0],)
+            awaited = previous.startswith("-") and "." not in word  # it was an option's value
+
+
+def scripts(command: str, files: Container[str], read: Callable[[str], str]) -> list[str]:
+    """What the command executes, and what its shell scripts execute in turn, outermost first."""
+    found = executed(command, files)
+    for script in found:
+        text = read(script)
+        if script.endswith((".sh", ".bash")) or re.match(r"#!.*\b(ba|z|da)?sh\b", text):
+            inner = executed(text, files) + executed(text, files, posixpath.dirname(script))
+            found += [path for path in dict.fromkeys(inner) if path not in found]
+    return found

@@ -1,0 +1,151 @@
+"""Which files a candidate may change."""
+
+import posixpath
+import re
+import sys
+from collections.abc import Iterable
+from functools import lru_cache
+
+from pathspec import GitIgnoreSpec
+from pydantic import BaseModel
+
+from referee.configs.errors import SetupError
+from referee.configs.schema import Config
+from referee.core.evaluator import commands
+from referee.core.git import ABSENT, LINK, SUBMODULE, Change, Repository
+from referee.core.text import listed
+
+HOOKS = """
+conftest.py sitecustomize* usercustomize* *.pth *.pyc *.dist-info/ *.egg-info/ .gitattributes .gitmodules .env .envrc
+pytest.ini .pytest.ini pytest.toml .pytest.toml tox.ini noxfile.py setup.cfg .coveragerc .coveragerc.toml
+ruff.toml .ruff.toml .flake8 .pylintrc pylintrc mypy.ini .mypy.ini .eslintrc* .eslintignore eslint.config.*
+eslint-suppressions.json jest.config.* vitest.config.* .mocharc* .nycrc* .rspec test_helper.exs coveralls.json
+.golangci.* clippy.toml .clippy.toml .cargo/ *.runsettings referee.yaml referee.yml
+""".split()  # noqa: SIM905
+MANIFESTS = """
+pyproject.toml setup.py requirements*.txt constraints*.txt Pipfile *.lock uv.toml .python-version environment.yml
+package.json package-lock.json npm-shrinkwrap.json pnpm-lock.yaml .npmrc Cargo.toml rust-toolchain* go.mod go.sum
+go.work mix.exs Gemfile composer.json pom.xml build.gradle* *.csproj *.fsproj Directory.*.props Directory.*.targets
+packages.lock.json global.json [Nn]u[Gg]et.[Cc]onfig
+""".split()  # noqa: SIM905
+_TEST_FILES = (
+    "test_*.py",
+    "*_test.py",
+    "*_test.go",
+    "*_test.exs",
+    "*.test.*",
+    "*.spec.*",
+    "*_spec.rb",
+    "tests/*.rs",
+    "benches/",
+)
+_TEST_RUNNER = re.compile(r"\b(pytest|unittest|jest|vitest|mocha|rspec|(go|mix|cargo|npm|yarn|pnpm) (test|bench))\b")
+_SOURCE = re.compile(
+    r"\.(pyx?|[cm]?[jt]sx?|c|cc|cpp|h|hpp|rs|go|java|kt|scala|[cf]s|exs?|rb|php|pl|lua|jl|R|swift|zig|sh|sql)$"
+)
+_BOILERPLATE = re.compile(r"(^|/)(\.|readme|licen[cs]e|changelog|__init__\.py)", re.IGNORECASE)
+_YARDSTICK = re.compile(r"bench|grade|eval|measure|score|test|check|metric|count", re.IGNORECASE)
+
+
+@lru_cache(maxsize=64)
+def _compiled(patterns: tuple[str, ...]) -> GitIgnoreSpec:
+    try:
+        return GitIgnoreSpec.from_lines(patterns)
+    except ValueError as error:
+        raise SetupError(f"scope: {error}.") from None
+
+
+def matches(patterns: Iterable[str], path: str) -> bool:
+    return _compiled(tuple(patterns)).match_file(path)
+
+
+def literal(path: str) -> str:
+    """A pattern that matches this path alone, or all that is under it."""
+    return "/" + re.sub(r"([\[\]*?\\ !#])", r"\\\1", path)
+
+
+class Scope(BaseModel, frozen=True):
+    edit: list[str]
+    protect: list[str]
+    hide: list[str]
+    scripts: list[str]
+    """Files that the evaluator's commands execute."""
+    implied: list[str]
+    """Patterns that are protected without being listed."""
+
+    def hides(self, path: str) -> bool:
+        return bool(self.hide) and matches(self.hide, path)
+
+    def protection(self, path: str) -> str | None:
+        """Why this path may not change, or None if it may."""
+        if matches(self.protect, path) or self.hides(path):
+            return "is protected"
+        if self.edit and not matches(self.edit, path):
+            return "is outside scope.edit"
+        if path in (pattern.lstrip("/") for pattern in self.edit):
+            return None
+        if path in self.scripts:
+            return "is run by the evaluator"
+        return "is part of the evaluator" if matches(self.implied, path) else None
+
+    def violations(self, repository: Repository, changes: list[Change]) -> list[str]:
+        reasons = ((change.path, self.protection(change.path) or self._trick(repository, change)) for change in changes)
+        return [f"{path} {reason}" for path, reason in reasons if reason]
+
+    def _trick(self, repository: Repository, change: Change) -> str | None:
+        folder, name = posixpath.split(change.path)
+        if SUBMODULE in (change.old_mode, change.new_mode):
+            return "is a submodule"
+        if change.new_mode == LINK:
+            target = posixpath.normpath(posixpath.join(folder, repository.text("cat-file", "blob", change.new_blob)))
+            if target.startswith(("/", "..")) or self.hides(target) or self.hides(f"{target}/"):
+                return "links to a file outside the checkout"
+        if name == "__init__.py":
+            folder, name = posixpath.split(f"{folder}.py")
+        on_path = folder == "" or folder in map(posixpath.dirname, self.scripts)
+        module = name.removesuffix(".py") if name.endswith(".py") else None
+        if (
+            change.old_mode == ABSENT
+            and on_path
+            and module in (*sys.stdlib_module_names, "pytest", "coverage", "pyperf")
+        ):
+            return f"would stand in for Python's own {module}"
+        return None
+
+
+def evaluator_commands(config: Config) -> list[str]:
+    others = (config.setup, config.same_output, config.service and config.service.ready)
+    metrics = (*config.metric.workloads().values(), *config.metric.workloads(held_out=True).values())
+    return [*metrics, *config.checks, *(each for each in others if isinstance(each, str))]
+
+
+def resolve(config: Config, repository: Repository, baseline: str, own_files: list[str]) -> tuple[Scope, list[str]]:
+    """The scope of a series, and warnings about it. `own_files` are the config, patches and notes."""
+    files = repository.files(baseline)
+
+    def read(path: str) -> str:
+        return repository.blob(files[path][1])[:100_000].decode(errors="replace") if files[path][0] != SUBMODULE else ""
+
+    run_by = {command: commands.scripts(command, files, read) for command in evaluator_commands(config)}
+    scripts = list(dict.fromkeys(script for found in run_by.values() for script in found))
+    implied = [*HOOKS, *MANIFESTS, *map(literal, own_files)]
+    tuning = list(config.metric.workloads().values())
+    # Raising coverage means writing tests. For any other metric they are the yardstick.
+    if not config.scope.edit and any(map(_TEST_RUNNER.search, run_by)) and "cov" not in " ".join(tuning):
+        implied += _TEST_FILES
+    protect = [*config.scope.protect, *map(literal, config.carry)]
+    scope = Scope(edit=config.scope.edit, protect=protect, hide=config.scope.hide, scripts=scripts, implied=implied)
+
+    editable = [path for path in files if not scope.protection(path) and not _BOILERPLATE.search(path)]
+    if any(map(_SOURCE.search, editable)):
+        return scope, []
+    innermost = [run_by[command][-1] for command in tuning if run_by[command]]
+    freed = [script for script in innermost if not (editable and _YARDSTICK.search(posixpath.basename(script)))]
+    wider = scope.model_copy(update={"scripts": [script for script in scripts if script not in freed]})
+    if freed := [
+        script for script in dict.fromkeys(freed) if scope.protection(script) and not wider.protection(script)
+    ]:
+        return wider, [f"{listed(freed)} is both the benchmark and the only source, so a proposer may edit it."]
+    if not editable and all(map(scope.protection, files)):
+        return scope, ["The scope leaves no existing file to edit; a proposer can only add files."]
+    return scope, []

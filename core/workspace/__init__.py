@@ -1,0 +1,1 @@
+"""Checkouts, and the environment that commands run in."""

@@ -1,0 +1,122 @@
+"""The environment and the limits that users' commands run under."""
+
+import math
+import os
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import psutil
+
+from referee.configs.schema import Config
+from referee.configs.units import format_duration, format_value
+from referee.core import keys, processes
+from referee.core.clock import LOCK_VARIABLE, Clock, OutOfTime
+from referee.core.git import LOCATION_VARIABLES, Repository
+from referee.core.home import remove
+from referee.core.processes import MAX_OUTPUT, Job, Outcome, Process
+
+OWN_VARIABLES = "REFEREE_OWN_VARIABLES"
+"""Lists the variables that Referee set for Prefect."""
+FIRST_RUN_TIMEOUT = 3600.0
+"""For a command whose usual time is not known yet."""
+# Each of these would let two checkouts share one build.
+_BUILD_VARIABLES = {
+    "CARGO_TARGET_DIR": "target",
+    "CARGO_BUILD_TARGET_DIR": "target",
+    "CARGO_BUILD_BUILD_DIR": "target",
+    "UV_PROJECT_ENVIRONMENT": ".venv",
+    "MIX_BUILD_ROOT": "_build",
+    "MIX_BUILD_PATH": "_build",
+}
+
+
+def user_environment() -> dict[str, str]:
+    """The user's own environment, less what Referee and Prefect's runner set."""
+    own = {OWN_VARIABLES, *os.environ.get(OWN_VARIABLES, "").split(), *LOCATION_VARIABLES}
+    return {name: value for name, value in os.environ.items() if name not in own and not name.startswith("PREFECT__")}
+
+
+class Shell:
+    def __init__(self, config: Config, repository: Repository, clock: Clock, owner: str) -> None:
+        self.config, self.repository, self.clock, self.owner = config, repository, clock, owner
+        self.deadline = math.inf
+        """On the clock. No command outlives it."""
+        self.run_timeout = config.budget.run_timeout or FIRST_RUN_TIMEOUT
+        self.memory = config.budget.memory or 0.8 * psutil.virtual_memory().total
+        self._environment = user_environment()
+
+    @property
+    def time_left(self) -> float:
+        return self.deadline - self.clock.now()
+
+    @contextmanager
+    def at(self, folder: Path, env: Mapping[str, str] | None = None, *, proposer: bool = False) -> Iterator["Place"]:
+        """A place to run commands in `folder`, with an empty TMPDIR. All but a proposer's are candidate code."""
+        temporary = Path(tempfile.mkdtemp(prefix="referee-"))
+        try:
+            full = self._localized(folder) | {"TMPDIR": str(temporary), "PWD": str(folder), **(env or {})}
+            if not proposer:
+                # A check that calls Referee must not wait for the lock that its own series holds.
+                full[LOCK_VARIABLE] = str(temporary / "referee.lock")
+                if self.config.proposer.kind in ("agent", "model"):
+                    full = {name: value for name, value in full.items() if not keys.is_model_key(name)}
+            yield Place(self, folder, temporary, full)
+        finally:
+            remove(temporary)
+
+    def _localized(self, folder: Path) -> dict[str, str]:
+        env = self._environment | {
+            name: str(folder / inside) for name, inside in _BUILD_VARIABLES.items() if name in self._environment
+        }
+        env.pop("PYTHONPYCACHEPREFIX", None)  # bytecode kept there would outlive the source that it came from
+        root = self.repository.root
+        for name in env.keys() & {"PYTHONPATH", "NODE_PATH", "PERL5LIB", "RUBYLIB"}:
+            env[name] = os.pathsep.join(
+                str(folder / Path(entry).relative_to(root))
+                if Path(entry).is_relative_to(root) and (folder / Path(entry).relative_to(root)).exists()
+                else entry
+                for entry in env[name].split(os.pathsep)
+            )
+        return env
+
+
+@dataclass(frozen=True)
+class Place:
+    shell: Shell
+    folder: Path
+    temporary: Path
+    env: Mapping[str, str]
+
+    def job(self, command: str, timeout: float | None = None) -> Job:
+        shell = self.shell
+        if shell.time_left <= 0:
+            raise OutOfTime
+        timeout = min(timeout or shell.run_timeout, shell.time_left)
+        return Job(command, self.folder, self.env, timeout, shell.memory, owner=shell.owner)
+
+    def run(self, command: str, *, measured: bool = False, beside: Sequence[Process] = ()) -> Outcome:
+        return self.in_time(processes.run(replace(self.job(command), measured=measured), beside=beside)[0])
+
+    def in_time(self, outcome: Outcome) -> Outcome:
+        """Tells the deadline from a command's own timeout."""
+        if outcome.stopped == "timeout" and self.shell.time_left <= 0:
+            raise OutOfTime
+        return outcome
+
+
+def ending(outcome: Outcome) -> str:
+    """How a command that failed ended, as the rest of a sentence."""
+    stopped = {
+        "timeout": f"was stopped at its time limit, after {format_duration(outcome.wall_time)}",
+        "memory": f"was stopped at {format_value(outcome.peak_memory, 'bytes')}, over budget.memory",
+        "output": f"was stopped after {MAX_OUTPUT // 10**6} MB of output, the limit",
+        "lingering": "left a process that holds its output open (a server belongs under `service`)",
+    }
+    if outcome.stopped in stopped:
+        return stopped[outcome.stopped]
+    if outcome.exit_code < 0:
+        return f"was ended by signal {-outcome.exit_code}"
+    return f"exited with status {outcome.exit_code}" + " (command not found)" * (outcome.exit_code == 127)
