@@ -1,0 +1,1 @@
+"""Running commits and reading their values."""

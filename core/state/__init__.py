@@ -1,0 +1,1 @@
+"""The ledger, and all that is derived from it."""
