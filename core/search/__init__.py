@@ -1,0 +1,1 @@
+"""A series while it runs: its start, budget, trials and end."""

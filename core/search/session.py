@@ -1,0 +1,132 @@
+"""A series that this process is running: its lock, clock and checkouts."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+
+import filelock
+
+from referee.configs.errors import SetupError
+from referee.core import processes, progress, proposers
+from referee.core.clock import Clock, host_lock
+from referee.core.git import Repository
+from referee.core.home import remove
+from referee.core.measuring import baseline
+from referee.core.measuring.bench import Bench
+from referee.core.search import history, limits
+from referee.core.search.budget import Budget
+from referee.core.search.start import CARRY, PATCHES
+from referee.core.state.records import Baseline, Measurements, Record, Stopped, StopReason
+from referee.core.state.series import Series
+from referee.core.workspace import carry
+from referee.core.workspace.scratch import Scratch
+from referee.core.workspace.shell import Shell
+
+WORK = "work"
+_open: dict[Path, "Session"] = {}
+
+
+class Session:
+    def __init__(self, series: Series) -> None:
+        self.series, self.config, self.evaluator = series, series.config, series.started.evaluator
+        self.repository = Repository.open(Path(series.started.repository))
+        self.clock = Clock(series.elapsed)
+        self.shell = Shell(self.config, self.repository, self.clock, owner=series.id)
+        self.work = series.directory / WORK
+        if series.baseline:
+            self.shell.run_timeout = series.baseline.limits.run_timeout
+
+    @classmethod
+    @contextmanager
+    def open(cls, directory: Path) -> Iterator["Session"]:
+        """One process at a time. Within that process, a subflow gets the session of its flow."""
+        if directory in _open:
+            yield _open[directory]
+            return
+        series = Series(directory)
+        lock = series.lock
+        try:
+            lock.acquire(timeout=1, blocking=True)  # `show` takes it for an instant
+        except filelock.Timeout:
+            raise SetupError(f"Series {series.id} is running in another process. `referee stop` ends it.") from None
+        try:
+            series.refresh()
+            if (directory / WORK).exists():  # a crash left it
+                processes.end_marked(f"{series.id}/")
+                remove(directory / WORK)
+            _open[directory] = cls(series)
+            (directory / WORK).mkdir()
+            yield _open[directory]
+        finally:
+            _open.pop(directory, None)
+            remove(directory / WORK)
+            lock.release()
+
+    @cached_property
+    def carried(self) -> Path:
+        frozen = self.series.directory / CARRY
+        if self.config.carry and not frozen.exists():  # cleaned away, or the series came from another machine
+            if changed := self.evaluator.differences(self.repository, self.series.base, self.repository.root):
+                raise SetupError(
+                    f"The evaluator is no longer that of series {self.series.id}: {changed[0]} has changed."
+                )
+            carry.copy(self.repository.root, frozen, self.config.carry)
+        return frozen
+
+    def new_bench(self, name: str, *, hidden: bool = False) -> Bench:
+        remove(self.work / name)
+        source = self.evaluator.source(self.repository, self.carried, hidden=hidden)
+        bench = Bench(self.evaluator, source, self.shell, self.work / name)
+        bench.rewrites.update(self.series.baseline.rewrites if self.series.baseline else ())
+        return bench
+
+    @cached_property
+    def bench(self) -> Bench:
+        return self.new_bench("trials")
+
+    @cached_property
+    def scratch(self) -> Scratch:
+        return Scratch(self.evaluator.source(self.repository, self.carried), self.shell, self.work / "scratch")
+
+    @cached_property
+    def proposer(self) -> proposers.Proposer:
+        return proposers.make(self.config, self.series.directory / PATCHES)
+
+    @property
+    def budget(self) -> Budget:
+        return Budget(self.series, self.clock.now())
+
+    def record(self, *records: Record) -> None:
+        self.series.append(*(record.model_copy(update={"elapsed": self.clock.now()}) for record in records))
+
+    def measure_baseline(self) -> None:
+        """A baseline that fails leaves nothing behind: no series, and no ref."""
+        self.shell.deadline = self.config.budget.time or self.shell.deadline
+        try:
+            with host_lock(self.clock):
+                found, rows = baseline.calibrate(self.bench)
+            derived = limits.derive(self.config, found, self.clock.now())
+        except SetupError:
+            remove(self.series.directory)
+            raise
+        self.shell.run_timeout = derived.run_timeout
+        self.record(Measurements(stage="baseline", number=0, rows=rows), Baseline(**dict(found), limits=derived))
+        self.point_at(self.series.best)
+
+    def point_at(self, commit: str) -> str | None:
+        """Moves the series' refs and its branch. Gives a warning if the branch could not follow."""
+        self.repository.set_ref(history.ref(self.series, "best"), self.series.best)
+        if warning := history.place_branch(self.series, self.repository, commit):
+            progress.note(warning)
+        return warning
+
+    def stop(self, reason: StopReason, error: str | None = None) -> None:
+        if not self.series.stopped:
+            self.record(Stopped(reason=reason, error=error))
+
+    def may_go_on(self) -> bool:
+        """Whether there is another trial to run. If not, records why."""
+        if not self.series.stopped and not self.series.pending and (reason := self.budget.stop_reason()):
+            self.stop(reason)
+        return not self.series.stopped

@@ -1,0 +1,1 @@
+"""From the keeps to a result that can be handed over."""
