@@ -1,0 +1,79 @@
+"""The `referee` command. Each command imports what it needs when it runs, so that `--help` and `show` start fast."""
+
+import contextlib
+import os
+import signal
+import sys
+from collections.abc import Callable
+from importlib.metadata import version
+
+from cyclopts import App, CycloptsError, Parameter
+
+from referee.cli import compare, demo, read, run, show
+from referee.configs.errors import SetupError
+
+app = App(
+    name="referee",
+    help="Runs bounded optimization experiments on a git repository, and keeps only the gains that are real.",
+    version=lambda: version("referee"),
+    default_parameter=Parameter(negative=(), show_default=False),
+    help_format="plaintext",
+)
+COMMANDS: tuple[Callable[..., int], ...] = (
+    run.run,
+    show.show,
+    run.verify,
+    compare.compare,
+    demo.demo,
+    read.read,
+    read.gate,
+)
+for order, command in enumerate(COMMANDS):
+    app.command(command, sort_key=order)
+
+
+class Terminated(BaseException):
+    """SIGTERM, as KeyboardInterrupt is SIGINT."""
+
+
+def _terminate(*_: object) -> None:
+    raise Terminated
+
+
+def execute(arguments: list[str]) -> int:
+    try:
+        command, bound, _ = app.parse_args(arguments, exit_on_error=False, print_error=False)
+        return int(command(*bound.args, **bound.kwargs) or 0)
+    except CycloptsError as error:
+        return _fail(f"{error} See `referee --help`.")
+    except SetupError as error:
+        return _fail(str(error))
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
+    except OSError as error:
+        return _fail(f"{error.strerror or error}{f': {error.filename}' if error.filename else ''}.")
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    except BaseException as error:
+        # Within a flow, Prefect puts its own exception in the place of ours.
+        if isinstance(error, Terminated) or type(error).__name__ == "TerminationSignal":
+            return 128 + signal.SIGTERM
+        raise
+
+
+def _fail(message: str) -> int:
+    from referee.core.text import plain
+
+    with contextlib.suppress(OSError):
+        print(f"referee: {plain(message)}", file=sys.stderr)
+    return 2
+
+
+def main() -> None:
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, _terminate)
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    sys.exit(execute(sys.argv[1:]))

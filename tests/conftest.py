@@ -1,0 +1,74 @@
+"""One Prefect server for all tests, and a home and a host lock of its own for each."""
+
+import contextlib
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import pytest
+
+from projects import Project
+from referee.core.workspace.service import free_port
+from referee.deployments import server
+
+API = "REFEREE_TEST_API_URL"  # set it to use a server that is already running
+_cleanup = contextlib.ExitStack()
+
+
+def _start_server():
+    folder = _cleanup.enter_context(tempfile.TemporaryDirectory(prefix="referee-prefect-"))
+    port = free_port()
+    command = [sys.executable, "-m", "prefect", "server", "start", "--port", str(port), "--no-ui"]
+    env = os.environ | server.NO_TELEMETRY | {"PREFECT_HOME": folder, "PREFECT_SERVER_DATABASE_TIMEOUT": "60"}
+    process = subprocess.Popen(command, cwd=folder, env=env, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    _cleanup.callback(process.wait)
+    _cleanup.callback(process.kill)
+    os.environ[API] = f"http://127.0.0.1:{port}/api"
+
+
+def pytest_configure(config):
+    if getattr(config.option, "numprocesses", None) and API not in os.environ:
+        _start_server()  # before the workers, which inherit its address
+
+
+def pytest_unconfigure():
+    _cleanup.close()
+
+
+@pytest.fixture(scope="session")
+def prefect_api(tmp_path_factory):
+    if API not in os.environ:
+        _start_server()
+    give_up = time.monotonic() + 180
+    while not server.is_healthy(os.environ[API]):
+        assert time.monotonic() < give_up, "the Prefect server did not start"
+        time.sleep(0.2)
+    quiet = {"PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL", "PREFECT_API_URL": os.environ[API]}
+    server.set_unless_given(server.NO_TELEMETRY | quiet | {"PREFECT_HOME": str(tmp_path_factory.mktemp("prefect"))})
+    yield os.environ[API]
+    server.flush()
+
+
+@pytest.fixture(autouse=True)
+def _own_state(tmp_path_factory, monkeypatch):
+    state = tmp_path_factory.mktemp("state")
+    monkeypatch.setenv("REFEREE_HOME", str(state / "home"))
+    monkeypatch.setenv("REFEREE_LOCK", str(state / "host.lock"))
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
+    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
+
+
+@pytest.fixture
+def repo(tmp_path):
+    """An empty repository, for commands that need no Prefect."""
+    return Project(tmp_path / "project")
+
+
+@pytest.fixture
+def project(prefect_api, repo):
+    """An empty repository, with the shared Prefect server configured."""
+    return repo
