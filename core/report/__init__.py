@@ -1,13 +1,29 @@
 """The files that a series hands over, all derived from its ledger."""
 
+import secrets
+from pathlib import Path
+
 from referee.core.report import table
 from referee.core.state.series import Series
 
 
 def write(series: Series) -> None:
-    from referee.core.report import markdown
-    from referee.core.state import frames  # pandas, which `referee show` does without
+    # These need pandas, which plain `referee show` does without.
+    from referee.core.report import content, markdown
+    from referee.core.report.subject import Subject
 
-    (series.directory / table.FILE).write_text(table.render(series), encoding="utf-8")
-    frames.measurements(series).to_csv(series.directory / "measurements.csv", index=False)
-    (series.directory / "report.md").write_text(markdown.render(series), encoding="utf-8")
+    subject = Subject(series)
+    document = content.document(subject)
+    _replace(series.directory / table.FILE, table.render(series))
+    _replace(series.directory / "report.md", markdown.render(document))
+    _replace(series.directory / "measurements.csv", subject.measurements.to_csv(index=False))
+
+
+def _replace(path: Path, text: str) -> None:
+    """A reader finds the old file or the new one, never a part of either."""
+    draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}")
+    try:
+        draft.write_text(text, encoding="utf-8", errors="replace")
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
