@@ -11,7 +11,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from referee.configs.errors import SetupError
-from referee.configs.schema import PROPOSER_KINDS, Config
+from referee.configs.schema import PROPOSER_KINDS, SHORT_FORMS, Config
 from referee.configs.units import decode
 
 DEFAULT_NAMES = ("referee.yaml", "referee.yml")
@@ -65,7 +65,7 @@ def load(file: Path | None, overrides: Mapping[str, Any] | None = None, content:
 
 
 def _merge(data: dict[str, Any], flags: dict[str, Any]) -> None:
-    for section, main_key in (("metric", "command"), ("service", "start"), ("scope", "edit")):
+    for section, main_key in SHORT_FORMS.items():
         if isinstance(data.get(section), str | list):
             data[section] = {main_key: data[section]}
     if isinstance(data.get("proposer"), dict) and set(flags.get("proposer", ())) & set(PROPOSER_KINDS):

@@ -26,6 +26,8 @@ from referee.configs.units import Better
 Paths = Annotated[list[str], OneOrMany]
 Workloads = Command | dict[str, Command]
 PROPOSER_KINDS = ("patches", "command", "agent", "model")
+SHORT_FORMS = {"metric": "command", "service": "start", "scope": "edit"}
+"""The key that a bare value stands for: `metric: make bench` is `metric: {command: make bench}`."""
 
 
 class Section(BaseModel):
@@ -238,9 +240,8 @@ class Config(Section):
     def _short_forms(cls, data: object) -> object:
         if not isinstance(data, dict):
             return data
-        main_keys = {"metric": "command", "service": "start", "scope": "edit"}
         return {
-            key: {main_keys[key]: value} if key in main_keys and isinstance(value, str | list) else value
+            key: {SHORT_FORMS[key]: value} if key in SHORT_FORMS and isinstance(value, str | list) else value
             for key, value in data.items()
         }
 
