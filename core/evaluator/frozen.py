@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from referee.configs.errors import SetupError
 from referee.configs.loader import Loaded
 from referee.configs.schema import Config
-from referee.core.evaluator import commands, scope
+from referee.core.evaluator import commands, dependencies, scope
 from referee.core.evaluator.scope import Scope
 from referee.core.git import Repository
 from referee.core.readers import FORMATS
@@ -57,7 +57,7 @@ class Evaluator(BaseModel, frozen=True):
 
 def freeze(loaded: Loaded, repository: Repository, baseline: str) -> tuple[Evaluator, list[str]]:
     """The evaluator for a baseline, and warnings about it. Runs no command and writes nothing."""
-    config = loaded.config
+    config, notes = dependencies.with_installed(loaded.config, repository, baseline)
     if config.metric.format and config.metric.format.lower() not in FORMATS:
         raise SetupError(f"metric.format: {config.metric.format!r} is not one of {', '.join(FORMATS)}.")
     own = (Path(path).resolve() for path in (loaded.file, config.proposer.patches, config.notes) if path)
@@ -73,7 +73,7 @@ def freeze(loaded: Loaded, repository: Repository, baseline: str) -> tuple[Evalu
     frozen = Evaluator(
         config=config, baseline=baseline, scope=rules, carried=carried, protected=protected, fingerprint=fingerprint
     )
-    return frozen, warnings
+    return frozen, notes + warnings
 
 
 def _protected(repository: Repository, commit: str, rules: Scope) -> str:
