@@ -6,10 +6,12 @@ from pathlib import Path
 from referee.core.report import table
 from referee.core.state.series import Series
 
+PAGE = "report.html"
+
 
 def write(series: Series) -> None:
     # These need pandas, which plain `referee show` does without.
-    from referee.core.report import content, markdown
+    from referee.core.report import content, markdown, page
     from referee.core.report.subject import Subject
 
     subject = Subject(series)
@@ -17,6 +19,17 @@ def write(series: Series) -> None:
     _replace(series.directory / table.FILE, table.render(series))
     _replace(series.directory / "report.md", markdown.render(document))
     _replace(series.directory / "measurements.csv", subject.measurements.to_csv(index=False))
+    _replace(series.directory / PAGE, page.render(subject, document))
+
+
+def write_page(series: Series) -> Path:
+    """Only the page, which is safe while another process runs the series and appends to its other files."""
+    from referee.core.report import content, page
+    from referee.core.report.subject import Subject
+
+    subject = Subject(series)
+    _replace(series.directory / PAGE, page.render(subject, content.document(subject)))
+    return series.directory / PAGE
 
 
 def _replace(path: Path, text: str) -> None:

@@ -16,10 +16,6 @@ def answers(subject: Subject) -> list[Answer]:
     return found
 
 
-def sentence(text: str) -> str:
-    return text[:1].upper() + text[1:].rstrip(".") + "."
-
-
 def _merge(subject: Subject) -> tuple[str, str, Tone]:
     series, verification, config = subject.series, subject.verification, subject.config
     if not verification:
