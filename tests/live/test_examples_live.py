@@ -6,7 +6,6 @@ import shutil
 import subprocess
 
 import pytest
-
 from test_examples import NAMES, documented_trials, run, section
 
 TOOLS = {"dotnet": "dotnet", "rust": "cargo"}
