@@ -4,7 +4,7 @@ import operator
 import re
 from dataclasses import dataclass
 
-from referee.configs.units import Better, Unit, normalize, parse_number, parse_quantity
+from referee.configs.units import Better, Unit, as_size, normalize, parse_number, parse_quantity
 
 OPERATORS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge, "==": operator.eq}
 _SPELLINGS = {
@@ -18,11 +18,18 @@ _SPELLINGS = {
     "below": "<",
     "over": ">",
     "above": ">",
+    "no more than": "<=",
+    "no less than": ">=",
+    "less than": "<",
+    "fewer than": "<",
+    "more than": ">",
+    "greater than": ">",
     "=": "==",
 }
-_COMPARISON = re.compile(
-    r"(.*?)\s*(<=|>=|==|=<|=>|[<>=≤≥]|\b(?:at most|at least|under|below|over|above)\b)\s*([-+.\d].*)", re.IGNORECASE
-)
+_IN_WORDS = "|".join(spelling for spelling in _SPELLINGS if spelling[0].isalpha())
+_COMPARISON = re.compile(rf"(.*?)\s*(<=|>=|==|=<|=>|[<>=≤≥]|\b(?:{_IN_WORDS})\b)\s*([-+.\d].*)", re.IGNORECASE)
+_TRAILING = re.compile(r"([-+.\d].*?) ?(?:(\+|or (?:more|higher|above))|or (?:less|fewer|lower|below))", re.IGNORECASE)
+_SIZE_NAME = re.compile(r"memory|bytes|size|rss", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -68,8 +75,12 @@ class Gain:
 def _split(text: str) -> tuple[str | None, str | None, str]:
     match = _COMPARISON.fullmatch(text)
     if not match:
-        return None, None, text
-    return match[1] or None, _SPELLINGS.get(match[2].lower(), match[2]), match[3]
+        after = _TRAILING.fullmatch(text)
+        return (None, ">=" if after[2] else "<=", after[1]) if after else (None, None, text)
+    if re.search(r"[<>=≤≥]|!$", match[1]):
+        raise ValueError(f"{text!r} must have one comparison, out of <, <=, >, >= and =")
+    rest = as_size(match[3]) if _SIZE_NAME.search(match[1]) else match[3]
+    return match[1] or None, _SPELLINGS.get(match[2].lower(), match[2]), rest
 
 
 def _factor(text: str) -> float | None:
@@ -82,6 +93,10 @@ def parse_target(text: str) -> Target:
     if re.fullmatch(r"all( tests)? (pass(es|ed|ing)?|green)", text, re.IGNORECASE):
         return Target(text, 0, name="all pass", op="<=")
     name, op, rest = _split(re.sub(r"^(no|zero) (?=\w+$)", "0 ", text, flags=re.IGNORECASE))
+    if re.fullmatch(
+        r"[\d.]+ ?(x|[x%] (faster|slower|better|less|fewer|more|smaller|lower|higher))", rest, re.IGNORECASE
+    ):
+        raise ValueError(f"{text!r} is relative, but a target is a value of the metric. For a least gain, set min_gain")
     if score := re.fullmatch(r"([\d.]+) ?(?:/|out of|of) ?([\d.]+)", rest):
         value, out_of = parse_number(score[1]), parse_number(score[2])
         if value > out_of:

@@ -38,6 +38,7 @@ def _count(text: str) -> float:
     text = text.strip().lower()
     factor = {"k": 1e3, "m": 1e6}.get(text[-1:], 1)
     value = parse_number(text.rstrip("km ") if factor > 1 else text) * factor
+    value = parse_number(f"{value:.15g}")
     if value < 1 or value != round(value):
         raise ValueError(f"{text} must be a whole number from 1 up, or 'unlimited'")
     return round(value)
@@ -47,7 +48,7 @@ def _dollars(text: str) -> float:
     value = parse_number(re.sub(r"(?i)us\$|\$|usd|dollars?", "", text).strip())
     if value <= 0:
         raise ValueError(f"{text} must be more than zero, or 'unlimited'")
-    return value
+    return parse_number(f"{value:.15g}")  # as many digits as the ledger stores
 
 
 def _confidence(text: str) -> float:

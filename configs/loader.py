@@ -1,6 +1,8 @@
 """Reads a config file and flags into a `Config`, with errors that give the key, the line and the likely fix."""
 
 import difflib
+import os
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -43,14 +45,16 @@ def load(file: Path | None, overrides: Mapping[str, Any] | None = None, content:
     document = _Document(file)
     data = document.read(content)
     if file:
-        _anchor_paths(data, file.absolute().parent)
+        document.anchor_paths(data, file.absolute().parent)
     flags: dict[str, Any] = {}
     for dotted, value in (overrides or {}).items():
         if value is not None:
             *section, name = dotted.split(".")
             (flags.setdefault(section[0], {}) if section else flags)[name] = value
             document.overridden.add((*section, name))
-    _anchor_paths(flags, Path.cwd())
+            for each in value if isinstance(value, list) else [value]:
+                document.require_text((*section, name), str(each))
+    document.anchor_paths(flags, Path.cwd())
     _merge(data, flags)
     if "command" not in (data.get("metric") or {}) and not file:
         raise SetupError("There is no referee.yaml here. Give --metric 'COMMAND', or write one with `referee init`.")
@@ -77,14 +81,19 @@ def _merge(data: dict[str, Any], flags: dict[str, Any]) -> None:
         data[key] = data[key] | value if both else value
 
 
-def _anchor_paths(data: dict[str, Any], folder: Path) -> None:
-    for section, key in ((data, "notes"), (data, "repo"), (data.get("proposer"), "patches")):
-        if (
-            isinstance(section, dict)
-            and isinstance(path := section.get(key), str)
-            and not (key == "repo" and ":" in path)
-        ):
-            section[key] = str((folder / Path(path).expanduser()).resolve())
+def _documents(text: str) -> list[yaml.Node]:
+    """Those that are not empty. What YAML forbids but can mean only one thing is mended, and no line moves."""
+    text = re.sub(
+        r"(?m)^[ \xa0]++(?:-\xa0)?(?:[\w-]++:\xa0)?|^[\w-]++:\xa0", lambda gap: gap[0].replace("\xa0", " "), text
+    )
+    try:
+        nodes = list(yaml.compose_all(text, yaml.SafeLoader))
+    except yaml.MarkedYAMLError:
+        text = re.sub(r"(?m)(?<![ \t])[ \t]++(?=#|$)", lambda gap: " " * len(gap[0]), text)
+        text = re.sub(r"(?m)^( *+[\w-]++:)[ \t]++", r"\1 ", text)
+        text = re.sub(r"(?mi)^( *+target: )(>=? *+[-.\d][^#'\n]*+)", r"\1'\2' ", text)
+        nodes = list(yaml.compose_all(text, yaml.SafeLoader))
+    return [node for node in nodes if not node.tag.endswith(":null")]
 
 
 class _Document:
@@ -94,7 +103,7 @@ class _Document:
         self.file = file
         self.lines: dict[Key, int] = {}
         self.overridden: set[Key] = set()
-        self.values = 0
+        self.values = self.characters = 0
 
     def read(self, raw: bytes | None) -> dict[str, Any]:
         if self.file is None:
@@ -109,14 +118,17 @@ class _Document:
             raise SetupError(f"{self.file} is over {MAX_BYTES // 1000} kB, the limit for a config.")
         text = decode(raw)
         try:
-            node = yaml.compose(text, yaml.SafeLoader)
-            data = self._value(node, ()) if node else {}
+            nodes = _documents(text)
+            data = self._value(nodes[0], ()) if nodes else {}
         except yaml.MarkedYAMLError as error:
             raise self._broken(error, text) from None
         except yaml.YAMLError as error:
             raise SetupError(f"{self.file} is not a YAML text file: {str(error).splitlines()[0]}.") from None
         except RecursionError:
             raise SetupError(f"{self.file} is nested too deeply to be a config.") from None
+        if len(nodes) > 1:
+            line = nodes[1].start_mark.line + 1
+            raise SetupError(f"{self.file}, line {line}: a second YAML document starts here. Remove the --- above it.")
         if not isinstance(data, dict):
             raise SetupError(f"{self.file} should hold `key: value` lines, such as `metric: python bench.py`.")
         return data
@@ -126,22 +138,48 @@ class _Document:
         if self.values > MAX_VALUES:
             raise SetupError(f"{self.file} holds over {MAX_VALUES:,} values, the limit for a config.")
         self.lines.setdefault(key, node.start_mark.line + 1)
-        if node.tag.startswith("!"):
+        # YAML takes the ! of `! grep TODO` for an empty tag and drops it, which would turn the check around.
+        mark = node.start_mark
+        negated = isinstance(node, yaml.ScalarNode) and (mark.buffer or "").startswith("! ", mark.pointer)
+        if negated or node.tag.startswith("!"):
             raise self._error(key, "a value that starts with ! needs quotes around it")
         if isinstance(node, yaml.SequenceNode):
             return [self._value(item, (*key, index)) for index, item in enumerate(node.value)]
         if not isinstance(node, yaml.MappingNode):
-            return None if node.tag.endswith(":null") else node.value
+            self.characters += len(node.value)
+            if self.characters > MAX_BYTES:
+                raise SetupError(f"{self.file} is over {MAX_BYTES // 1000} kB with its aliases written out, the limit.")
+            # JSON writes an emoji as two escapes, which YAML does not join.
+            text = node.value.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
+            self.require_text(key, text)
+            return None if node.tag.endswith(":null") else text
         data = {}
         for name_node, value_node in node.value:
             if not isinstance(name_node, yaml.ScalarNode):
                 raise self._error(key, "a value that starts with { needs quotes around it")
+            self._value(name_node, key)  # a key counts towards the limits too
             name = name_node.value if len(key) > 1 else name_node.value.lower().replace("-", "_")
             first, self.lines[*key, name] = self.lines.get((*key, name)), name_node.start_mark.line + 1
             if first:
                 raise self._error((*key, name), f"duplicate key, also on line {first}; keep one of them")
             data[name] = self._value(value_node, (*key, name))
         return {name: value for name, value in data.items() if value is not None or not _known(key, name)}
+
+    def require_text(self, key: Key, text: str) -> None:
+        """The ledger and the commands' environment can hold nothing else."""
+        if "\0" in text:
+            raise self._error(key, "it holds a NUL character; remove that")
+        if re.search("[\ud800-\udfff]", text):
+            raise self._error(key, "it is not valid Unicode; write the characters themselves, in UTF-8")
+
+    def anchor_paths(self, data: dict[str, Any], folder: Path) -> None:
+        for key in (("notes",), ("repo",), ("proposer", "patches")):
+            section = data.get(key[0]) if key[1:] else data
+            path = section.get(key[-1]) if isinstance(section, dict) else None
+            if isinstance(section, dict) and isinstance(path, str) and not (key == ("repo",) and ":" in path):
+                if (expanded := os.path.expanduser(path)).startswith("~"):
+                    raise self._error(key, f"there is no home folder {path.split('/')[0]}")
+                section[key[-1]] = os.path.realpath(folder / expanded)
 
     def _broken(self, error: yaml.MarkedYAMLError, text: str) -> SetupError:
         unclosed = error.context and ("flow" in error.context or "quoted" in error.context or "key" in error.context)
@@ -157,7 +195,7 @@ class _Document:
         return SetupError(f"{self.file}, line {line + 1}: not valid YAML ({error.problem}). {fix}.")
 
     def explain(self, error: ErrorDetails) -> SetupError:
-        key = error["loc"]
+        key = tuple(part for part in error["loc"] if part != "Sandbox")  # an arm of a union, as pydantic names it
         if error["type"] == "extra_forbidden":
             return self._error(key, f"unknown key. {_suggestion(key)}")
         if error["type"] == "missing":

@@ -26,6 +26,11 @@ _SCALES: dict[str, tuple[float, Unit]] = {
     **dict.fromkeys(("b", "byte", "bytes"), (1.0, "bytes")),
     **{f"{prefix}b": (1000.0**power, "bytes") for power, prefix in enumerate("kmgt", 1)},
     **{f"{prefix}ib": (1024.0**power, "bytes") for power, prefix in enumerate("kmgt", 1)},
+    **{
+        f"{prefix}byte{plural}": (1000.0**power, "bytes")
+        for power, prefix in enumerate(("kilo", "mega", "giga", "tera"), 1)
+        for plural in ("", "s")
+    },
     **dict.fromkeys(("%", "percent", "pct"), (1.0, "percent")),
     **dict.fromkeys(("/s", "/sec", "ops/s", "ops/sec", "req/s", "req/sec", "rps", "hz"), (1.0, "per second")),
     **{f"{prefix}b/s": (1000.0**power, "per second") for power, prefix in enumerate(("", *"kmg"))},
@@ -33,7 +38,8 @@ _SCALES: dict[str, tuple[float, Unit]] = {
 }
 _NUMBER = r"[-+]?(?:\d[\d,_]*(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?"
 _QUANTITY = re.compile(rf"({_NUMBER})\s*(\S*)")
-_PART = re.compile(r"(\d+(?:\.\d+)?)\s*([^\W\d]+)\s*")
+_PART = re.compile(r"(\d+(?:\.\d+)?)\s*([^\W\d]+)(?:,? and |, |\s*)")
+_MULTIPLE = re.compile(rf"({_NUMBER}) ?([kKMG]) ?(\S*)")
 MAX_LENGTH = 200
 
 
@@ -47,9 +53,11 @@ class Quantity:
 
 def normalize(text: str) -> str:
     """One spelling for micro, minus, the multiplication sign and the several kinds of space."""
+    if len(text) <= MAX_LENGTH:
+        text = unicodedata.normalize("NFKC", text).replace("−", "-").replace("×", "x")
     if len(text) > MAX_LENGTH:
         raise ValueError(f"it is longer than {MAX_LENGTH} characters")
-    return " ".join(unicodedata.normalize("NFKC", text).replace("−", "-").replace("×", "x").split())
+    return " ".join(text.split()).strip("“”‘’ ")
 
 
 def scale_of(suffix: str) -> tuple[float, Unit] | None:
@@ -70,11 +78,21 @@ def parse_number(text: str) -> float:
 
 
 def parse_quantity(text: str) -> Quantity:
-    """Read `12`, `10µs`, `64 MiB`, `90 %` or `1h30m`."""
-    text = normalize(text)
+    """Read `12`, `10µs`, `64 MiB`, `90 %`, `5k/s` or `1h30m`."""
+    text = re.sub(r"(?<=[a-z])\.$", "", normalize(text))
+    if clock := re.fullmatch(r"(\d+):([0-5]\d)(?::([0-5]\d))?", text):
+        if not clock[3]:
+            raise ValueError(f"{text} is ambiguous; write {clock[1]}h{clock[2]}m or {clock[1]}m{clock[2]}s")
+        text = "{}h{}m{}s".format(*clock.groups())
+    if many := _MULTIPLE.fullmatch(text):
+        factor, scale = 1000.0 ** "_KMG".index(many[2].upper()), scale_of(many[3])
+        if many[2] == "M" and not many[3]:
+            raise ValueError(f"{text} is ambiguous; write {many[1]}MB, {many[1]}min or {many[1]}e6")
+        if not many[3] or (scale == (1, "per second") and not scale_of(many[2] + many[3])):
+            return _quantity(parse_number(many[1]) * factor, scale[1] if scale else None)
     parts = [(float(number), scale_of(suffix)) for number, suffix in _PART.findall(text)]
     if len(parts) > 1 and not _PART.sub("", text) and all(scale and scale[1] == "seconds" for _, scale in parts):
-        return Quantity(sum(number * scale[0] for number, scale in parts if scale), "seconds")
+        return _quantity(sum(number * scale[0] for number, scale in parts if scale), "seconds")
     match = _QUANTITY.fullmatch(text)
     if not match:
         raise ValueError(f"{text!r} is not a number with an optional unit, such as 12, 10ms, 64MB or 90%")
@@ -84,16 +102,25 @@ def parse_quantity(text: str) -> Quantity:
     scale = scale_of(suffix)
     if scale is None:
         raise ValueError(f"{text!r} has no unit that Referee knows; use one such as ms, s, min, h, MB, MiB, % or /s")
+    return _quantity(number * scale[0], scale[1])
+
+
+def _quantity(product: float, unit: Unit | None) -> Quantity:
     # Rounding drops the binary residue of the product, so that 10ms equals a printed 0.01.
-    return Quantity(float(f"{number * scale[0]:.15g}"), scale[1])
+    return Quantity(parse_number(f"{product:.15g}"), unit)
+
+
+def as_size(text: str) -> str:
+    """Where a size is expected, `512M` and `4Gi` are short for `512MB` and `4GiB`."""
+    return re.sub(r"(?i)(\d ?[kmgt]i?)$", r"\1B", normalize(text))
 
 
 def parse_duration(text: str) -> float:
-    return _positive(text, "seconds", "a duration", ("s", "m", "h"))
+    return _positive(re.sub(r"(\d ?)M$", r"\1m", normalize(text)), "seconds", "a duration", ("s", "m", "h"))
 
 
 def parse_size(text: str) -> float:
-    return _positive(text, "bytes", "a size", ("MB", "GB"))
+    return _positive(as_size(text), "bytes", "a size", ("MB", "GB"))
 
 
 def _positive(text: str, unit: Unit, kind: str, suffixes: tuple[str, ...]) -> float:
@@ -137,9 +164,11 @@ def format_duration(seconds: float) -> str:
 
 
 def decode(data: bytes) -> str:
-    """Text as editors and shells save it: UTF-8, UTF-16 or Windows-1252, with or without a BOM, any line ends."""
+    """Text as editors and shells save it: UTF-8, 16 or 32 or Windows-1252, with any BOM and any line ends."""
     head = data[:200]
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+    if data.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
+        text = data.decode("utf-32", "replace")
+    elif data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         text = data.decode("utf-16", "replace")
     elif head and head[1::2].count(0) > len(head) * 0.4:
         text = data.decode("utf-16-le", "replace")
