@@ -29,6 +29,7 @@ def run(
     scope: list[str] | None = None,
     service: str | None = None,
     goal: str | None = None,
+    repo: str | None = None,
     ref: str | None = None,
     max_iter: str | None = None,
     stall_limit: str | None = None,
@@ -78,6 +79,8 @@ def run(
         A server to start from each checkout, on $REFEREE_PORT.
     goal
         What the proposer should achieve.
+    repo
+        The repository's path or git URL. Default: the one that Referee is run in.
     ref
         The baseline. Default: HEAD.
     max_iter
@@ -129,6 +132,7 @@ def run(
         "same_output": same_output,
         "constraints": constraint,
         "goal": goal,
+        "repo": repo,
         "ref": ref,
         "branch": branch,
         "commit_each": commit_each,
@@ -150,33 +154,37 @@ def run(
                 "--resume goes on with the series' frozen config; leave out the flags that would change it."
             )
         named = str(config) if config and not config.is_file() else None
-        where = catalog.repository_at(config.absolute().parent if config and not named else Path.cwd())
+        where = catalog.meant_at(config.absolute().parent if config and not named else Path.cwd())
         series = resuming.find(named, where)
+        start.check_requirement(series.config, require)
         if not resuming.is_resumable(series):
             terminal.note(f"Series {series.id} has already finished.")
             return _conclude(series, terminal, require)
+    elif dry_run:
+        plan = start.plan(config, overrides, Path.cwd(), dry_run=True)
+        start.check_requirement(plan.evaluator.config, require)
+        terminal.dry_run(plan)
+        return 0
     else:
-        plan = start.plan(config, overrides, Path.cwd())
-        if require == "target" and not plan.evaluator.config.metric.target:
-            raise SetupError("--require target needs a target; give one with --target.")
-        if dry_run:
-            terminal.dry_run(plan)
-            return 0
-        series = start.create(plan)
+        series = start.new(config, overrides, Path.cwd(), require)
     return run_series(series, terminal, require)
 
 
-def run_series(series: "Series", terminal: "Terminal", require: str | None = None) -> int:
+def run_series(series: "Series", terminal: "Terminal", require: Literal["improved", "target"] | None = None) -> int:
+    from referee.core.search.session import holding
     from referee.deployments import local
 
-    terminal.begin(series)
+    before = series.finished
     try:
-        with terminal.watching():
-            local.optimize(series, verbose=terminal.verbose)
+        with holding(series):
+            terminal.begin(series)
+            with terminal.watching():
+                local.optimize(series, verbose=terminal.verbose, require=require)
     except BaseException as error:
-        if not isinstance(error, Exception) and series.directory.exists():
+        if series.directory.exists():
             series.refresh()
-            terminal.end(series)
+            if not isinstance(error, Exception) or (series.finished and series.finished is not before):
+                terminal.end(series)
         raise
     return _conclude(series, terminal, require)
 
@@ -191,25 +199,27 @@ def _conclude(series: "Series", terminal: "Terminal", require: str | None) -> in
     return 1 if unmet else 0
 
 
-def verify(series: str | None = None, /, *, verbose: bool = False, json: bool = False) -> int:
+def verify(series: str | None = None, /, *, repo: str | None = None, verbose: bool = False, json: bool = False) -> int:
     """Verify a series again, on fresh runs. Exits 0 if the gain is confirmed.
 
     Parameters
     ----------
     series
         Its id, the start of its id, or its branch. Default: the repository's latest.
+    repo
+        The repository's path or git URL. Default: the one that Referee is run in.
     verbose
         Show the metric's full output, and Prefect's log.
     json
         Print the result as JSON; all else goes to standard error.
     """
     from referee.cli.terminal import Terminal
-    from referee.core.state import catalog
+    from referee.core.search import start
     from referee.deployments import local
 
-    found = catalog.find(series, catalog.repository_at(Path.cwd()))
     terminal = Terminal(json=json, verbose=verbose)
     with terminal.watching():
+        found = start.stored(series, None, repo, Path.cwd())
         local.verify(found, verbose=verbose)
     found.refresh()
     terminal.end(found)

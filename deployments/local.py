@@ -1,22 +1,81 @@
 """Runs a flow in this process."""
 
-from referee.configs.errors import SetupError
+import os
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any, Literal
+
+from referee.core import progress
+from referee.core.search.ending import require_finished
+from referee.core.search.session import holding
 from referee.core.state.series import Series
 from referee.deployments.server import connected
 
+CANCEL_POLL = 5.0
 
-def optimize(series: Series, *, verbose: bool = False) -> None:
-    with connected(verbose=verbose):
+
+def optimize(series: Series, *, verbose: bool = False, require: Literal["improved", "target"] | None = None) -> None:
+    """An unmet `require` fails the flow run, and is the caller's to report."""
+    with holding(series), connected(verbose=verbose):
         from referee.flows.optimize import optimize
 
-        optimize.with_options(flow_run_name=series.id)(series=str(series.directory))
+        _call(optimize, series.id, series, require=require)
 
 
 def verify(series: Series, *, verbose: bool = False) -> None:
-    if not series.finished:
-        fix = "Wait for it, or end it with `referee stop`" if series.is_live() else "Go on with `referee run --resume`"
-        raise SetupError(f"Series {series.id} has not finished. {fix}.")
+    require_finished(series)
     with connected(verbose=verbose):
         from referee.flows.verify import verify
 
-        verify.with_options(flow_run_name=f"verify-{series.id}")(series=str(series.directory))
+        _call(verify, f"verify-{series.id}", series)
+
+
+def _call(flow: Any, name: str, series: Series, **parameters: object) -> None:
+    from referee.tasks import connection
+    from referee.tasks.series import Unmet
+
+    before = series.finished
+    try:
+        with suppress(Unmet), _cancellable() as hook:
+            flow.with_options(flow_run_name=name, on_running=[hook])(series=str(series.directory), **parameters)
+    except Exception as error:
+        if not connection.is_loss(error):
+            raise
+        if cause := connection.hidden_by(error):
+            raise cause from None
+        series.refresh()
+        if not series.finished or series.finished is before:
+            raise connection.as_setup_error(error) from None
+        progress.note("Prefect's server was lost, so its UI lacks the end of this run. The series is complete.")
+
+
+@contextmanager
+def _cancellable() -> Iterator[Any]:
+    """Cancel in the UI only marks a run. A runner would see that and send SIGTERM; here a thread does."""
+    from prefect.states import Cancelled
+
+    from referee.tasks.connection import Glance
+
+    glance, over, cancelled = Glance(), threading.Event(), list[Any]()
+
+    def watch(run_id: Any) -> None:
+        while not cancelled and not over.wait(CANCEL_POLL):
+            with glance.client() as client:
+                state = client.read_flow_run(run_id).state
+                if state and (state.is_cancelling() or state.is_cancelled()) and not over.is_set():
+                    cancelled.append(run_id)
+                    os.kill(os.getpid(), signal.SIGTERM)
+
+    def on_running(flow: Any, flow_run: Any, state: Any) -> None:
+        if threading.current_thread() is threading.main_thread():  # elsewhere, Prefect does not catch SIGTERM
+            threading.Thread(target=watch, args=[flow_run.id], daemon=True).start()
+
+    try:
+        yield on_running
+    finally:
+        over.set()
+        for run_id in cancelled:
+            with glance.client() as client:
+                client.set_flow_run_state(run_id, Cancelled(), force=True)

@@ -1,12 +1,14 @@
-"""The Prefect server that a flow runs on: the configured one, or an embedded one for the length of the command."""
+"""The Prefect server that a flow runs on: the configured one, that of `referee serve`, or one for this command."""
 
 import os
 import shlex
+import socket
 import sys
 import time
 import urllib.request
 from collections.abc import Iterator
-from contextlib import chdir, contextmanager
+from contextlib import ExitStack, chdir, contextmanager, suppress
+from pathlib import Path
 
 import filelock
 
@@ -14,6 +16,7 @@ from referee.configs.errors import SetupError
 from referee.core import progress
 from referee.core.home import home
 from referee.core.processes import Job, Process
+from referee.core.search.disk import require_room
 from referee.core.text import tail
 from referee.core.workspace.service import free_port
 from referee.core.workspace.shell import OWN_VARIABLES
@@ -26,12 +29,13 @@ NO_TELEMETRY = {
     "PREFECT_TELEMETRY_ENABLE_RESOURCE_METRICS": "false",
     "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
 }
+_EMBEDDED = {"PREFECT_UI_ENABLED": "0", "PREFECT__SERVER_EPHEMERAL": "1"}
 
 
 def set_unless_given(settings: dict[str, str]) -> None:
     """Notes what it sets, so that users' commands do not inherit it."""
     new = {name: value for name, value in settings.items() if not os.environ.get(name)}
-    os.environ.update(new | {OWN_VARIABLES: " ".join([*os.environ.get(OWN_VARIABLES, "").split(), *new])})
+    os.environ.update(new | {OWN_VARIABLES: " ".join({*os.environ.get(OWN_VARIABLES, "").split(), *new})})
 
 
 def is_healthy(api_url: str) -> bool:
@@ -42,48 +46,113 @@ def is_healthy(api_url: str) -> bool:
         return False
 
 
+def _folder() -> Path:
+    return home() / "prefect"
+
+
 @contextmanager
-def connected(*, verbose: bool = False) -> Iterator[None]:
+def settings(*, verbose: bool = False) -> Iterator[None]:
     """Import Prefect inside this block only: it reads its settings, and the current folder's .env, on import."""
-    folder = home() / "prefect"
-    folder.mkdir(parents=True, exist_ok=True)
-    set_unless_given(NO_TELEMETRY | {"PREFECT_HOME": str(folder)})
+    _folder().mkdir(parents=True, exist_ok=True)
+    set_unless_given(NO_TELEMETRY | {"PREFECT_HOME": str(_folder())})
+    if password := os.environ.get("PREFECT_SERVER_API_AUTH_STRING"):
+        set_unless_given({"PREFECT_API_AUTH_STRING": password})
     if not verbose:
         set_unless_given({"PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL"})
-    with chdir(folder):
-        if os.environ.get("PREFECT_API_URL"):
-            yield
-        else:
-            with _embedded():
-                yield
+    with chdir(_folder()):
+        yield
 
 
 @contextmanager
-def _embedded() -> Iterator[None]:
-    """Prefect's own ephemeral server, but under a launcher: it then outlives a Ctrl-C, and not a SIGKILL."""
+def connected(*, verbose: bool = False, ui_port: int | None = None) -> Iterator[str]:
+    """Gives the API's address. With `ui_port`, a server that it starts has a UI, and other commands use it too."""
+    with settings(verbose=verbose), ExitStack() as stack:
+        if not (api_url := os.environ.get("PREFECT_API_URL")):
+            set_unless_given({"no_proxy": "127.0.0.1"})
+            if ui_port:
+                api_url = stack.enter_context(_shared(ui_port))
+            else:
+                api_url = _served() or stack.enter_context(_started(free_port(), _EMBEDDED))
+
+        from prefect.settings import PREFECT_API_URL, temporary_settings
+
+        from referee.tasks import connection
+
+        stack.enter_context(temporary_settings({PREFECT_API_URL: api_url}))
+        if problem := connection.problem():
+            raise SetupError(problem)
+        stack.callback(flush)
+        yield api_url
+
+
+def _serving_lock() -> filelock.BaseFileLock:
+    return filelock.FileLock(_folder() / "serving.lock")
+
+
+def _served() -> str | None:
+    """The address of `referee serve`. Its lock tells a live one from a port that has since gone to another program."""
+    try:
+        with _serving_lock().acquire(blocking=False):
+            return None
+    except filelock.Timeout:
+        with suppress(FileNotFoundError):
+            if is_healthy(api_url := (_folder() / "serving").read_text()):
+                return api_url
+        return None
+
+
+@contextmanager
+def _shared(port: int) -> Iterator[str]:
+    address = _folder() / "serving"
+    try:
+        held = _serving_lock().acquire(timeout=1)
+    except filelock.Timeout:
+        raise SetupError(
+            "`referee serve` is already running. To serve a second config, give it a REFEREE_HOME and a --port."
+        ) from None
+    own = {
+        "PREFECT_SERVER_UI_API_URL": "/api",
+        "PREFECT_SERVER_UI_STATIC_DIRECTORY": str(_folder() / "ui"),
+        # Leases kept in memory die with the server, and the slot of a night that was running would never be freed.
+        "PREFECT_SERVER_CONCURRENCY_LEASE_STORAGE": "prefect.server.concurrency.lease_storage.filesystem",
+    }
+    with held:
+        address.unlink(missing_ok=True)
+        try:
+            socket.create_server(("127.0.0.1", port)).close()
+        except OSError as error:
+            raise SetupError(
+                f"Cannot listen on port {port}: {os.strerror(error.errno or 0)}. Choose another with --port, "
+                "or set PREFECT_API_URL to use a Prefect server that is running."
+            ) from None
+        progress.note("Starting Prefect's server.")
+        with _started(port, own) as api_url:
+            address.write_text(api_url)
+            yield api_url
+
+
+@contextmanager
+def _started(port: int, own: dict[str, str]) -> Iterator[str]:
+    """Prefect's server, under a launcher: it then outlives a Ctrl-C, and not a SIGKILL."""
     progress.step("starting Prefect")
-    port = free_port()
     command = [sys.executable, "-P", "-m", "uvicorn", "--factory", "prefect.server.api.server:create_app"]
     command += ["--host", "127.0.0.1", "--port", str(port), "--log-level", "error", "--lifespan", "on"]
-    env = {**os.environ, "PREFECT_UI_ENABLED": "0", "PREFECT__SERVER_EPHEMERAL": "1", "PREFECT__SERVER_FINAL": "1"}
-    api_url = f"http://127.0.0.1:{port}/api"
-    set_unless_given({"PREFECT_API_URL": api_url, "no_proxy": "127.0.0.1"})
-    # Two first starts at once would both try to create the database.
-    starting = filelock.FileLock(home() / "prefect/starting.lock")
-    starting.acquire()
-    with Process(Job(shlex.join(command), home() / "prefect", env, owner="prefect")) as server:
-        import prefect.main  # noqa: F401  # takes seconds, which pass while the server starts
+    origin = f"http://127.0.0.1:{port}"
+    # By default Prefect lets any web page that the user has open call its API.
+    env = {"PREFECT_SERVER_CORS_ALLOWED_ORIGINS": origin, **own, **os.environ, "PREFECT__SERVER_FINAL": "1"}
+    with ExitStack() as stack:
+        with filelock.FileLock(_folder() / "starting.lock"):  # two first starts would both create the database
+            server = stack.enter_context(Process(Job(shlex.join(command), _folder(), env, owner="prefect")))
+            import prefect.main  # noqa: F401  # takes seconds, which pass while the server starts
 
-        give_up = time.monotonic() + STARTUP_TIMEOUT
-        while not is_healthy(api_url):
-            if server.poll(0.05) or time.monotonic() > give_up:
-                outcome = server.stop()
-                raise SetupError(f"Prefect's embedded server did not start.\n{tail(outcome.stdout, outcome.stderr)}")
-        starting.release()
-        try:
-            yield
-        finally:
-            flush()
+            give_up = time.monotonic() + STARTUP_TIMEOUT
+            while not is_healthy(f"{origin}/api"):
+                if server.poll(0.05) or time.monotonic() > give_up:
+                    outcome = server.stop()
+                    require_room(_folder())
+                    said = tail(outcome.stdout, outcome.stderr, limit=600)
+                    raise SetupError(f"Prefect's server did not start in {_folder()}.\n{said}")
+        yield f"{origin}/api"
 
 
 def flush() -> None:

@@ -1,24 +1,47 @@
 """A series: a baseline, trials while the budget lasts, and a verification."""
 
-from pathlib import Path
 from typing import Any
 
 from prefect import flow
 
 from referee.core.search import resume
-from referee.core.search.ending import finishing_if_interrupted
-from referee.core.search.session import Session
-from referee.flows.verify import verify
-from referee.tasks.series import measure_baseline
+from referee.flows.parameters import Budget, Proposer, Repo, Require, overrides
+from referee.flows.verify import verify_as_subflow
+from referee.tasks.series import deliver, measure_baseline, new_or_resumed, outcome
 from referee.tasks.trial import run_trial
+from referee.tasks.watching import running
 
 
 @flow(name="optimize", persist_result=False)
-def optimize(series: str) -> dict[str, Any]:
-    with Session.open(Path(series)) as session, finishing_if_interrupted(session):
+def optimize(
+    config: str | None = None,
+    repo: Repo | None = None,
+    ref: str | None = None,
+    goal: str | None = None,
+    budget: Budget | None = None,
+    proposer: Proposer | None = None,
+    require: Require | None = None,
+    series: str | None = None,
+) -> dict[str, Any]:
+    """Runs a series. What is left empty is as the config says.
+
+    Args:
+        config: The config file: an absolute path, or a path inside the repository. Default: its referee.yaml.
+        repo: The repository's path or git URL, with no password or token in it.
+        ref: The baseline: a branch, a tag or a commit.
+        goal: What the proposer should achieve.
+        budget: When the series ends. A limit left empty is the config's.
+        proposer: Where changes come from, in place of the config's proposer.
+        require: Fail the run unless the series is improved, or meets its target.
+        series: Go on with this interrupted series instead of starting one.
+    """
+    changes = overrides(repo=repo, ref=ref, goal=goal, budget=budget, proposer=proposer)
+    with running(new_or_resumed(series, config, changes, require)) as session:
         resume.begin(session)
         if not session.series.baseline:
             measure_baseline(session)
         while session.may_go_on():
             run_trial(session, len(session.series.trials) + 1)
-        return verify(series)
+        verify_as_subflow(session.series)
+        deliver(session)
+        return outcome(session.series, require)

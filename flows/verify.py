@@ -4,18 +4,44 @@ from typing import Any
 
 from prefect import flow
 
-from referee.core.search.ending import finishing_if_interrupted
-from referee.core.search.session import Session
-from referee.core.state import catalog
+from referee.core.state.series import Series
+from referee.flows.parameters import Repo, Require
+from referee.tasks import connection
 from referee.tasks.artifacts import publish
-from referee.tasks.series import hand_over, verify_result
+from referee.tasks.series import Unmet, hand_over, share, to_verify, verify_result
+from referee.tasks.watching import running
 
 
 @flow(name="verify", persist_result=False)
-def verify(series: str | None = None) -> dict[str, Any]:
-    with Session.open(catalog.find(series).directory) as session, finishing_if_interrupted(session):
-        if session.series.finished or not session.series.verification:
+def verify(
+    series: str | None = None, config: str | None = None, repo: Repo | None = None, require: Require | None = None
+) -> dict[str, Any]:
+    """Verifies a series on fresh runs, with the config that was frozen when it began.
+
+    Args:
+        series: Its id, the start of its id, or its branch. Default: the repository's latest.
+        config: A config file, which serves only to find the repository.
+        repo: The repository's path or git URL, with no password or token in it.
+        require: Fail the run unless the gain is confirmed, or the target is met.
+    """
+    with running(to_verify(series, config, repo), "verify-") as session:
+        rerun, earlier = session.series.finished, session.series.verification
+        if rerun or not earlier or earlier.interrupted:
             verify_result(session)
         hand_over(session)
-        publish(session, return_state=True)  # the report is on disk already; a lost artifact fails nothing
+        if rerun:
+            share(session)
+        if connection.is_there():
+            publish(session, return_state=True)  # the report is on disk already; a lost artifact fails nothing
+        if unmet := session.series.unmet(require):
+            raise Unmet(unmet)
         return session.series.to_json()
+
+
+def verify_as_subflow(series: Series) -> None:
+    """Tasks run without Prefect's server, but a subflow does not. With the server lost, its tasks run directly."""
+    if connection.is_there():
+        with connection.surviving_its_loss():
+            verify.with_options(flow_run_name=f"verify-{series.id}")(str(series.directory))
+    if not series.finished:
+        verify.fn(str(series.directory))

@@ -1,18 +1,31 @@
-"""What the Prefect UI shows of a series."""
+"""What the Prefect UI shows of a finished series."""
+
+from uuid import UUID
 
 from prefect import task
 from prefect.artifacts import create_markdown_artifact, create_table_artifact
 from prefect.cache_policies import NO_CACHE
+from prefect.client.schemas.actions import ArtifactCreate
 
 from referee.core.report import table
 from referee.core.search.session import Session
+from referee.core.state.series import Series
+
+
+def report(series: Series, flow_run: UUID | None = None) -> ArtifactCreate:
+    return ArtifactCreate(
+        type="markdown",
+        key=f"report-{series.id}",
+        data=(series.directory / "report.md").read_text(encoding="utf-8"),
+        description=f"The report of series {series.id}",
+        flow_run_id=flow_run,
+    )
 
 
 @task(name="publish", task_run_name="publish", cache_policy=NO_CACHE, retries=2, retry_delay_seconds=0.5)
 def publish(session: Session) -> None:
-    series = session.series
-    report = (series.directory / "report.md").read_text(encoding="utf-8")
-    create_markdown_artifact(report, key=f"report-{series.id}", description=f"The report of series {series.id}")
+    series, page = session.series, report(session.series)
+    create_markdown_artifact(str(page.data), key=page.key, description=page.description)
     create_table_artifact(
         table.rows(series), key=f"trials-{series.id}", description=f"The trials of series {series.id}"
     )

@@ -3,36 +3,46 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from referee.configs.errors import SetupError
 from referee.core import report
-from referee.core.home import remove
+from referee.core.search.disk import require_room
 from referee.core.search.session import Session
+from referee.core.search.signals import held_back
 from referee.core.state.records import Finished
+from referee.core.state.series import Series
 from referee.core.verifying import verification
 
 
 def finish(session: Session) -> None:
     series = session.series
-    warning = session.point_at(series.result)
-    session.record(Finished(warnings=[warning] if warning else []))
-    report.write(series)
+    with held_back():
+        warning = session.point_at(series.result)
+        session.record(Finished(warnings=[warning] if warning else []))
+        report.write(series)
+
+
+def require_finished(series: Series) -> None:
+    if not series.finished:
+        fix = "Wait for it, or end it with `referee stop`" if series.is_live() else "Go on with `referee run --resume`"
+        raise SetupError(f"Series {series.id} has not finished. {fix}.")
 
 
 @contextmanager
 def finishing_if_interrupted(session: Session) -> Iterator[None]:
     """Signals and cancels arrive as exceptions that are no `Exception`. No Prefect call is made on this path."""
     series = session.series
-    before = series.finished
+    before, verified = series.finished, len(series.verifications)
     try:
         yield
     except Exception:
+        require_room(series.directory)
         raise
     except BaseException:
-        if not series.baseline:
-            remove(series.directory)
-        elif series.finished is before:
+        with held_back(deliver=False):
             series.refresh()
-            session.stop("interrupted")
-            if before or not series.verification:
-                verification.record_interruption(session)
-            finish(session)
+            if series.baseline and (not series.finished or series.finished is before):
+                session.stop("interrupted")
+                if not series.verification or (before and len(series.verifications) == verified):
+                    verification.record_interruption(session)
+                finish(session)
         raise

@@ -64,18 +64,33 @@ def free_branch(repository: Repository, name: str) -> str | None:
     return None
 
 
+def _taken_over(series: Series, repository: Repository, now: str | None) -> str | None:
+    own = {series.base, *(each.commit for each in series.trials), *(each.commit for each in series.verifications)}
+    if now and now not in own:
+        return "holds commits that are not Referee's"
+    if f"branch refs/heads/{series.started.branch}" in repository.text("worktree", "list", "--porcelain").splitlines():
+        return "is checked out"
+    return None
+
+
 def place_branch(series: Series, repository: Repository, commit: str) -> str | None:
     """Moves the series' branch, unless it has become the user's. Gives a warning if it could not."""
     name = series.started.branch
     branch, now = f"refs/heads/{name}", repository.find(f"refs/heads/{name}")
     if now == commit:
         return None
-    own = {series.base, *(each.commit for each in series.trials), *(each.commit for each in series.verifications)}
-    if now and now not in own:
-        return f"{name} holds commits that are not Referee's, so it was left alone. The result is {commit}."
-    if f"branch {branch}" in repository.text("worktree", "list", "--porcelain").splitlines():
-        return f"{name} is checked out, so it was left alone. The result is {commit}."
+    if why := _taken_over(series, repository, now):
+        return f"{name} {why}, so it was left alone. The result is {commit}."
     if now is None and (problem := free_branch(repository, name)):
         return f"The branch {name} {problem}. The result is {commit}."
     repository.run("update-ref", branch, commit, now or "")
     return None
+
+
+def forget(series: Series, repository: Repository) -> None:
+    """Deletes the series' refs, and its branch unless that has become the user's."""
+    branch = f"refs/heads/{series.started.branch}"
+    if (now := repository.find(branch)) and not _taken_over(series, repository, now):
+        repository.run("update-ref", "-d", branch, now)
+    names = repository.text("for-each-ref", "--format=%(refname)", ref(series, "")).splitlines()
+    repository.run("update-ref", "--no-deref", "--stdin", stdin="".join(f"delete {name}\n" for name in names).encode())

@@ -5,10 +5,13 @@ from typing import Any
 
 from referee.configs import loader
 from referee.configs.errors import SetupError
+from referee.core import proposers
 from referee.core.evaluator.frozen import EVALUATOR_KEYS
 from referee.core.git import Repository
-from referee.core.search.budget import STOP_FILE
-from referee.core.search.session import Session
+from referee.core.report import table
+from referee.core.search import history
+from referee.core.search.delivery import UNDELIVERED
+from referee.core.search.session import Session, is_held
 from referee.core.state import catalog
 from referee.core.state.records import Resumed
 from referee.core.state.series import Series
@@ -17,15 +20,26 @@ from referee.core.text import listed
 
 def is_resumable(series: Series) -> bool:
     interrupted = bool(series.verification and series.verification.interrupted)
-    return not series.finished or interrupted
+    return not series.fetched and (not series.finished or interrupted or (series.directory / UNDELIVERED).exists())
 
 
 def find(name: str | None, repository: str | None) -> Series:
-    series = catalog.find(name, repository)
+    series = catalog.find(name, repository, fetch=False)
+    if is_held(series):
+        return series
     if series.is_live():
         raise SetupError(f"Series {series.id} is running in another process; it cannot be resumed twice at once.")
-    require_same_evaluator(series)
+    if is_resumable(series):
+        require_same_evaluator(series)
+        if not series.stopped or series.stopped.reason == "interrupted":
+            _require_proposer(series)
     return series
+
+
+def _require_proposer(series: Series) -> None:
+    """An agent or its key may be gone by now. Patches were copied when the series began."""
+    if not series.config.proposer.patches:
+        proposers.check(series.config)
 
 
 def require_same_evaluator(series: Series) -> None:
@@ -50,13 +64,18 @@ def _changed_keys(old: Any, new: Any, key: str = "") -> list[str]:
 
 
 def begin(session: Session) -> None:
-    """Marks in the ledger that the series goes on. A new one has nothing to mark."""
+    """Marks in the ledger that the series goes on, and mends what a crash left half done. A new one needs neither."""
     series = session.series
-    if series.baseline and is_resumable(series):
-        (series.directory / STOP_FILE).unlink(missing_ok=True)
+    if not is_resumable(series):
+        raise SetupError(f"Series {series.id} has already finished.")
+    (series.directory / UNDELIVERED).touch()
+    if series.baseline:
         # Git leaves its lock when it is killed. These refs are the series' own, and so is the series' lock now.
         refs = session.repository.common_dir / "refs"
         for lock in (*refs.glob(f"referee/{series.id}/*.lock"), refs / f"heads/{series.started.branch}.lock"):
             lock.unlink(missing_ok=True)
         session.record(Resumed())
-        session.point_at(series.best)
+        session.point_at(series.result if series.verification else series.best)
+        if series.pending and series.pending.commit:
+            session.repository.set_ref(history.ref(series, f"trial-{series.pending.number}"), series.pending.commit)
+        (series.directory / table.FILE).write_text(table.render(series), encoding="utf-8")

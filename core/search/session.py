@@ -15,9 +15,10 @@ from referee.core.home import remove
 from referee.core.measuring import baseline
 from referee.core.measuring.bench import Bench
 from referee.core.search import history, limits
-from referee.core.search.budget import Budget
+from referee.core.search.budget import STOP_FILE, Budget
+from referee.core.search.disk import require_room
 from referee.core.search.start import CARRY, PATCHES
-from referee.core.state.records import Baseline, Measurements, Record, Stopped, StopReason
+from referee.core.state.records import Baseline, Measurements, Record, Stopped, StopReason, Usage
 from referee.core.state.series import Series
 from referee.core.workspace import carry
 from referee.core.workspace.scratch import Scratch
@@ -25,6 +26,42 @@ from referee.core.workspace.shell import Shell
 
 WORK = "work"
 _open: dict[Path, "Session"] = {}
+_held: set[Path] = set()
+
+
+def is_open(directory: Path) -> bool:
+    return directory in _open
+
+
+def is_held(series: Series) -> bool:
+    """By this process."""
+    return series.directory in _held
+
+
+@contextmanager
+def holding(series: Series) -> Iterator[None]:
+    """The series' lock. One that fails or is interrupted before it has a baseline is removed."""
+    if is_held(series):
+        yield
+        return
+    lock = series.lock
+    try:
+        lock.acquire(timeout=1, blocking=True)  # `show` takes it for an instant
+    except filelock.Timeout:
+        raise SetupError(f"Series {series.id} is running in another process. `referee stop` ends it.") from None
+    try:
+        _held.add(series.directory)
+        (series.directory / STOP_FILE).unlink(missing_ok=True)  # it was meant for an earlier process
+        yield
+    except BaseException:
+        if series.ledger.path.exists():
+            series.refresh()
+        if not series.baseline:
+            remove(series.directory)
+        raise
+    finally:
+        _held.discard(series.directory)
+        lock.release()
 
 
 class Session:
@@ -34,6 +71,8 @@ class Session:
         self.clock = Clock(series.elapsed)
         self.shell = Shell(self.config, self.repository, self.clock, owner=series.id)
         self.work = series.directory / WORK
+        self.only_delivers = bool(series.verification and not series.verification.interrupted)
+        """It was resumed when all but the handing over was done."""
         if series.baseline:
             self.shell.run_timeout = series.baseline.limits.run_timeout
 
@@ -45,23 +84,18 @@ class Session:
             yield _open[directory]
             return
         series = Series(directory)
-        lock = series.lock
-        try:
-            lock.acquire(timeout=1, blocking=True)  # `show` takes it for an instant
-        except filelock.Timeout:
-            raise SetupError(f"Series {series.id} is running in another process. `referee stop` ends it.") from None
-        try:
-            series.refresh()
-            if (directory / WORK).exists():  # a crash left it
-                processes.end_marked(f"{series.id}/")
+        with holding(series):
+            try:
+                series.refresh()
+                if (directory / WORK).exists():  # a crash left it
+                    processes.end_marked(f"{series.id}/")
+                    remove(directory / WORK)
+                _open[directory] = cls(series)
+                (directory / WORK).mkdir()
+                yield _open[directory]
+            finally:
+                _open.pop(directory, None)
                 remove(directory / WORK)
-            _open[directory] = cls(series)
-            (directory / WORK).mkdir()
-            yield _open[directory]
-        finally:
-            _open.pop(directory, None)
-            remove(directory / WORK)
-            lock.release()
 
     @cached_property
     def carried(self) -> Path:
@@ -71,7 +105,8 @@ class Session:
                 raise SetupError(
                     f"The evaluator is no longer that of series {self.series.id}: {changed[0]} has changed."
                 )
-            carry.copy(self.repository.root, frozen, self.config.carry)
+            carry.copy(self.repository.root, self.work / CARRY, self.config.carry)
+            (self.work / CARRY).rename(frozen)  # whole or not at all
         return frozen
 
     def new_bench(self, name: str, *, hidden: bool = False) -> Bench:
@@ -101,15 +136,14 @@ class Session:
         self.series.append(*(record.model_copy(update={"elapsed": self.clock.now()}) for record in records))
 
     def measure_baseline(self) -> None:
-        """A baseline that fails leaves nothing behind: no series, and no ref."""
         self.shell.deadline = self.config.budget.time or self.shell.deadline
         try:
             with host_lock(self.clock):
                 found, rows = baseline.calibrate(self.bench)
-            derived = limits.derive(self.config, found, self.clock.now())
         except SetupError:
-            remove(self.series.directory)
+            require_room(self.work)
             raise
+        derived = limits.derive(self.config, found, self.clock.now())
         self.shell.run_timeout = derived.run_timeout
         self.record(Measurements(stage="baseline", number=0, rows=rows), Baseline(**dict(found), limits=derived))
         self.point_at(self.series.best)
@@ -121,9 +155,9 @@ class Session:
             progress.note(warning)
         return warning
 
-    def stop(self, reason: StopReason, error: str | None = None) -> None:
+    def stop(self, reason: StopReason, error: str | None = None, usage: Usage | None = None) -> None:
         if not self.series.stopped:
-            self.record(Stopped(reason=reason, error=error))
+            self.record(Stopped(reason=reason, error=error, usage=usage))
 
     def may_go_on(self) -> bool:
         """Whether there is another trial to run. If not, records why."""

@@ -10,7 +10,9 @@ from referee.core.judging.judge import Case
 from referee.core.proposers import DONE, Proposal, Request
 from referee.core.report import table
 from referee.core.search import brief, history
+from referee.core.search.disk import require_room
 from referee.core.search.session import Session
+from referee.core.search.signals import held_back
 from referee.core.state.records import Measurements, Proposed, Trial, Verdict
 from referee.core.text import one_line, plain
 
@@ -26,9 +28,10 @@ def under_way(session: Session) -> Iterator[None]:
     try:
         yield
     except BaseException as error:
-        session.series.refresh()
-        if not isinstance(error, Exception) and (pending := session.series.pending):
-            conclude(session, pending, Verdict(reason="interrupted", detail="it was not judged"))
+        with held_back(deliver=False):
+            session.series.refresh()
+            if not isinstance(error, Exception) and (pending := session.series.pending):
+                conclude(session, pending, Verdict(reason="interrupted", detail="it was not judged"))
         raise
 
 
@@ -55,14 +58,18 @@ def propose(session: Session) -> None:
         proposal = Proposal("", failure=str(error), fatal=True)
     except BaseException as error:
         if not isinstance(error, Exception):  # a signal or a cancel: what was edited so far is kept, unjudged
-            unfinished = _commit(session, request, Proposal(""), began)
-            conclude(session, unfinished, Verdict(reason="interrupted", detail="the proposer was interrupted"))
+            with held_back(deliver=False):
+                if (unfinished := _commit(session, request, Proposal(""), began)).commit:
+                    conclude(session, unfinished, Verdict(reason="interrupted", detail="the proposer was interrupted"))
         raise
-    if proposal.hypothesis.strip() == DONE and not proposal.failure:
-        session.scratch.close()
-        session.stop("exhausted")
-    else:
-        session.record(_commit(session, request, proposal, began))
+    if proposal.failure:
+        require_room(series.directory)
+    with held_back():
+        if proposal.hypothesis.strip() == DONE and not proposal.failure:
+            session.scratch.close()
+            session.stop("exhausted", usage=proposal.usage)
+        else:
+            session.record(_commit(session, request, proposal, began))
 
 
 def _commit(session: Session, request: Request, proposal: Proposal, began: float) -> Proposed:
@@ -110,11 +117,14 @@ def case(session: Session, proposed: Proposed) -> Case:
     )
 
 
+@held_back()
 def conclude(session: Session, proposed: Proposed, verdict: Verdict, case: Case | None = None) -> None:
     """Safe to repeat: a verdict that has reached the ledger is not written again."""
     series, repository = session.series, session.repository
     series.refresh()
     if len(series.trials) < proposed.number:
+        if verdict.decision == "discard" and verdict.reason != "interrupted":
+            require_room(series.directory)  # a full disk is not the candidate's fault, and it is judged again
         shared = {
             name: getattr(proposed, name) for name in ("number", "hypothesis", "reference", "commit", "tree", "usage")
         }

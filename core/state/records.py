@@ -113,6 +113,10 @@ class Started(Entry):
     """How many there are, where that is known."""
     conditions: dict[str, str] = {}
     warnings: list[str] = []
+    upstream: str | None = None
+    """The ref's commit. It is the baseline, unless the series goes on from an earlier result."""
+    continues: str | None = None
+    """The series whose result it goes on from."""
 
 
 class Calibration(Value):
@@ -182,6 +186,8 @@ class Stopped(Entry):
     reason: StopReason
     error: str | None = None
     """What the user must mend before another series can work."""
+    usage: Usage | None = None
+    """Of the proposer's last answer, which said that it was done and so was no trial."""
 
 
 class Contribution(Value):

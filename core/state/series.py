@@ -1,5 +1,7 @@
 """A series as its ledger tells it."""
 
+import os
+import re
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +27,8 @@ from referee.core.state.records import (
 from referee.core.verdicts import Method
 
 LEDGER = "ledger.jsonl"
+FETCHED = "fetched"
+"""Beside the ledger of another machine's series: a file that holds the path of its repository on this one."""
 _VERDICT_FIELDS = ("decision", "reason", "before", "after", "ratio", "interval", "runs", "method", "detail")
 _COST_FIELDS = ("cpu_ratio", "memory_ratio", "lines_added", "lines_removed")
 
@@ -33,6 +37,19 @@ def verdict_json(verdict: Verdict, number: int, hypothesis: str, commit: str | N
     fields = verdict.model_dump(mode="json", include={*_VERDICT_FIELDS, *_COST_FIELDS})
     named = {name: fields[name] for name in (*_VERDICT_FIELDS, *_COST_FIELDS)}
     return {"number": number, "hypothesis": hypothesis, "commit": commit, **named}
+
+
+def _brought_here(started: Started, directory: Path) -> Started:
+    """Another machine's paths mean nothing here, and its ledger may not name a branch of the user's."""
+    own = re.fullmatch(r"autoresearch/[0-9][0-9a-f-]+", started.branch)
+    config = started.evaluator.config.model_copy(update={"notes": None, "on_finish": None})
+    here = {
+        "repository": os.fsdecode((directory / FETCHED).read_bytes()),
+        "config_file": None,
+        "branch": started.branch if own else f"autoresearch/{started.series}",
+        "evaluator": started.evaluator.model_copy(update={"config": config}),
+    }
+    return started.model_copy(update=here)
 
 
 class Series:
@@ -51,7 +68,8 @@ class Series:
         started = next(self.ledger.read_new(), None)
         if not isinstance(started, Started):
             raise SetupError(f"{self.ledger.path} does not begin a series.")
-        self.started = started
+        self.fetched = (directory / FETCHED).exists()
+        self.started = _brought_here(started, directory) if self.fetched else started
         self.refresh()
 
     def refresh(self) -> None:

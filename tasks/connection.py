@@ -1,0 +1,91 @@
+"""The series does not depend on Prefect's server: calls that only inform it are brief, and its loss is survived."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import httpx
+from prefect.client.orchestration import SyncPrefectClient, get_client
+from prefect.context import SettingsContext, get_settings_context
+from prefect.exceptions import ObjectNotFound, PrefectException
+from prefect.settings import get_current_settings
+
+from referee.configs.errors import SetupError
+from referee.core.search.remote import without_credentials
+from referee.core.text import one_line
+
+_FAULTS = (httpx.HTTPError, ObjectNotFound)
+
+
+class Glance:
+    """Calls that get one try and a few seconds. A failure is dropped."""
+
+    def __init__(self, timeout: float = 5.0) -> None:
+        self.failure: Exception | None = None
+        self._timeout = timeout
+        self._settings = get_current_settings()  # another thread would not find them
+        self._client: SyncPrefectClient | None = None
+
+    @contextmanager
+    def client(self) -> Iterator[SyncPrefectClient]:
+        once = self._settings.model_copy(update={"client": self._settings.client.model_copy(update={"max_retries": 0})})
+        with SettingsContext(profile=get_settings_context().profile, settings=once):
+            self._client = self._client or get_client(httpx_settings={"timeout": self._timeout}, sync_client=True)
+            try:
+                yield self._client
+                self.failure = None
+            except (*_FAULTS, PrefectException, httpx.InvalidURL, ValueError) as error:
+                self.failure = error
+
+
+def problem(timeout: float = 20.0) -> str | None:
+    """Why the server cannot be used, if it cannot."""
+    glance = Glance(timeout)
+    try:
+        with glance.client() as client:
+            client.read_flows(limit=1)
+    except (httpx.InvalidURL, ValueError) as error:
+        glance.failure = error
+    busy = isinstance(glance.failure, httpx.HTTPStatusError) and glance.failure.response.status_code in (429, 503)
+    return str(as_setup_error(glance.failure)) if glance.failure and not busy else None
+
+
+def as_setup_error(error: BaseException) -> SetupError:
+    address = without_credentials(str(get_current_settings().api.url))
+    status = error.response.status_code if isinstance(error, httpx.HTTPStatusError) else None
+    if status in (401, 403):
+        return SetupError(f"The Prefect server at {address} refused access. Set PREFECT_API_AUTH_STRING to its own.")
+    cause = f"HTTP status {status}" if status else without_credentials(one_line(str(error), 100)) or "no answer"
+    return SetupError(
+        f"Cannot reach the Prefect server at {address} ({cause}). "
+        "Start it, correct PREFECT_API_URL (it ends in /api), or unset that to run without one."
+    )
+
+
+def is_there() -> bool:
+    """If it is not, Prefect's client stops retrying, which would hold up the end of the run for minutes."""
+    if problem(timeout=5) is None:
+        return True
+    get_current_settings().client.max_retries = 0
+    return False
+
+
+def is_loss(error: BaseException) -> bool:
+    return isinstance(error, _FAULTS) or (isinstance(error, RuntimeError) and isinstance(error.__cause__, _FAULTS))
+
+
+def hidden_by(error: BaseException) -> BaseException | None:
+    """The flow's own error, which Prefect was trying to report when it found the server gone."""
+    found: BaseException | None = error
+    while found and not isinstance(found, SetupError):
+        found = found.__context__
+    return found
+
+
+@contextmanager
+def surviving_its_loss() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        if not is_loss(error):
+            raise
+        is_there()
