@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 from replay_noise import Trace, recorded, traces
-from replay_rules import OTHERS, RULES, Replay, trial, variants, verification
+from replay_rules import OTHERS, RULES, Replay, solo_veto, trial, variants, verification
 
 from referee.core.stats import Finding
 
@@ -62,7 +62,8 @@ def score(trace: Trace, method: Method, *, gains: int, series: int) -> Score:
     rng, shared = np.random.default_rng(0), method.shared
 
     def confirmed(gain: float) -> bool:
-        return verification(trace, rng, gain, shared=shared).outcome == "confirmed"
+        outcome = verification(trace, rng, gain, shared=shared).outcome
+        return outcome == "confirmed" and not (shared and solo_veto(trace, rng, gain))
 
     no_ops = [trial(trace, rng, 0, shared=shared) for _ in range(series * SERIES_TRIALS)]
     kept = np.array([finding.outcome == "gain" for finding, _ in no_ops])

@@ -9,7 +9,7 @@ from unittest.mock import patch
 import numpy as np
 from replay_noise import Array, Trace
 
-from referee.core.stats import Finding, Pair, Rule, confirm, decide, evidence, sequential
+from referee.core.stats import Finding, Pair, Rule, confirm, decide, evidence, exceeds, sequential
 
 MIN_GAIN = 0.02
 VERIFICATION_PAIRS = 45, 200  # the least that verification takes of cheap runs, and what the reserve is taken to hold
@@ -35,6 +35,17 @@ def verification(trace: Trace, rng: np.random.Generator, gain: float, *, shared:
         if finding.outcome == "rejected" or (finding.outcome == "confirmed" and len(pairs) >= least):
             break
     return finding
+
+
+def solo_veto(trace: Trace, rng: np.random.Generator, gain: float) -> bool:
+    """Whether the 10 to 20 solo pairs that follow a shared core's verification show a loss."""
+    rule, source = Rule("lower", MIN_GAIN, confidence=0.95, max_pairs=20), trace.pairs(rng, gain, shared=False)
+    pairs = [next(source)]
+    while (outcome := exceeds({"": pairs}, rule, margin=0).outcome) != "exceeded":
+        if outcome == "within" and len(pairs) >= 10:
+            return False
+        pairs.append(next(source))
+    return True
 
 
 def referee(trace: Trace, rng: np.random.Generator, gain: float, *, shared: bool) -> tuple[bool, int]:
