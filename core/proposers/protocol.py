@@ -10,6 +10,8 @@ from referee.core.state.records import Usage
 from referee.core.workspace.shell import Shell
 
 DONE = "DONE"
+UNFINISHED = "(unfinished: the proposer was stopped at {})"
+"""The hypothesis of edits that were paid for, and so are judged, though a limit cut them short."""
 
 
 @dataclass(frozen=True)

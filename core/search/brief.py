@@ -1,8 +1,14 @@
 """What a proposer is told. Its size is bounded, and nothing of the held-out workloads is in it."""
 
+import re
+from collections.abc import Callable
 from pathlib import Path
 
 from referee.configs.units import decode
+from referee.core import progress
+from referee.core.search import profile
+from referee.core.search.earlier import earlier_trials
+from referee.core.search.held_out import HeldOut
 from referee.core.search.session import Session
 from referee.core.state.records import Trial
 from referee.core.state.series import Series
@@ -10,43 +16,56 @@ from referee.core.text import listed, one_line, plain
 
 MAX_CHARACTERS = 32_000
 """The sections' own limits add up to less."""
-REQUEST = """\
+MAX_NOTES = 4000
+_FENCE = "````"
+_REQUEST = """\
 Make ONE small change, with one testable hypothesis, in the files of the current folder.
-- Referee runs the checks, measures and decides. You may run tests and profilers; delete what they leave behind.
+- Referee runs the checks, measures and decides. Nobody is there to answer questions.
 - Do not special-case the benchmark's inputs or keep results between runs: the winner is verified on fresh runs.
 - Do not offer a discarded change again as it was. Repairing one that failed is welcome.
-- End with your hypothesis in one line: write it to the file named by $REFEREE_HYPOTHESIS, or print it last.
-- If you have no more ideas, change nothing and give DONE as the hypothesis."""
+- If you have no more ideas, change nothing and give DONE as the hypothesis.
+- End with one line: "Hypothesis: " and what you changed, and why it should help."""
+_MAY_RUN = "\n- You may run tests and profilers. Delete what they leave behind, and do not run Referee itself."
+_MAY_WRITE = "\n- The hypothesis may go into the file named by $REFEREE_HYPOTHESIS instead."
 
 
 def write(session: Session) -> str:
-    series = session.series
+    series, proposer = session.series, session.config.proposer
     assert series.baseline
+    held_out = HeldOut(series.started.evaluator, session.repository)
     best = next((trial.summary for trial in reversed(series.keeps) if trial.summary), series.baseline.summary)
     discards = [trial for trial in series.trials if trial.decision == "discard"]
     failing = next((trial for trial in reversed(discards) if trial.output), None)
     sections = (
         ("Goal", _goal(series), 2000),
         ("Metric", _metric(session, best.median), 2000),
-        ("Rules", _rules(series), 3000),
+        ("Rules", _rules(series, held_out), 3000),
         ("Budget left", session.budget.left(), 200),
-        ("Notes from the user", _notes(series), 4000),
-        ("The best's latest metric output", _fenced(best.output), 3200),
-        ("Kept", _latest(series.keeps, 2500), 2600),
-        ("Discarded", _latest(discards, 5000), 5100),
-        (f"Failing output of trial {failing and failing.number}", _fenced(failing.output if failing else ""), 3200),
-        ("Your task", REQUEST, 1000),
+        ("Notes from the user", _notes(series), MAX_NOTES),
+        ("The best's latest metric output", _fenced(best.output), 3100),
+        ("Profile of the best", _fenced(profile.of_best(session)), 3100),
+        ("Tried in earlier series, perhaps on other code", _latest(earlier_trials(series), _recalled, 2000), 2100),
+        ("Kept", _latest(series.keeps, _judged, 2500), 2600),
+        ("Discarded", _latest(discards, _judged, 5000), 5100),
+        (f"Failing output of trial {failing and failing.number}", _fenced(failing.output if failing else ""), 3100),
     )
-    parts = (f"## {title}\n{_cut(text, limit)}" for title, text, limit in sections if text.strip())
-    return "\n\n".join([f"# Trial {len(series.trials) + 1}", *parts]) + "\n"
+    parts = [
+        f"## {title}\n{_cut(held_out.masked(plain(text[: limit * 4])), limit)}"
+        for title, text, limit in sections
+        if text.strip()
+    ]
+    task = _REQUEST + _MAY_RUN * (not proposer.model) + _MAY_WRITE * bool(proposer.command)
+    return "\n\n".join([f"# Trial {len(series.trials) + 1}", *parts, f"## Your task\n{task}"]) + "\n"
 
 
 def _cut(text: str, limit: int) -> str:
-    return text if len(text) <= limit else f"{text[: limit - 20]}\n(cut short)"
+    if len(text) <= limit:
+        return text
+    return f"{text[: limit - 20]}\n(cut short)" + (f"\n{_FENCE}" if text.startswith(_FENCE) else "")
 
 
 def _fenced(output: str) -> str:
-    return f"````\n{output.replace('````', '```')}\n````" if output.strip() else ""
+    return f"{_FENCE}\n{re.sub('`{4,}', '```', output)}\n{_FENCE}" if output.strip() else ""
 
 
 def _goal(series: Series) -> str:
@@ -67,16 +86,10 @@ def _metric(session: Session, best: float) -> str:
     return "\n".join(lines)
 
 
-def _rules(series: Series) -> str:
+def _rules(series: Series, held_out: HeldOut) -> str:
     config, scope = series.config, series.started.evaluator.scope
-    held_out = " ".join(config.metric.workloads(held_out=True).values())
-    tuning = " ".join([*config.metric.workloads().values(), *config.checks])
-    named = [
-        *config.scope.protect,
-        *config.carry,
-        *(each for each in scope.scripts if each not in held_out or each in tuning),
-    ]
-    protected = [path for path in named if not scope.hides(path) and path not in scope.hide]
+    named = dict.fromkeys((*config.scope.protect, *config.carry, *scope.scripts))
+    protected = [path for path in named if not held_out.owns(path)]
     lines = [
         f"You may edit: {listed(scope.edit, 30) or 'any file that is not protected'}",
         f"Protected: {listed([*protected, 'test and linter settings', 'dependency manifests and lock files'], 30)}",
@@ -92,16 +105,28 @@ def _notes(series: Series) -> str:
     """Read afresh for each trial, so that a running series can be steered."""
     if not series.config.notes or not Path(series.config.notes).is_file():
         return ""
-    with Path(series.config.notes).open("rb") as file:
-        return plain(decode(file.read(20_000)))
+    try:
+        with Path(series.config.notes).open("rb") as file:
+            text = decode(file.read(20_000))
+    except OSError as error:
+        progress.note(f"Cannot read the notes {series.config.notes}: {error.strerror}.")
+        return ""
+    if len(text) > MAX_NOTES:
+        progress.note(f"The proposer gets only the first {MAX_NOTES:,} characters of {series.config.notes}.")
+    return text
 
 
-def _latest(trials: list[Trial], limit: int) -> str:
+def _judged(trial: Trial) -> str:
+    return f"- Trial {trial.number}: {one_line(trial.hypothesis, 160)} [{trial.reason}: {one_line(trial.detail, 200)}]"
+
+
+def _recalled(trial: Trial) -> str:
+    return f"- {one_line(trial.hypothesis, 160)} [{trial.decision}: {trial.reason}]"
+
+
+def _latest(trials: list[Trial], describe: Callable[[Trial], str], limit: int) -> str:
     lines: list[str] = []
-    for trial in reversed(trials):
-        line = (
-            f"- Trial {trial.number}: {one_line(trial.hypothesis, 160)} [{trial.reason}: {one_line(trial.detail, 200)}]"
-        )
+    for line in map(describe, reversed(trials)):
         if (limit := limit - len(line) - 1) < 0:
             break
         lines.append(line)

@@ -1,0 +1,58 @@
+"""Claude Code."""
+
+import math
+
+from referee.core.proposers import answers
+from referee.core.proposers.agent import Answer, Launch, Preset
+from referee.core.proposers.protocol import UNFINISHED, Request
+from referee.core.workspace.shell import Place
+
+# It would ask ten times with a key that is refused, for minutes. The first retries may renew a login.
+_REFUSED_AGAIN = '^{"type":"system","subtype":"api_retry","attempt":[3-9],.*"error_status":401'
+_INPUT = ("inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
+
+
+def _launch(request: Request, place: Place) -> Launch:
+    args = ["--allowedTools", "Bash", "--permission-mode", "acceptEdits", "--no-session-persistence"]
+    args += ["--print", "--output-format", "stream-json", "--verbose"]
+    if not math.isinf(request.cost_left):
+        args += ["--max-budget-usd", answers.dollars(request.cost_left)]
+    quiet = ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "DISABLE_TELEMETRY", "DISABLE_ERROR_REPORTING")
+    env = dict.fromkeys((*quiet, "DISABLE_AUTOUPDATER", "CLAUDE_CODE_DISABLE_AUTO_MEMORY"), "1")
+    env["CLAUDECODE"] = ""  # set when the series was started from Claude Code, which some versions refuse to nest in
+    if url := request.shell.config.proposer.base_url:
+        env["ANTHROPIC_BASE_URL"] = url
+    return Launch(args, env, stop_at=_REFUSED_AGAIN)
+
+
+def _read(stdout: str, stderr: str) -> Answer:
+    events = answers.objects(stdout)
+    result = next((event for event in reversed(events) if event.get("type") == "result"), None)
+    if not result:
+        refused = bool(events) and events[-1].get("error_status") == 401
+        return Answer(error="the server answered 401" if refused else None, bad_key=refused)
+    # `usage` leaves out subagents, and the request that reached the cap.
+    models = result.get("modelUsage")
+    counts = list(models.values()) if isinstance(models, dict) else [None]
+    usage = answers.usage(
+        answers.total([0, *(answers.at(each, name) for each in counts for name in _INPUT)]),
+        answers.total([0, *(answers.at(each, "outputTokens") for each in counts)]),
+        result.get("total_cost_usd"),
+    )
+    if result.get("subtype") == "error_max_budget_usd":
+        return Answer(UNFINISHED.format("the cost left"), usage)
+    if result.get("is_error") or result.get("subtype") != "success":
+        error = str(result.get("result") or result.get("errors") or result.get("subtype"))
+        return Answer(usage=usage, error=error, bad_key=result.get("api_error_status") in (401, 403))
+    return Answer(str(result.get("result") or ""), usage)
+
+
+PRESET = Preset(
+    program="claude",
+    install="npm install -g @anthropic-ai/claude-code",
+    sign_in="Set ANTHROPIC_API_KEY to a valid key, or run `claude auth login`.",
+    state=(".claude", ".claude.json"),
+    reports_cost=True,
+    launch=_launch,
+    read=_read,
+)

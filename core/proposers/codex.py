@@ -1,0 +1,53 @@
+"""OpenAI's Codex."""
+
+import json
+
+from referee.core.proposers import answers
+from referee.core.proposers.agent import Answer, Launch, Preset
+from referee.core.proposers.protocol import Request
+from referee.core.workspace.shell import Place
+
+_SETTINGS: dict[str, object] = {
+    "approval_policy": "never",
+    "analytics.enabled": False,
+    "feedback.enabled": False,
+    "otel.metrics_exporter": "none",
+    "check_for_update_on_startup": False,
+}
+
+
+def _launch(request: Request, place: Place) -> Launch:
+    config = request.shell.config
+    settings = _SETTINGS | ({"openai_base_url": config.proposer.base_url} if config.proposer.base_url else {})
+    args = ["exec", "--json", "--ephemeral"]
+    args += [word for key, value in settings.items() for word in ("--config", f"{key}={json.dumps(value)}")]
+    if not any(arg.partition("=")[0] in ("-s", "--sandbox") for arg in config.proposer.args):
+        # Its own sandbox cannot start inside Referee's, which confines it instead.
+        args += ["--sandbox", "danger-full-access" if config.sandbox else "workspace-write"]
+    return Launch(args)
+
+
+def _read(stdout: str, stderr: str) -> Answer:
+    text, error, turns = "", None, []
+    for event in answers.objects(stdout):
+        match event.get("type"):
+            case "item.completed" if answers.at(event, "item", "type") == "agent_message":
+                text = str(answers.at(event, "item", "text") or "")
+            case "error" | "turn.failed":
+                error = str(event.get("message") or answers.at(event, "error", "message"))
+            case "turn.completed":
+                turns.append(event.get("usage"))
+                error = None  # it reconnected
+    tokens = [answers.total(answers.at(turn, name) for turn in turns) for name in ("input_tokens", "output_tokens")]
+    return Answer(text if turns else "", answers.usage(*tokens) if turns else None, error)
+
+
+PRESET = Preset(
+    program="codex",
+    install="npm install -g @openai/codex",
+    sign_in="Set CODEX_API_KEY to a valid key, or run `codex login`.",
+    state=(".codex",),
+    reports_cost=False,
+    launch=_launch,
+    read=_read,
+)
