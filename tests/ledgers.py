@@ -56,7 +56,7 @@ class Written:
 
     def gain(self, ratio=0.5, hypothesis="A good idea", **fields):
         files = {f"change{len(self.series.trials) + 1}.py": "fast = True\n"}
-        return self.trial("gain", hypothesis, **{"files": files} | evidence(ratio) | fields)
+        return self.trial("gain", hypothesis, **{"files": files} | evidence(ratio or 1) | {"ratio": ratio} | fields)
 
     def verify(self, status, reason="a reason", pairs=10, workloads=("tuning",), **fields):
         """Measurements to match `tuning` and `held_out`, the verification, and the series' end."""

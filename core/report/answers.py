@@ -53,8 +53,8 @@ def _better(subject: Subject) -> tuple[str, str, Tone]:
     metric = subject.metric
     before, after = map(metric.show, series.values)
     met = {True: "is met", False: "is not met", None: "is not shown to be met"}[series.target_met]
-    target = f" The target {metric.show_target()} {met}." if metric.target and subject.verification else ""
-    held_out = f" Held-out: {subject.change(claims['held_out'])}." if "held_out" in claims else ""
+    target = f"\nThe target {metric.show_target()} {met}." if metric.target and subject.verification else ""
+    held_out = f"\nHeld-out: {subject.change(claims['held_out'])}." if "held_out" in claims else ""
     if subject.improved and "tuning" in claims:
         return subject.change(claims["tuning"]), f"{metric.name} {before} → {after}.{held_out}{target}", "good"
     if not series.gains:
@@ -63,7 +63,7 @@ def _better(subject: Subject) -> tuple[str, str, Tone]:
         seen = f"Tuning: {subject.change(claims['tuning'])}.{held_out}"
     else:
         seen = f"Trial {series.gains[-1].number}, the latest gain, measured {subject.change(series.gains[-1])}."
-    return "Not confirmed", f"{seen} {metric.name} stays {before}.{target}", "plain"
+    return "Not confirmed", f"{seen}\nThe baseline's {metric.name} is {before}.{target}", "plain"
 
 
 def _sure(subject: Subject) -> tuple[str, str, Tone]:
@@ -77,12 +77,12 @@ def _sure(subject: Subject) -> tuple[str, str, Tone]:
     ]
     if not subject.improved:
         short = "Rejected" if verification.status == "rejected" else "Undecided"
-        return short, " ".join([*ranges, f"Steps that passed: {steps(verification.finished)}."]), "plain"
+        return short, "\n".join([*ranges, f"Steps that passed: {steps(verification.finished)}."]), "plain"
     method = claims["tuning"].method if "tuning" in claims else None
     pairs = f"From {counted(sum(map(subject.seeds, ('tuning', 'held_out'))), 'fresh pair')}."
     if method == "exact" and not ranges:
         return "Exact", f"The metric showed no noise. {pairs}", "plain"
-    return "95% confidence", " ".join([*ranges, pairs, *["Assumes normal noise."] * (method == "single")]), "plain"
+    return "95% confidence", "\n".join([*ranges, pairs, *["Assumes normal noise."] * (method == "single")]), "plain"
 
 
 def steps(names: list[str]) -> str:
@@ -98,10 +98,10 @@ def resources(subject: Subject) -> dict[str, float]:
 
 def _cost(subject: Subject) -> tuple[str, str, Tone]:
     ratios, diff = resources(subject), subject.diff
-    used = ", ".join(f"{name} {ratio:.2f}×" for name, ratio in ratios.items())
-    detail = f"{used} the baseline's." if used else "CPU time and memory have not been verified."
+    used = [f"{name[0].upper()}{name[1:]}: {ratio:.2f}× baseline." for name, ratio in ratios.items()]
+    detail = "\n".join(used) or "CPU time and memory have not been verified."
     size = f"{lines(*diff.lines)} lines" if diff else "Size unknown"
-    files = f" {counted(len(diff.files), 'file')} changed" if diff else " The commit is gone"
+    files = f"\n{counted(len(diff.files), 'file')} changed" if diff else "\nThe commit is gone"
     name, ratio = max(ratios.items(), key=lambda item: item[1], default=("", 1.0))
     if ratio > NOTABLE:
         return f"{ratio:.2f}× {name}", f"{detail}{files}{f', {size}' if diff else ''}.", "warn"

@@ -24,7 +24,7 @@ def limits(subject: Subject) -> Section:
     elif not subject.improved:
         found.append("That what was kept is a gain. It was chosen on the runs that measured it, which flatters it.")
     if series.gains:
-        held_out = "That it gains on other inputs than the tuning and the held-out workloads."
+        held_out = "That it gains on inputs other than the tuning and the held-out workloads."
         found.append(held_out if config.metric.held_out else f"That it gains on other inputs. {words.NO_HELD_OUT}")
         guards = [counted(len(config.checks), "check")] * bool(config.checks)
         guards += ["the comparison of outputs"] * bool(config.same_output)
@@ -54,6 +54,8 @@ def questions(subject: Subject) -> Section:
     series, verification, found = subject.series, subject.verification, []
     if verification and verification.status == "incomplete":
         found.append("Is the gain real? Verify again, on a quieter host if it was undecided.")
+    if verification and verification.status == "rejected":
+        found.append("Why did what was kept pass its trial and fail verification? The tuning workload may miss a case.")
     if unsettled := [str(trial.number) for trial in series.trials if trial.reason == "inconclusive"]:
         found.append(f"Is there a gain in trial {listed(unsettled, 10)}? More pairs (metric.max_pairs) could tell.")
     if subject.improved:

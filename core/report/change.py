@@ -74,7 +74,7 @@ def _commit(subject: Subject, trial: Trial, part: Contribution, share: float | N
     if trial.method == "single":
         kept += "; provisional, on a single run" + ", until verification confirmed the whole" * subject.improved
     outcome = f"dropped: {part.note}" if part.dropped else "; ".join(filter(None, [kept, part.note]))
-    source = "by leaving it out, on held-out" if part.held_out else "in its trial"
+    source = "(against leaving it out, on held-out)" if part.held_out else "(in its trial)"
     return [
         str(trial.number),
         Code((trial.commit or "")[:10]),

@@ -180,12 +180,13 @@ def _claims(subject: Subject) -> Figure | None:
         return None
     least = metric.least_gain(subject.series.method) if metric.amount != relative else 0
     x = Axis([0, least, *(end for gain, ends in rows.values() for end in (gain, *ends))], 0, 100)
-    bottom = 52 * len(rows) + 4
+    pitch = 72 if len(rows) != 2 else 92
+    bottom = pitch * len(rows) + 4
     plot = Plot("", bottom + 22)
     for tick in x.ticks():
         plot.label("middle", x(tick), bottom + 16, f"{tick * 100:.6g}%" if relative else metric.show(tick))
     for row, (name, (gain, (low, high))) in enumerate(rows.items()):
-        height, style = 52 * row + 36, "keep" if subject.improved else "discard"
+        height, style = pitch * (row + 0.65), "keep" if subject.improved else "discard"
         plot.line("grid", 0, height, 100, height)
         plot.line("zero", x(0), height - 10, x(0), height + 10)
         if least:

@@ -3,6 +3,7 @@
 from referee.core.report import answers, caveats, change, evidence, words
 from referee.core.report.document import Document
 from referee.core.report.subject import Subject
+from referee.core.text import one_line
 
 SECTIONS = (
     change.diff,
@@ -22,7 +23,7 @@ def document(subject: Subject) -> Document:
     return Document(
         series=series.id,
         headline=words.headline(series),
-        goal=subject.config.goal,
+        goal=one_line(subject.config.goal),
         answers=answers.answers(subject),
         warnings=answers.warnings(subject),
         steps=words.next_steps(series),

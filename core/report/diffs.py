@@ -7,6 +7,7 @@ from pathlib import Path
 
 from referee.configs.errors import SetupError
 from referee.core.git import Repository
+from referee.core.keys import redact
 from referee.core.report.document import Block, Code, Listing, Paragraph
 from referee.core.text import counted
 
@@ -14,7 +15,7 @@ Span = tuple[str, str]
 """The old commit and the new."""
 MOST_CHANGED = 5000
 """Lines. A larger change is counted, but not read."""
-_WIDEST = 400
+_USUAL_WIDTH, _WIDEST = 30, 400
 _HEADER = re.compile(rb"^([0-9a-f]{40,64} [0-9a-f]{40,64})\n", re.MULTILINE)
 
 
@@ -37,9 +38,10 @@ class Diff:
         return sum(each.added for each in self.files), sum(each.removed for each in self.files)
 
     def blocks(self, limit: int) -> list[Block]:
-        """At most `limit` characters of it, and the command for the rest."""
+        """At most `limit` bytes of it, fewer if its lines are short, and the command for the rest."""
         shown = self.patch if len(self.patch) <= limit else self.patch[:limit].rpartition(b"\n")[0]
-        lines = shown.decode(errors="replace").replace("\r\n", "\n").removesuffix("\n").split("\n")
+        shown = b"\n".join(shown.split(b"\n")[: limit // _USUAL_WIDTH])
+        lines = redact(shown.decode(errors="replace")).replace("\r\n", "\n").removesuffix("\n").split("\n")
         blocks: list[Block] = [Listing("\n".join(map(_visible, lines)), "diff")] if shown else []
         if shown != self.patch or (self.files and not shown) or any(len(line) > _WIDEST for line in lines):
             size = f"The diff changes {counted(sum(self.lines), 'line')} in {counted(len(self.files), 'file')}"

@@ -14,7 +14,7 @@ STEPS = ("fingerprint", "scope", "checks", "constraints", "tuning", "held_out")
 MOST_WORKLOADS = 60
 _RESOURCES: dict[str, Unit] = {"cpu_time": "seconds", "peak_memory": "bytes"}
 TRIAL_DIFFS = 1_000_000
-"""Characters for the diffs of all trials together."""
+"""Bytes for the diffs of all trials together."""
 
 
 def _codes(texts: list[str]) -> Line:
@@ -31,16 +31,16 @@ def usage(subject: Subject) -> str:
     series = subject.series
     if subject.config.proposer.patches:
         return "none: the patches were recorded"
-    spent, trials = Budget(series, series.elapsed).spent, len(series.trials)
+    spent = Budget(series, series.elapsed).spent
 
-    def told(noun: str, amount: str, unknown: int) -> str:
-        if unknown == trials:
+    def told(noun: str, total: float, amount: str, unknown: int) -> str:
+        if not total and (unknown or not series.trials):
             return f"{noun} unknown"
         return f"at least {amount} (unknown for {counted(unknown, 'trial')})" if unknown else amount
 
     dollars = f"${spent.cost:.2f}" if spent.cost >= 0.01 or not spent.cost else f"${spent.cost:.2g}"
-    tokens = told("tokens", counted(spent.tokens, "token"), spent.unknown_tokens)
-    return f"{told('cost', dollars, spent.unknown_cost)}; {tokens}"
+    tokens = told("tokens", spent.tokens, counted(spent.tokens, "token"), spent.unknown_tokens)
+    return f"{told('cost', spent.cost, dollars, spent.unknown_cost)}; {tokens}"
 
 
 def conditions(subject: Subject) -> Section:
@@ -49,13 +49,15 @@ def conditions(subject: Subject) -> Section:
     stopped = f"; it ended because {words.STOP_REASONS[series.stopped.reason]}" if series.stopped else ""
     same = {True: "both runs of every pair print the same", False: "not compared"}
     rows: list[tuple[str, Line]] = [
-        ("Started", f"{started.at:%Y-%m-%d %H:%M} UTC; it has run for {format_duration(series.elapsed)}"),
+        ("Started", f"{started.at:%Y-%m-%d %H:%M} UTC; time used: {format_duration(series.elapsed)}"),
         ("Search", f"{counted(len(series.trials), 'trial')}, {len(series.keeps)} kept{stopped}"),
         ("Baseline", (Code(series.base[:10]), f" ({config.ref})")),
         ("Branch", Code(started.branch)),
         ("Tuning", _commands(config.metric.workloads())),
         ("Held-out", _commands(config.metric.workloads(held_out=True))),
     ]
+    if started.continues:
+        rows.append(("Goes on from", ("series ", Code(started.continues), ", whose result a merge brings along")))
     if baseline:
         metric, method, limits = baseline.metric, series.method, baseline.limits
         why = f" ({baseline.why})" if baseline.why and method == baseline.method else ""

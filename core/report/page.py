@@ -5,6 +5,7 @@ from importlib.resources import files
 import jinja2
 from markupsafe import Markup
 
+from referee.core.keys import redact
 from referee.core.report import charts, evidence
 from referee.core.report.document import Code, Document, spans
 from referee.core.report.subject import Subject
@@ -26,7 +27,9 @@ def _diff_lines(text: str) -> list[tuple[str, str]]:
 
 
 def _finalize(value: object) -> object:
-    return plain(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+    """`plain` is too slow for each of a page's many thousand values, and nearly all are clean already."""
+    dirty = isinstance(value, str) and not isinstance(value, Markup) and not value.replace("\t", "").isprintable()
+    return plain(str(value)) if dirty else value
 
 
 def _read(name: str) -> str:
@@ -40,10 +43,11 @@ def render(subject: Subject, document: Document) -> str:
     environment.filters |= {"spans": spans, "diff_lines": _diff_lines, "kind": lambda block: type(block).__name__}
     environment.tests["code"] = lambda span: isinstance(span, Code)
     trials = evidence.trials(subject)
-    return environment.from_string(_read("page.html.j2")).render(
+    text = environment.from_string(_read("page.html.j2")).render(
         document=document,
         status=subject.series.status,
         figures=charts.figures(subject),
         sections=[*document.sections, *[trials] * bool(trials.blocks)],
         style=Markup(_read("page.css")),
     )
+    return redact(text).lstrip()

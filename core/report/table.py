@@ -2,8 +2,10 @@
 
 from referee.core.state.records import Summary, Trial
 from referee.core.state.series import Series
+from referee.core.text import one_line
 
 FILE = "results.tsv"
+LONGEST = 1000
 COLUMNS = (
     "number",
     "commit",
@@ -48,6 +50,7 @@ def rows(series: Series) -> list[Row]:
 def _cell(value: str | float | None) -> str:
     if not isinstance(value, str):
         return "" if value is None else f"{value:.10g}" if isinstance(value, float) else str(value)
+    value = one_line(value, LONGEST)
     # A spreadsheet runs a cell that starts like a formula, and a reader of TSV takes a leading quote for quoting.
     return f"'{value}" if value.startswith(("=", "+", "-", "@", '"')) else value
 
