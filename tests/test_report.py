@@ -164,7 +164,7 @@ def test_shares_of_the_gain_name_their_source_and_leave_out_what_was_dropped(rep
         assert form.row("Halve")[3:6] == ["+1 −0", "50.0% better (in its trial)", "33%"]
         assert form.row("Quarter")[4:6] == ["75.0% better (against leaving it out, on held-out)", "67%"]
         assert form.row("Cache")[5:] == ["–", "dropped: on held-out it is no gain"]
-    assert "change3.py" not in text.text
+    assert "change3.py" not in text.text and len(page.marks("dropped")) == 1
 
 
 def test_single_keeps_are_provisional_and_their_assumptions_stated(repo):

@@ -7,7 +7,7 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from referee.core.report import evidence
+from referee.core.report import change, evidence
 from referee.core.report.subject import LABELS, Subject
 from referee.core.state.records import Evidence, Trial
 from referee.core.text import counted
@@ -30,6 +30,8 @@ class Mark:
 class Plot:
     title: str
     height: int
+    gutter: int = 0
+    """Pixels on the left, for the axis' labels."""
     marks: list[Mark] = field(default_factory=list)
 
     def line(self, style: str, x1: float, y1: float, x2: float, y2: float) -> None:
@@ -82,7 +84,9 @@ def figures(subject: Subject) -> list[Figure]:
 def _grid(plot: Plot, y: Axis, subject: Subject) -> None:
     for tick in y.ticks():
         plot.line("grid", 0, y(tick), 100, y(tick))
-        plot.label("end", 0, y(tick) + 4, subject.metric.show(tick), -8)
+        text = subject.metric.show(tick)
+        plot.label("end", 0, y(tick) + 4, text, -8)
+        plot.gutter = max(plot.gutter, 12 + 8 * len(text))
 
 
 @dataclass(frozen=True)
@@ -111,8 +115,8 @@ def _points(subject: Subject, best: float) -> list[_Point]:
     return points
 
 
-def _moved(found: Evidence, start: float, change: float) -> float:
-    return start + change if found.ratio is None else start * change
+def _moved(found: Evidence, start: float, by: float) -> float:
+    return start + by if found.ratio is None else start * by
 
 
 def _progress(subject: Subject) -> Figure:
@@ -143,6 +147,7 @@ def _progress(subject: Subject) -> Figure:
     plot.line("best", x(since), y(level), 100, y(level))
     plot.dot("reference", x(0), y(start), max(radius, 4), f"baseline: {metric.show(start)}")
     linked = {trial.number for trial in subject.detailed}
+    dropped = {number for number, each in change.contributions(subject).items() if each.dropped}
     for point in sorted(points, key=lambda each: each.trial.decision == "keep")[-MOST_POINTS:]:
         trial, at = point.trial, x(point.trial.number)
         tip = f"{trial.number}. {trial.hypothesis[:100]}: {trial.reason}, {subject.change(trial)}"
@@ -155,8 +160,10 @@ def _progress(subject: Subject) -> Figure:
                 style, legend["beyond"] = "beyond", "off the scale"
             elif point.interval:
                 plot.line(f"range {style}", at, y(point.interval[0]), at, y(point.interval[1]))
+            if trial.number in dropped:
+                style, legend["dropped"] = "dropped", "kept, then dropped"
         link = f"trial-{trial.number}" if trial.number in linked else ""
-        plot.dot(style, at, height, max(radius, 4) if style == "keep" else radius, tip, link)
+        plot.dot(style, at, height, max(radius, 4) if trial.decision == "keep" else radius, tip, link)
     caption = f"{metric.name}, {metric.better} is better. The line is the best so far"
     if subject.series.method != "exact":
         caption += (

@@ -90,7 +90,10 @@ class Subject:
         return low, high
 
     def _amount(self, found: Evidence, gain: float) -> str:
-        return self.metric.show(abs(gain)) if found.ratio is None else f"{abs(gain):.1%}"
+        size = abs(gain)
+        if found.ratio is not None:
+            return f"{size:.1%}"
+        return self.metric.show(round(size) if size >= 1000 else float(f"{size:.4g}"))
 
     def _worded(self, found: Evidence, gain: float) -> str:
         return f"{self._amount(found, gain)} {'better' if gain > 0 else 'worse'}" if gain else "no change"
