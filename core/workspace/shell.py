@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import psutil
@@ -17,6 +18,7 @@ from referee.core.clock import LOCK_VARIABLE, Clock, OutOfTime
 from referee.core.git import LOCATION_VARIABLES, Repository
 from referee.core.home import remove
 from referee.core.processes import MAX_OUTPUT, Job, Outcome, Process
+from referee.core.workspace import sandbox
 
 OWN_VARIABLES = "REFEREE_OWN_VARIABLES"
 """Lists the variables that Referee set for Prefect."""
@@ -48,13 +50,22 @@ class Shell:
         self.memory = config.budget.memory or 0.8 * psutil.virtual_memory().total
         self._environment = user_environment()
 
+    @cached_property
+    def _confinement(self) -> sandbox.Confinement | None:
+        return sandbox.Confinement(self.config, self.repository) if self.config.sandbox else None
+
     @property
     def time_left(self) -> float:
         return self.deadline - self.clock.now()
 
     @contextmanager
-    def at(self, folder: Path, env: Mapping[str, str] | None = None, *, proposer: bool = False) -> Iterator["Place"]:
-        """A place to run commands in `folder`, with an empty TMPDIR. All but a proposer's are candidate code."""
+    def at(
+        self, folder: Path, env: Mapping[str, str] | None = None, *, proposer: bool = False, state: Sequence[str] = ()
+    ) -> Iterator["Place"]:
+        """A place to run commands in `folder`, with an empty TMPDIR. All but a proposer's are candidate code.
+
+        `state` names the paths under HOME that an agent must be able to write, also in a sandbox.
+        """
         temporary = Path(tempfile.mkdtemp(prefix="referee-"))
         try:
             full = self._localized(folder) | {"TMPDIR": str(temporary), "PWD": str(folder), **(env or {})}
@@ -63,7 +74,13 @@ class Shell:
                 full[LOCK_VARIABLE] = str(temporary / "referee.lock")
                 if self.config.proposer.kind in ("agent", "model"):
                     full = {name: value for name, value in full.items() if not keys.is_model_key(name)}
-            yield Place(self, folder, temporary, full)
+            wrapper = []
+            if self._confinement:
+                wrapper = self._confinement.wrapper([folder, temporary], proposer=proposer)
+                full["XDG_CACHE_HOME"] = str(temporary / ".cache")
+                if state and full.get("HOME") == str(Path.home()):
+                    full["HOME"] = str(sandbox.stand_in_home(Path.home(), temporary / "home", state))
+            yield Place(self, folder, temporary, full, wrapper)
         finally:
             remove(temporary)
 
@@ -72,6 +89,8 @@ class Shell:
             name: str(folder / inside) for name, inside in _BUILD_VARIABLES.items() if name in self._environment
         }
         env.pop("PYTHONPYCACHEPREFIX", None)  # bytecode kept there would outlive the source that it came from
+        if "NPM_CONFIG_YES" not in env:
+            env.setdefault("npm_config_yes", "false")  # with no terminal to ask on, npx would download a missing tool
         root = self.repository.root
         for name in env.keys() & {"PYTHONPATH", "NODE_PATH", "PERL5LIB", "RUBYLIB"}:
             env[name] = os.pathsep.join(
@@ -89,13 +108,14 @@ class Place:
     folder: Path
     temporary: Path
     env: Mapping[str, str]
+    wrapper: Sequence[str]
 
     def job(self, command: str, timeout: float | None = None) -> Job:
         shell = self.shell
         if shell.time_left <= 0:
             raise OutOfTime
         timeout = min(timeout or shell.run_timeout, shell.time_left)
-        return Job(command, self.folder, self.env, timeout, shell.memory, owner=shell.owner)
+        return Job(command, self.folder, self.env, timeout, shell.memory, owner=shell.owner, wrapper=self.wrapper)
 
     def run(self, command: str, *, measured: bool = False, beside: Sequence[Process] = ()) -> Outcome:
         return self.in_time(processes.run(replace(self.job(command), measured=measured), beside=beside)[0])
