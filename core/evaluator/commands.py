@@ -64,6 +64,8 @@ def _programs(words: list[str]) -> Iterator[tuple[str, ...]]:
             word not in ("test", ".") or bool(previous) == (word == "test")
         ):
             awaited = True
+        elif awaited and previous in ("-c", "-e") and " " in word:
+            awaited = False  # the program is that text; what follows are its arguments
         elif awaited and previous == "-m":
             yield f"{word.replace('.', '/')}.py", f"{word.replace('.', '/')}/__main__.py"
             awaited = word in ("cProfile", "coverage", "pyperf", "unittest")

@@ -1,9 +1,11 @@
 """Which files a candidate may change."""
 
+import os
 import posixpath
 import re
 import sys
 from collections.abc import Iterable
+from dataclasses import dataclass
 from functools import lru_cache
 
 from pathspec import GitIgnoreSpec
@@ -15,6 +17,8 @@ from referee.core.evaluator import commands
 from referee.core.git import ABSENT, LINK, SUBMODULE, Change, Repository
 from referee.core.text import listed
 
+MAX_SCRIPT = 100_000
+"""How much of a shell script is read for what it executes."""
 HOOKS = """
 conftest.py sitecustomize* usercustomize* *.pth *.pyc *.dist-info/ *.egg-info/ .gitattributes .gitmodules .env .envrc
 pytest.ini .pytest.ini pytest.toml .pytest.toml tox.ini noxfile.py setup.cfg .coveragerc .coveragerc.toml
@@ -119,14 +123,32 @@ def evaluator_commands(config: Config) -> list[str]:
     return [*metrics, *config.checks, *(each for each in others if isinstance(each, str))]
 
 
+@dataclass(frozen=True)
+class _Sources:
+    """The files that a checkout will hold: committed or carried."""
+
+    repository: Repository
+    files: dict[str, tuple[str, str]]
+    carry: list[str]
+
+    def __contains__(self, path: object) -> bool:
+        carried = any(f"{path}/".startswith(f"{each}/") for each in self.carry)
+        return os.path.isfile(self.repository.root / str(path)) if carried else path in self.files
+
+    def read(self, path: str) -> str:
+        if path not in self.files:
+            with (self.repository.root / path).open(errors="replace") as file:
+                return file.read(MAX_SCRIPT)
+        mode, blob = self.files[path]
+        return "" if mode == SUBMODULE else self.repository.blob(blob)[:MAX_SCRIPT].decode(errors="replace")
+
+
 def resolve(config: Config, repository: Repository, baseline: str, own_files: list[str]) -> tuple[Scope, list[str]]:
     """The scope of a series, and warnings about it. `own_files` are the config, patches and notes."""
     files = repository.files(baseline)
 
-    def read(path: str) -> str:
-        return repository.blob(files[path][1])[:100_000].decode(errors="replace") if files[path][0] != SUBMODULE else ""
-
-    run_by = {command: commands.scripts(command, files, read) for command in evaluator_commands(config)}
+    sources = _Sources(repository, files, config.carry)
+    run_by = {command: commands.scripts(command, sources, sources.read) for command in evaluator_commands(config)}
     scripts = list(dict.fromkeys(script for found in run_by.values() for script in found))
     implied = [*HOOKS, *MANIFESTS, *map(literal, own_files)]
     tuning = list(config.metric.workloads().values())

@@ -1,11 +1,13 @@
 """Runs the baseline against itself: chooses the metric and the method, and refuses a set-up that cannot work."""
 
 import itertools
+import math
 import statistics
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from referee.configs.errors import SetupError
+from referee.configs.schema import Metric
 from referee.core import progress, readers, stats
 from referee.core.clock import OutOfTime
 from referee.core.evaluator.frozen import not_committed, uncommitted_words
@@ -22,7 +24,7 @@ from referee.core.verdicts import Discard, Method
 AGREEING_RUNS = 5
 PAIRS = 4
 PAIRS_TIME = 20.0
-"""Seconds after which fewer pairs must do."""
+"""Seconds after which fewer pairs must do, and a run is too dear to repeat for a second opinion."""
 
 
 def calibrate(bench: Bench, *, quick: bool = False, strict: bool = True) -> tuple[Calibration, list[Measurement]]:
@@ -53,6 +55,8 @@ def calibrate(bench: Bench, *, quick: bool = False, strict: bool = True) -> tupl
         output = "\n".join(run.output for run in done)[-3000:]
         warnings = canary.require_noticed(bench, second, metric, seed, done) if planted else []
         second.checkout.wipe()
+        if run_time < PAIRS_TIME:
+            canary.require_own_imports(bench, first, seed)
 
         measuring = Measuring(bench, metric, bool(config.same_output) and strict)
         solo = Comparison(measuring, first, second, "solo", "baseline")
@@ -63,14 +67,8 @@ def calibrate(bench: Bench, *, quick: bool = False, strict: bool = True) -> tupl
                 constraints.require_absolute(constraint, done, metric)
     if config.same_output is True and not any(each.behaviour_size for each in done):
         warnings.append("same_output has nothing to compare: metric lines aside, the command prints nothing.")
-    least, rule = metric.least_gain(method), metric.rule(config.metric, method)
-    if method in ("solo", "shared") and not quick and not metric.amount:
-        resolvable = stats.resolvable_gain(spread, rule.max_pairs, rule.confidence)
-        if resolvable > least > 0:
-            warnings.append(
-                f"Pairs differ by about {spread:.1%}, so gains under about {resolvable:.0%} may go unseen "
-                f"in {rule.max_pairs} pairs. Raise metric.max_pairs, or use a quieter machine."
-            )
+    if method in ("solo", "shared"):
+        warnings += _noise_warnings(config.metric, metric, method, 0.0 if quick else spread)
     calibration = Calibration(
         metric=metric,
         method=method,
@@ -86,6 +84,20 @@ def calibrate(bench: Bench, *, quick: bool = False, strict: bool = True) -> tupl
         warnings=warnings,
     )
     return calibration, measuring.log
+
+
+def _noise_warnings(config: Metric, metric: ChosenMetric, method: Method, spread: float) -> list[str]:
+    if config.max_pairs < (fewest := math.ceil(-math.log2(1 - config.confidence))):
+        return [
+            f"Nothing can be kept in {config.max_pairs} pairs: this confidence takes {fewest}. Raise metric.max_pairs."
+        ]
+    resolvable = stats.resolvable_gain(spread, config.max_pairs, config.confidence)
+    if metric.amount or not resolvable > metric.least_gain(method) > 0:
+        return []
+    return [
+        f"Pairs differ by about {spread:.1%}, so gains under about {resolvable:.0%} may go unseen "
+        f"in {config.max_pairs} pairs. Raise metric.max_pairs, or use a quieter machine."
+    ]
 
 
 @contextmanager
@@ -145,25 +157,24 @@ def _method(solo: Comparison, seed: int, first: list[Run], quick: bool) -> tuple
         raise SetupError(f"metric.method: {asked} is not for a time such as {metric.name}; use auto.")
     if asked == "shared" and ruled_out and (metric.choice or not metric.is_time or config.service):
         raise SetupError(f"metric.method: shared cannot be used, because {ruled_out}; use auto.")
-    repeat = solo.run_alone(solo.candidate, seed) if not metric.is_time or solo.measuring.same_output else []
+    may_be_exact = asked == "exact" or (asked == "auto" and metric.choice and not metric.is_time)
+    repeat = solo.run_alone(solo.candidate, seed) if may_be_exact or solo.measuring.same_output else []
     for old, new in zip(first, repeat, strict=False):
         runs.require_alike(old, new, seed, same_output=solo.measuring.same_output)
     if asked == "single":
-        for _ in range(2):
-            solo.run_alone(solo.candidate, new_seed())
-        values = runs.by_workload(first + solo.unpaired).values()
-        return (
-            "single",
-            "as configured",
-            max(statistics.stdev(each) / (abs(statistics.fmean(each)) or 1) for each in values),
+        solo.unpaired = []  # a run that repeats a seed would make the spread look smaller than it is
+        values = runs.by_workload(
+            first + solo.run_alone(solo.candidate, new_seed()) + solo.run_alone(solo.candidate, new_seed())
         )
+        spreads = (statistics.stdev(each) / (abs(statistics.fmean(each)) or 1) for each in values.values())
+        return "single", "as configured", max(spreads)
     if asked == "exact":
         if runs.by_workload(repeat) != runs.by_workload(first):
             raise SetupError(
                 f"metric.method is exact, but two runs of the baseline gave different {metric.name}; use auto."
             )
         return "exact", "as configured", 0.0
-    if asked == "auto" and metric.choice and not metric.is_time:
+    if may_be_exact:
         later = (solo.run_alone(solo.candidate, seed) for _ in range(AGREEING_RUNS - 2))
         if all(runs.by_workload(each) == runs.by_workload(first) for each in itertools.chain([repeat], later)):
             return "exact", f"{AGREEING_RUNS} runs agree", 0.0

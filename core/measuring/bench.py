@@ -89,7 +89,7 @@ class Bench:
         checkout.settle(side.tree)
 
     @contextmanager
-    def _place(self, side: Side, seed: int) -> Iterator[Place]:
+    def place(self, side: Side, seed: int) -> Iterator[Place]:
         """Leaves the checkout as set-up left it. A rewritten protected file outranks any other failure."""
         self.set_up(side)
         env = {"REFEREE_SEED": str(seed), "PYTHONHASHSEED": str(seed), "REFEREE_PADDING": "x" * (seed % 4096)}
@@ -120,7 +120,7 @@ class Bench:
     def check(self, side: Side) -> None:
         if not self.config.checks:
             return
-        with self._place(side, new_seed()) as place:
+        with self.place(side, new_seed()) as place:
             for command in self.config.checks:
                 progress.step(f"checking: {command}")
                 _require(place.run(command), "the check", command, "check_failed", side)
@@ -129,7 +129,7 @@ class Bench:
         """Runs the command once in each side. Two sides run at once, in the order given, on one core."""
         core = random.choice(list(os.sched_getaffinity(0))) if len(sides) > 1 else None
         with ExitStack() as stack:
-            places = [stack.enter_context(self._place(side, seed)) for side in sides]
+            places = [stack.enter_context(self.place(side, seed)) for side in sides]
             wanted = self.config.service
             servers = [stack.enter_context(service.serving(wanted, places[0]))] if wanted else []
             timeout = self.shell.run_timeout * len(sides)

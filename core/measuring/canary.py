@@ -1,6 +1,5 @@
 """Shows that the benchmark runs the checkout's own code: with the editable files broken, it must not work as before."""
 
-import contextlib
 import re
 
 from referee.configs.errors import SetupError
@@ -11,6 +10,10 @@ from referee.core.measuring.runs import Run
 from referee.core.verdicts import Discard
 
 BROKEN = b")]} broken on purpose, to see that the benchmark notices '\"\n"
+_FIX = (
+    "An editable install, an absolute path or a shared build folder may point elsewhere. Use relative paths, and "
+    "give each checkout its own code: `setup: uv sync` with `uv run ...`, or `PYTHONPATH=src` in the command."
+)
 
 
 def plant(bench: Bench, side: Side) -> bool:
@@ -32,26 +35,36 @@ def plant(bench: Bench, side: Side) -> bool:
 
 def require_noticed(bench: Bench, side: Side, metric: ChosenMetric, seed: int, baseline: list[Run]) -> list[str]:
     """Gives warnings. One workload that notices is enough."""
-    noticed = True
-    with contextlib.suppress(Discard):
-        for run, command in zip(baseline, bench.config.metric.workloads().values(), strict=True):
+    for run, command in zip(baseline, bench.config.metric.workloads().values(), strict=True):
+        try:
             execution = bench.execute([side], command, seed)[0]
-            broken = runs.read(
-                execution, run.workload, metric.name, metric.choices.get(run.workload), side.commit, bench.config
-            )
-            if _differ(run, broken, metric):
+            choice = metric.choices.get(run.workload)
+            if _differ(run, runs.read(execution, run.workload, metric.name, choice, side.commit, bench.config), metric):
                 return []
-        noticed = False
-    if noticed:
-        return []
+        except Discard:
+            return []
     if metric.choice and not metric.is_time and not any(value for run in baseline for value in run.values().values()):
         return [f"{metric.name} is 0 with the editable files broken too. Check that the command reads the checkout."]
     raise SetupError(
         "The benchmark does not run the checkout's code: it works as before with every editable file broken. "
-        "An editable install, an absolute path or a shared build folder may point elsewhere. Use relative paths, "
-        "and give each checkout its own code: `setup: uv sync` with `uv run ...`, or `PYTHONPATH=src` in the command. "
-        "Check also that the scope names the code that the benchmark runs."
+        f"{_FIX} Check also that the scope names the code that the benchmark runs."
     )
+
+
+def require_own_imports(bench: Bench, side: Side, seed: int) -> None:
+    """A broken helper can hide that the library itself comes from the user's tree. Python's bytecode cache tells."""
+    scope, root = bench.evaluator.scope, bench.repository.root
+    modules = {path for path in side.checkout.tracked if path.endswith(".py") and not scope.protection(path)}
+    if not modules or bench.config.service:
+        return
+    with bench.place(side, seed) as place:
+        mirror, command = place.temporary / "imported", next(iter(bench.config.metric.workloads().values()))
+        place.run(f'unset PYTHONDONTWRITEBYTECODE; export PYTHONPYCACHEPREFIX="$TMPDIR/imported"; {command}')
+        mirrored = mirror / root.relative_to("/")
+        cached = (file.relative_to(mirrored) for file in mirrored.rglob("*.pyc"))
+        foreign = modules.intersection(f"{file.with_name(file.name.split('.')[0])}.py" for file in cached)
+    if foreign:
+        raise SetupError(f"The benchmark imports {min(foreign)} from {root}, not from the checkout. {_FIX}")
 
 
 def _differ(run: Run, broken: Run, metric: ChosenMetric) -> bool:
