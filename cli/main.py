@@ -4,12 +4,13 @@ import contextlib
 import os
 import signal
 import sys
+import traceback
 from collections.abc import Callable
 from importlib.metadata import version
 
 from cyclopts import App, CycloptsError, Parameter
 
-from referee.cli import compare, demo, read, run, show
+from referee.cli import clean, compare, demo, init, read, run, serve, show, stop
 from referee.configs.errors import SetupError
 
 app = App(
@@ -20,6 +21,7 @@ app = App(
     help_format="plaintext",
 )
 COMMANDS: tuple[Callable[..., int], ...] = (
+    init.init,
     run.run,
     show.show,
     run.verify,
@@ -27,6 +29,9 @@ COMMANDS: tuple[Callable[..., int], ...] = (
     demo.demo,
     read.read,
     read.gate,
+    serve.serve,
+    stop.stop,
+    clean.clean,
 )
 for order, command in enumerate(COMMANDS):
     app.command(command, sort_key=order)
@@ -76,4 +81,11 @@ def main() -> None:
             signal.signal(number, _terminate)
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    sys.exit(execute(sys.argv[1:]))
+    try:
+        sys.exit(execute(sys.argv[1:]))
+    except Exception as error:
+        # Python's own status for this, 1, would read as REJECT.
+        details = "".join(traceback.format_exception(error, limit=-3, chain=False))
+        sys.exit(
+            _fail(f"an internal error. A series that had begun is saved; `referee run --resume` goes on.\n{details}")
+        )

@@ -69,7 +69,7 @@ def intended(config: Config) -> Rows:
 
 def measured(config: Config, baseline: Baseline) -> Rows:
     metric, summary = baseline.metric, baseline.summary
-    source = f" (read as {metric.choice.format})" if metric.choice else ""
+    source = f" (read from the output, format {metric.choice.format})" if metric.choice else ""
     noise = f"; pairs differ by {baseline.spread:.1%}" if baseline.method in ("shared", "solo") else ""
     times = [f"{key} {format_duration(getattr(baseline.limits, key))}" for key in _TIME_LIMITS]
     return [

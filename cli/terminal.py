@@ -14,7 +14,7 @@ from rich.table import Table
 from rich.text import Text
 
 from referee.cli import plan
-from referee.configs.units import decode
+from referee.configs.units import decode, format_duration
 from referee.core import progress
 from referee.core.evaluator.metric import ChosenMetric
 from referee.core.report import words
@@ -121,8 +121,15 @@ class Terminal(progress.Listener):
             title = f"{'KEEP' if kept else 'discard'} ({record.reason}): {one_line(record.hypothesis, 120)}"
             self._row(f"trial {record.number}", title, "bold green" if kept else "bold")
             self._verdict(record, metric)
+            if excerpt := [one_line(line, 160) for line in record.output.splitlines() if line.strip()][-3:]:
+                self._row("", "\n".join(f"| {line}" for line in excerpt))
         elif isinstance(record, Stopped):
             self._row("stopped", f"{record.reason}: {words.STOP_REASONS[record.reason]}")
+            if series.gains and not series.verification and record.reason != "interrupted":
+                self._row(
+                    "verify",
+                    f"on fresh checkouts and seeds, for at most {format_duration(series.baseline.limits.reserve)}",
+                )
         elif isinstance(record, Verification):
             self._verification(record, metric)
 

@@ -18,6 +18,7 @@ OF_THE_DIFF = ("lines_changed", "files_changed")
 TOLERANCE = 0.02
 """How far over a noisy relative limit a candidate must be shown to be."""
 SOLO_PAIRS = 5
+SUSPECT_PAIRS = 12
 
 
 def require_known(constraints: list[Constraint], run: Run) -> None:
@@ -50,7 +51,7 @@ def _unit(name: str, metric: ChosenMetric) -> Unit | None:
 
 
 def require_all(comparison: Comparison, *, more_runs: bool) -> None:
-    """Judges the candidate of a comparison. Without `more_runs`, only what the runs so far can tell."""
+    """Judges the candidate of a comparison. Without `more_runs`, little more than the runs so far can tell."""
     bench = comparison.bench
     for constraint in bench.config.constraints:
         if constraint.name in OF_THE_DIFF:
@@ -95,7 +96,7 @@ def _require_relative(constraint: Constraint, comparison: Comparison, solo_neede
     rule = replace(paired.rule, better="lower" if ceiling else "higher", min_gain=0.0, amount=False)
     margin = constraint.value * (1 + TOLERANCE) - 1 if ceiling else 1 - constraint.value * (1 - TOLERANCE)
     while True:
-        last = not more_runs or not paired.has_time()
+        last = not paired.has_time() or not (more_runs or _always_over(constraint, paired))
         if len(paired.rounds) >= 2 or (last and paired.rounds):
             findings = {
                 each: _judge(constraint, pairs, rule, margin, last) for each, pairs in paired.samples(name).items()
@@ -108,9 +109,18 @@ def _require_relative(constraint: Constraint, comparison: Comparison, solo_neede
                     raise Discard("constraint", detail)
             if all(finding.outcome == "within" for finding in findings.values()):
                 return
-        if not more_runs:
+        if last and not more_runs:
             return
         paired.add_round()
+
+
+def _always_over(constraint: Constraint, paired: Comparison) -> bool:
+    """Worth a few more pairs even for a candidate that is lost anyway: the proposer should learn the real cause."""
+    within = OPERATORS[constraint.op]
+    return len(paired.rounds) < SUSPECT_PAIRS and any(
+        not any(within(pair.candidate, constraint.value * pair.reference) for pair in pairs)
+        for pairs in paired.samples(constraint.name).values()
+    )
 
 
 def _judge(

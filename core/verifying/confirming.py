@@ -1,5 +1,6 @@
 """Verification's own sampling: as many fresh pairs as it takes, within the time that it is given."""
 
+import math
 from dataclasses import dataclass, field, replace
 
 from referee.core import stats
@@ -32,7 +33,9 @@ class Claim:
         comparison, pairs = self.comparison, len(self.comparison.rounds)
         if self.outcome == "rejected" or pairs >= MOST_PAIRS[comparison.method]:
             return False
-        seeds_matter = self.thorough and comparison.method != "single" and not comparison.metric.counts_cases
+        seeds_matter = self.thorough and not comparison.metric.counts_cases
+        if comparison.method == "single" and self.thorough:
+            patience = math.inf  # its few pairs are all that the claim rests on, so it takes what the reserve holds
         return self.outcome == "undecided" or (seeds_matter and pairs < THOROUGH_PAIRS and self._spent < patience)
 
     def add_round(self) -> None:

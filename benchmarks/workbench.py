@@ -1,0 +1,58 @@
+"""What the live benchmarks share: a throwaway repository, and Referee run in it as a user would."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import yaml
+
+REFEREE = [sys.executable, "-P", "-m", "referee.cli"]
+
+
+class Repository:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        root.mkdir()
+        self.git("init", "--quiet")
+
+    def git(self, *args: str) -> str:
+        identity = ["-c", "user.name=Benchmark", "-c", "user.email=benchmark@localhost", "-c", "commit.gpgSign=false"]
+        return subprocess.check_output(["git", *identity, *args], cwd=self.root, text=True).strip()
+
+    def commit(self, files: dict[str, str], config: dict[str, object] | None = None) -> str:
+        for name, text in (files | ({"referee.yaml": yaml.safe_dump(config)} if config else {})).items():
+            (self.root / name).parent.mkdir(parents=True, exist_ok=True)
+            (self.root / name).write_text(text)
+        self.git("add", "--all")
+        self.git("commit", "--quiet", "--allow-empty", "--message=Change")
+        return self.git("rev-parse", "HEAD")
+
+    def referee(self, *args: str) -> dict:
+        done = subprocess.run([*REFEREE, *args, "--json"], cwd=self.root, capture_output=True, text=True)
+        if done.returncode > 1 or not done.stdout:
+            raise RuntimeError(done.stderr)
+        return json.loads(done.stdout)
+
+
+@contextmanager
+def scratch() -> Iterator[Path]:
+    """A folder for everything, Referee's state included. Commands find this interpreter as `python`."""
+    with tempfile.TemporaryDirectory(prefix="referee-benchmark-") as folder:
+        os.environ["REFEREE_HOME"] = f"{folder}/home"
+        os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+        yield Path(folder)
+
+
+def row(*cells: object) -> None:
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def heading(*cells: str) -> None:
+    row(*cells)
+    row(*["---"] * len(cells))
