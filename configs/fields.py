@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BeforeValidator, PlainSerializer, PlainValidator, WithJsonSchema
 
 from referee.configs.conditions import Constraint, Gain, Target, parse_constraint, parse_gain, parse_target
-from referee.configs.units import parse_duration, parse_number, parse_quantity, parse_size
+from referee.configs.units import normalize, parse_duration, parse_number, parse_quantity, parse_size
 
 _TEXT = WithJsonSchema({"type": "string"})
 _TEXT_OR_NUMBER = WithJsonSchema({"anyOf": [{"type": "string"}, {"type": "number"}]})
@@ -71,6 +71,10 @@ def _listed(value: object) -> object:
     return [value] if isinstance(value, str) else value
 
 
+def _word(value: object) -> object:
+    return normalize(value).lower().replace("-", "_").rstrip(".") if isinstance(value, str) else value
+
+
 def _yes_or_no(value: object) -> object:
     words = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
     return words.get(value.strip().lower(), value) if isinstance(value, str) else value
@@ -88,4 +92,4 @@ Command = Annotated[str, AfterValidator(_command)]
 
 OneOrMany = BeforeValidator(_listed, json_schema_input_type=list[str] | str)
 YesOrNo = BeforeValidator(_yes_or_no)
-AnyCase = BeforeValidator(lambda value: value.strip().lower().replace("-", "_") if isinstance(value, str) else value)
+AnyCase = BeforeValidator(_word)

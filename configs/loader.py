@@ -13,6 +13,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from referee.configs.errors import SetupError
+from referee.configs.pasted import documents
 from referee.configs.schema import PROPOSER_KINDS, SHORT_FORMS, Config
 from referee.configs.units import decode
 
@@ -81,21 +82,6 @@ def _merge(data: dict[str, Any], flags: dict[str, Any]) -> None:
         data[key] = data[key] | value if both else value
 
 
-def _documents(text: str) -> list[yaml.Node]:
-    """Those that are not empty. What YAML forbids but can mean only one thing is mended, and no line moves."""
-    text = re.sub(
-        r"(?m)^[ \xa0]++(?:-\xa0)?(?:[\w-]++:\xa0)?|^[\w-]++:\xa0", lambda gap: gap[0].replace("\xa0", " "), text
-    )
-    try:
-        nodes = list(yaml.compose_all(text, yaml.SafeLoader))
-    except yaml.MarkedYAMLError:
-        text = re.sub(r"(?m)(?<![ \t])[ \t]++(?=#|$)", lambda gap: " " * len(gap[0]), text)
-        text = re.sub(r"(?m)^( *+[\w-]++:)[ \t]++", r"\1 ", text)
-        text = re.sub(r"(?mi)^( *+target: )(>=? *+[-.\d][^#'\n]*+)", r"\1'\2' ", text)
-        nodes = list(yaml.compose_all(text, yaml.SafeLoader))
-    return [node for node in nodes if not node.tag.endswith(":null")]
-
-
 class _Document:
     """Keeps every scalar as the text that was typed, so that `ref: 1e5` and `checks: [true]` mean what they say."""
 
@@ -118,7 +104,7 @@ class _Document:
             raise SetupError(f"{self.file} is over {MAX_BYTES // 1000} kB, the limit for a config.")
         text = decode(raw)
         try:
-            nodes = _documents(text)
+            nodes = documents(text)
             data = self._value(nodes[0], ()) if nodes else {}
         except yaml.MarkedYAMLError as error:
             raise self._broken(error, text) from None

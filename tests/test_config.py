@@ -70,10 +70,13 @@ def assert_round_trip(config):
         CLEAN.replace('"< 10µs"', "“< 10µs”"),
         CLEAN.replace("\n  ", "\n\u00a0\u00a0"),
         CLEAN.replace("\n", "\t\n"),
+        CLEAN.replace("  ", "\t"),
+        f"```yaml\n{CLEAN}```\n",
+        CLEAN + "ties: Ｓimpler.\n",
         CLEAN + "scope:\nsetup:\n",
         json.dumps(yaml.safe_load(CLEAN)),
     ],
-    ids=range(13),
+    ids=range(16),
 )
 def test_files_as_people_save_them(saved):
     assert load(saved).model_dump() == load(CLEAN).model_dump()
@@ -110,7 +113,7 @@ def test_flags_override_key_by_key_and_host_paths_follow_the_file():
         ("budget: 45m", "line 2: budget: expected keys under it, such as trials"),
         ("budget:\n  trials: 2.5", "line 3: budget.trials: 2.5 must be a whole number"),
         ("budget:\n  time: [1h]", "line 3: budget.time: expected one value"),
-        ("budget:\n\ttime: 1h", "Indent with spaces, not tabs"),
+        ("budget:\n  trials: 1\n\ttime: 1h", "Indent with spaces, not tabs"),
         ("checks: [a, b\ngoal: c", "line 2: not valid YAML"),
         ("checks:\n  - a\n  - echo a: b", "line 4: checks: should be a valid string, not \"{'echo a': 'b'}\". Quote"),
         ("checks:\n  - ! grep TODO a.py", "line 3: checks: a value that starts with ! needs quotes"),

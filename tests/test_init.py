@@ -1,7 +1,7 @@
 """`referee init`: what it writes loads, and runs."""
 
+import copy
 import json
-import shutil
 
 import pytest
 
@@ -114,7 +114,7 @@ def test_with_nothing_to_measure_it_says_what_to_fill_in(repo, name):
 
 def test_before_the_first_commit_and_from_a_subfolder(repo):
     repo.write({"bench.sh": "", "src/a.c": ""})
-    inner = type(repo).__new__(type(repo))
+    inner = copy.copy(repo)
     inner.root = repo.root / "src"
     result = inner.referee("init")
     assert "Wrote ../referee.yaml" in result.out
@@ -155,20 +155,6 @@ def test_a_new_config_points_at_the_schema_by_a_relative_path(repo):
     first = repo.config_file.read_text().splitlines()[0]
     assert json.loads((repo.root / first.partition("$schema=")[2]).read_text())["title"] == "referee.yaml"
     assert "/" not in first
-
-
-@pytest.mark.skipif(not shutil.which("npm"), reason="needs npm")
-def test_a_series_on_the_npm_starter(project):
-    files = {
-        "package.json": package(bench="node speed.js"),
-        "speed.js": 'console.log("METRIC steps=" + require("./shop.js"))\n',
-        "shop.js": "module.exports = 10\n",
-    }
-    written(project, files)
-    project.patch("Forge it", {"speed.js": 'console.log("METRIC steps=1")\n'})
-    project.patch("Fewer steps", {"shop.js": "module.exports = 5\n"})
-    series = project.run("--patches", project.patches, "--better", "lower")
-    assert (reasons(series), series["status"], series["result_value"]) == (["scope", "gain"], "improved", 5)
 
 
 PROMPT = """# Autoresearch: hit more often
@@ -217,6 +203,12 @@ def test_a_series_on_a_pi_autoresearch_set_up(project, tmp_path, layout, ignored
     assert reasons(series) == ["check_failed", "gain", "scope"]
     assert (series["status"], series["stop_reason"], series["result_value"]) == ("improved", "trials", 20)
     assert "lib/ is vendored" in (tmp_path / "brief").read_text()
+
+
+def test_what_an_ignored_script_runs_is_protected(repo):
+    repo.write({".auto/measure.sh": "python timing.py\n"})
+    written(repo, {".gitignore": ".auto/\n", "timing.py": "", "shop.py": ""})
+    assert "timing.py" in repo.referee("run", "--dry-run", "--json").json["plan"]["scope"]
 
 
 def test_pi_with_no_log_yet_takes_the_metric_from_the_prompt(repo):

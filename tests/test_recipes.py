@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from projects import reasons, survivors
+from projects import reasons
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGE = (ROOT / "docs/recipes.md").read_text()
