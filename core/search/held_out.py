@@ -22,7 +22,10 @@ class HeldOut:
         self._paths = _paths(hidden, evaluator, repository) - self._public if hidden else set()
         names = metric.held_out if isinstance(metric.held_out, dict) else ()
         known = "\n".join([*public, *metric.workloads(), *self._scope.edit, metric.name or ""])
-        texts = (*hidden, *names, *self._paths, *(pattern.strip("/") for pattern in self._scope.hide))
+        others = repository.files(evaluator.baseline).keys() - self._paths if self._paths else ()
+        alone = {name for name in map(posixpath.basename, self._paths) if "." in name}
+        alone -= set(map(posixpath.basename, others))
+        texts = (*hidden, *names, *self._paths, *alone, *(pattern.strip("/") for pattern in self._scope.hide))
         patterns = (_whole(text) for text in sorted(set(texts), key=len, reverse=True) if re.search(r"\w", text))
         self._secret = "|".join(pattern for pattern in patterns if not re.search(pattern, known))
 
