@@ -20,6 +20,7 @@ from referee.core.measuring.runs import Run
 from referee.core.readers import NoMetric
 from referee.core.state.records import Calibration, Measurement
 from referee.core.verdicts import Discard, Method
+from referee.core.workspace.shell import timeout_for
 
 AGREEING_RUNS = 5
 PAIRS = 4
@@ -44,6 +45,8 @@ def calibrate(bench: Bench, *, quick: bool = False, strict: bool = True) -> tupl
         workloads = config.metric.workloads()
         executions = {name: bench.execute([first], command, seed)[0] for name, command in workloads.items()}
         run_time = clock.now() - checked
+        slowest = max(set_up - began, checked - set_up, run_time)
+        bench.shell.run_timeout = config.budget.run_timeout or timeout_for(slowest)  # broken files can make it hang
         metric = _choose(bench, executions)
         done = [
             runs.read(each, name, metric.name, metric.choices.get(name), commit, config)

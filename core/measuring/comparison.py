@@ -200,7 +200,11 @@ class Comparison:
 
     def evidence(self, finding: Finding | None = None) -> Evidence:
         finding = finding or (stats.estimate(self.samples(), self.rule) if self.rounds else None)
-        numbers = {name: getattr(finding, name) for name in ("before", "after", "ratio", "interval")} if finding else {}
+        numbers = (
+            {name: getattr(finding, name) for name in ("before", "after", "ratio", "difference", "interval")}
+            if finding
+            else {}
+        )
         return Evidence(
             **numbers,
             runs=len(self.unpaired) + 2 * len(self.rounds) * len(self.workloads),

@@ -6,6 +6,7 @@ from referee.configs.errors import SetupError
 from referee.configs.schema import Config
 from referee.configs.units import format_duration
 from referee.core.state.records import Calibration, Limits
+from referee.core.workspace.shell import timeout_for
 
 SLACK = 30.0
 UNLIMITED_TRIALS = 1000
@@ -14,8 +15,7 @@ _FEWEST_PAIRS = {"exact": 2, "single": 1, "shared": 8, "solo": 8}
 
 
 def run_timeout(config: Config, found: Calibration) -> float:
-    slowest = max(found.setup_time, found.check_time, found.run_time)
-    return config.budget.run_timeout or max(60.0, min(10 * slowest, 3 * slowest + 300))
+    return config.budget.run_timeout or timeout_for(max(found.setup_time, found.check_time, found.run_time))
 
 
 def derive(config: Config, found: Calibration, elapsed: float) -> Limits:

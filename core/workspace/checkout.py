@@ -15,6 +15,7 @@ from referee.core.evaluator.scope import matches
 from referee.core.git import SUBMODULE, Repository, split
 from referee.core.home import remove
 from referee.core.workspace import carry, snapshot
+from referee.core.workspace.watch import Watch
 
 _BYTECODE = re.compile(r"(.*/)?__pycache__/([^/.]+)\.(cpython|pypy)-?\d+(\.opt-\d|-pytest-[\d.]+)?\.pyc")
 
@@ -50,6 +51,7 @@ class Checkout:
         self.index = self._private / "index"
         self._env = {"GIT_INDEX_FILE": str(self.index), "GIT_WORK_TREE": str(path)}
         self._volatile: set[str] = set()
+        self._watch = Watch(path)
 
     def wipe(self) -> None:
         remove(self.path)
@@ -151,12 +153,17 @@ class Checkout:
 
     def settle(self, tree: str) -> None:
         """Takes the folder as it is now for the state that every run starts from."""
-        self.tree, self.state = tree, snapshot.take(self.path)
+        self.tree = tree
+        self._take_state()
         remove(self._private / "saved")
         for path in self._volatile & self.state.keys():
             if self.state[path] != snapshot.FOLDER:
                 (self._private / "saved" / path).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copy2(self.path / path, self._private / "saved" / path, follow_symlinks=False)
+
+    def _take_state(self) -> None:
+        self.state = snapshot.take(self.path)
+        self._watch.begin(self.state)
 
     def wrote(self, path: str) -> bool:
         """Whether this is a file that the latest command created or wrote to."""
@@ -170,9 +177,12 @@ class Checkout:
         A file that is changed for the first time cannot be put back, since set-up may have made it. The checkout
         is then wiped, to be set up again, and from then on it keeps a copy of that file.
         """
+        if self._watch.is_quiet():
+            return []
         now = snapshot.take(self.path)
         difference = snapshot.difference(self.state, now)
         if not difference.added and not difference.altered:
+            self._watch.begin(now)
             return []
         altered = [path for path in difference.altered if not self._harmless(path, now)]
         known = {path for path in altered if path in self.tracked or path in self.carried}
@@ -185,7 +195,7 @@ class Checkout:
             if path not in stays:
                 remove(self.path / path)
         if self._volatile.issuperset(altered) and all(map(self._put_back, altered)):
-            self.state = snapshot.take(self.path)
+            self._take_state()
         else:
             self._volatile.update(altered)
             self.wipe()

@@ -41,6 +41,11 @@ def user_environment() -> dict[str, str]:
     return {name: value for name, value in os.environ.items() if name not in own and not name.startswith("PREFECT__")}
 
 
+def timeout_for(slowest: float) -> float:
+    """For one command, given how long the baseline's slowest took."""
+    return max(60.0, min(10 * slowest, 3 * slowest + 300))
+
+
 class Shell:
     def __init__(self, config: Config, repository: Repository, clock: Clock, owner: str) -> None:
         self.config, self.repository, self.clock, self.owner = config, repository, clock, owner
