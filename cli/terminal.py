@@ -137,6 +137,8 @@ class Terminal(progress.Listener):
         self._row("", "; ".join(filter(None, [verdict.detail, words.evidence(verdict, metric)])))
         if verdict.cpu_ratio and verdict.cpu_ratio > 1.05 and verdict.decision == "keep" and verdict.method != "exact":
             self._row("", f"it uses {verdict.cpu_ratio:.2f} times the CPU time")
+        if verdict.method == "single" and verdict.decision == "keep":
+            self._row("", "provisional until verification")
 
     def _verification(self, verification: Verification, metric: ChosenMetric) -> None:
         for each in verification.contributions:
@@ -189,7 +191,7 @@ class Terminal(progress.Listener):
             met = {True: "met", False: "not met", None: "not shown to be met"}[series.target_met]
             self._row("target", f"{series.baseline.metric.show_target()}: {met}")
         if series.finished:
-            self.say(f"{'report':<{LABEL}}{series.directory / 'report.md'}")
+            self.say(f"{'report':<{LABEL}}{series.directory / 'report.md'} (`referee show --open` opens the page)")
         steps = words.next_steps(series)
         for what, command in steps:
             self.say(f"  {what + ':':<{max(len(each) for each, _ in steps) + 1}}  {command}")
@@ -199,12 +201,6 @@ class Terminal(progress.Listener):
     def replay(self, series: Series) -> None:
         self.begin(series)
         self.end(series)
-
-    def listing(self, every: list[Series]) -> None:
-        for series in every:
-            self.say(f"{series.id}  {series.status:<10}  {series.started.branch}  {words.headline(series)}")
-        if not every:
-            self.say("There is no series yet. Start one with `referee run`.")
 
     def compared(self, compared: "Compared", max_regression: str | None) -> None:
         verdict, metric, kept = compared.verdict, compared.calibration.metric, compared.verdict.decision == "keep"

@@ -80,7 +80,7 @@ def test_an_improved_series_gives_the_verdict_first_and_then_every_section(repo)
         "50.0% better",
         "Tuning: 48.0% to 52.0% better",
         "Held-out: 43.0% to 47.0% better",
-        "From 90 fresh pairs",
+        "From pairs on 90 fresh seeds",
         "CPU time: 0.50× baseline",
         "+fast = True",
         "6.4% of seeds on tuning (45 pairs)",
@@ -88,7 +88,7 @@ def test_an_improved_series_gives_the_verdict_first_and_then_every_section(repo)
         f"referee verify {series.id}",
         never=["Warning", "with care"],
     )
-    assert text.text.startswith("Improved: wall_time 100 ms → 50 ms")
+    assert text.text.startswith("Improved: wall_time is 50.0% better (median run 100 ms → 50 ms)")
     assert re.findall("<h2>(.*)</h2>", text.source) == [
         *("Diff", "Commits", "Run conditions", "Measurements", "Verifications", "Rejected hypotheses"),
         *("Added complexity", "What the measurement does not establish", "Open questions", "Next steps"),
@@ -177,7 +177,7 @@ def test_single_keeps_are_provisional_and_their_assumptions_stated(repo):
 def test_a_metric_that_crosses_zero_is_told_in_differences(repo):
     written = Written(repo, SCORE, value=-2.0, method="exact")
     steps = [
-        {"before": a, "after": b, "ratio": None, "interval": (b - a, b - a), "method": "exact"}
+        {"before": a, "after": b, "ratio": None, "difference": b - a, "interval": (b - a, b - a), "method": "exact"}
         for a, b in ((-2, 1), (1, 2), (-2, 2))
     ]
     written.gain(hypothesis="Large", **steps[0])

@@ -79,7 +79,7 @@ def _sure(subject: Subject) -> tuple[str, str, Tone]:
         short = "Rejected" if verification.status == "rejected" else "Undecided"
         return short, "\n".join([*ranges, f"Steps that passed: {steps(verification.finished)}."]), "plain"
     method = claims["tuning"].method if "tuning" in claims else None
-    pairs = f"From {counted(sum(map(subject.seeds, ('tuning', 'held_out'))), 'fresh pair')}."
+    pairs = f"From pairs on {counted(sum(map(subject.seeds, ('tuning', 'held_out'))), 'fresh seed')}."
     if method == "exact" and not ranges:
         return "Exact", f"The metric showed no noise. {pairs}", "plain"
     return "95% confidence", "\n".join([*ranges, pairs, *["Assumes normal noise."] * (method == "single")]), "plain"

@@ -167,7 +167,7 @@ def _progress(subject: Subject) -> Figure:
     caption = f"{metric.name}, {metric.better} is better. The line is the best so far"
     if subject.series.method != "exact":
         caption += (
-            f", and bars are {subject.config.metric.confidence * 100:g}% intervals, where a trial ran long enough"
+            f", and bars join its {subject.config.metric.confidence * 100:g}% bounds, where a trial ran long enough"
         )
     if subject.series.method in ("shared", "solo"):
         caption += ". Each trial is placed by its measured change from the best"
@@ -204,7 +204,7 @@ def _claims(subject: Subject) -> Figure | None:
         plot.dot(style, x(gain), height, 5, subject.interval(claims[name]) or subject.change(claims[name]))
     title = "Tuning beside held-out" if "held_out" in rows else "The gain in verification"
     legend = {"zero": "no change"} | ({"limit": "least gain worth keeping"} if least else {})
-    return Figure("claims", title, "The gain on verification's fresh runs, with 95% intervals.", legend, [plot])
+    return Figure("claims", title, "The gain on verification's fresh runs, with its 95% bounds.", legend, [plot])
 
 
 def _pairs(subject: Subject) -> Figure | None:

@@ -108,9 +108,9 @@ def measurements(subject: Subject) -> Section:
             )
             for name, found in claims.items()
         ]
-        blocks.append(Table(("Verified on", "Baseline", subject.side.title(), "Change", "95% interval", "Runs"), rows))
+        blocks.append(Table(("Verified on", "Baseline", subject.side.title(), "Change", "95% bounds", "Runs"), rows))
         if any(found.ratio is None for found in claims.values()):
-            blocks.append(Paragraph("Values can be zero or negative here, so a change is the difference of medians."))
+            blocks.append(Paragraph("Values can be zero or negative here, so a change is a difference, not a ratio."))
         if any(found.method == "shared" for found in claims.values()):
             shared = "On a shared core both sides run at once and CPU time is compared, which gives the percentage."
             blocks.append(Paragraph(shared + " Solo pairs give the reported times." * ("tuning_solo" in claims)))

@@ -78,9 +78,8 @@ class Subject:
         return -change if self.metric.better == "lower" else change
 
     def estimate(self, found: Evidence) -> float | None:
-        if found.ratio is not None:
-            return self.gain(found, found.ratio)
-        return None if found.before is None or found.after is None else self.gain(found, found.after - found.before)
+        change = found.difference if found.ratio is None else found.ratio
+        return None if change is None else self.gain(found, change)
 
     def bounds(self, found: Evidence) -> tuple[float, float] | None:
         """The least and the most gain."""

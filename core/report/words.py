@@ -7,7 +7,7 @@ from referee.core.state.records import Evidence
 from referee.core.state.series import Series
 from referee.core.text import counted
 
-METHODS = {"shared": "shared core", "solo": "solo pairs", "exact": "exact", "single": "single runs"}
+METHODS = {"shared": "shared core", "solo": "solo pairs", "exact": "exact", "single": "method single"}
 STOP_REASONS = {
     "interrupted": "it was interrupted",
     "stopped": "it was asked to stop",
@@ -25,7 +25,8 @@ NO_HELD_OUT = "There is no held-out workload, so the gain may be particular to t
 
 def evidence(found: Evidence, metric: ChosenMetric) -> str:
     """`42.1 ms → 28.4 ms, ratio 0.675 (0.66 to 0.69), 16 runs, shared core`."""
-    parts = [f"{metric.show(found.before)} → {metric.show(found.after)}"] if found.after is not None else []
+    clock = "CPU " if found.method == "shared" else ""
+    parts = [f"{clock}{metric.show(found.before)} → {metric.show(found.after)}"] if found.after is not None else []
     low, high = found.interval or (None, None)
     if found.ratio is not None:
         parts.append(f"ratio {found.ratio:.3f}" + (f" ({low:.3f} to {high:.3f})" if low != high else ""))
@@ -44,6 +45,9 @@ def headline(series: Series) -> str:
     if series.status == "improved":
         before, after = map(metric.show, series.values)
         ratio = verification.tuning.ratio if verification.tuning else None
+        if ratio and verification.tuning and verification.tuning.method != "exact":
+            # The change is estimated within pairs, so it need not be the ratio of the two medians.
+            return f"Improved: {metric.name} is {metric.show_change(ratio)} (median run {before} → {after})"
         return f"Improved: {metric.name} {before} → {after}" + (f", {metric.show_change(ratio)}" if ratio else "")
     if series.status == "unverified":
         return "Unverified: a gain was kept, but verification did not finish"

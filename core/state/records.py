@@ -74,6 +74,7 @@ class Evidence(Value):
     before: float | None = None
     after: float | None = None
     ratio: float | None = None
+    difference: float | None = None
     interval: tuple[float, float] | None = None
     runs: int = 0
     method: Method | None = None

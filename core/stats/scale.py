@@ -119,8 +119,8 @@ class Scale:
             ends = sorted(map(self._natural, bounds() or ()))
             return (ends[0], ends[1]) if ends else None
 
-        ratio = self._natural(gain) if self.relative else None
-        return Finding(outcome, self.before, self._typical(self.candidate), ratio, interval, detail)
+        ratio, difference = (self._natural(gain), None) if self.relative else (None, self._natural(gain))
+        return Finding(outcome, self.before, self._typical(self.candidate), ratio, interval, detail, difference)
 
     @cached_property
     def _magnitude(self) -> float:

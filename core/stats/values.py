@@ -63,6 +63,7 @@ class Finding:
     ratio: float | None
     interval: _OnDemand = _OnDemand()
     detail: str = ""
+    difference: float | None = None  # the estimate of candidate - reference, where there is no ratio
 
     def __reduce__(self) -> tuple[type["Finding"], tuple[object, ...]]:
         return Finding, astuple(self)  # works out the interval, which a copy could not
