@@ -5,7 +5,7 @@ from typing import Any
 from prefect import flow
 
 from referee.core.search import resume
-from referee.flows.parameters import Budget, Proposer, Repo, Require, overrides
+from referee.flows.parameters import Blank, Budget, Proposer, Repo, Require, overrides
 from referee.flows.verify import verify_as_subflow
 from referee.tasks.series import deliver, measure_baseline, new_or_resumed, outcome
 from referee.tasks.trial import run_trial
@@ -14,14 +14,14 @@ from referee.tasks.watching import running
 
 @flow(name="optimize", persist_result=False)
 def optimize(
-    config: str | None = None,
-    repo: Repo | None = None,
-    ref: str | None = None,
-    goal: str | None = None,
-    budget: Budget | None = None,
-    proposer: Proposer | None = None,
-    require: Require | None = None,
-    series: str | None = None,
+    config: Blank[str] = "",
+    repo: Blank[Repo] = "",
+    ref: Blank[str] = "",
+    goal: Blank[str] = "",
+    budget: Blank[Budget] = None,
+    proposer: Blank[Proposer] = None,
+    require: Blank[Require] = None,
+    series: Blank[str] = "",
 ) -> dict[str, Any]:
     """Runs a series. What is left empty is as the config says.
 

@@ -5,7 +5,7 @@ from typing import Any
 from prefect import flow
 
 from referee.core.state.series import Series
-from referee.flows.parameters import Repo, Require
+from referee.flows.parameters import Blank, Repo, Require
 from referee.tasks import connection
 from referee.tasks.artifacts import publish
 from referee.tasks.series import Unmet, hand_over, share, to_verify, verify_result
@@ -14,7 +14,7 @@ from referee.tasks.watching import running
 
 @flow(name="verify", persist_result=False)
 def verify(
-    series: str | None = None, config: str | None = None, repo: Repo | None = None, require: Require | None = None
+    series: Blank[str] = "", config: Blank[str] = "", repo: Blank[Repo] = "", require: Blank[Require] = None
 ) -> dict[str, Any]:
     """Verifies a series on fresh runs, with the config that was frozen when it began.
 

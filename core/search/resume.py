@@ -11,7 +11,7 @@ from referee.core.git import Repository
 from referee.core.report import table
 from referee.core.search import history
 from referee.core.search.delivery import UNDELIVERED
-from referee.core.search.session import Session, is_held
+from referee.core.search.session import WORK, Session, is_held
 from referee.core.state import catalog
 from referee.core.state.records import Resumed
 from referee.core.state.series import Series
@@ -33,6 +33,9 @@ def find(name: str | None, repository: str | None) -> Series:
         require_same_evaluator(series)
         if not series.stopped or series.stopped.reason == "interrupted":
             _require_proposer(series)
+    elif (series.directory / WORK).exists():
+        with Session.open(series.directory):
+            pass  # a crash in the last moment left checkouts, which opening and closing removes
     return series
 
 
