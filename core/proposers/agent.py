@@ -23,6 +23,10 @@ _BAD_KEY = re.compile(
 _BAD_ARGUMENT = re.compile(
     r"(?im)^(\w+: )?(error: )?(unknown (option|argument)|unexpected argument|unrecognized arg).*"
 )
+# Passes the output on. Ending its own shell ends the job, and with it the tool.
+_WATCH = """ | while IFS= read -r line || [ -n "$line" ]; do
+    printf '%s\\n' "$line"; case $line in {}) kill $$;; esac
+done"""
 
 
 @dataclass(frozen=True)
@@ -34,7 +38,7 @@ class Launch:
     files: Mapping[str, str] = field(default_factory=dict)
     """Settings that the tool reads only from its working folder. They are there while it runs, and no longer."""
     stop_at: str | None = None
-    """A pattern for `sed`: a line of output after which waiting is pointless."""
+    """A pattern for the shell's `case`: a line of output after which waiting is pointless."""
 
 
 @dataclass(frozen=True)
@@ -71,7 +75,7 @@ class AgentProposer:
                 stack.enter_context(_lent(place.folder / path, text))
             line = shlex.join([name, *launch.args, *request.shell.config.proposer.args])
             if launch.stop_at:
-                line += f" | sed {shlex.quote(f'/{launch.stop_at}/q')}"
+                line += _WATCH.format(launch.stop_at)
             outcome = command.run(request, place, line, launch.env)
             hypothesis = command.written(place.temporary / command.HYPOTHESIS)
         stderr = decode(outcome.stderr)

@@ -8,7 +8,7 @@ from referee.core.proposers.protocol import UNFINISHED, Request
 from referee.core.workspace.shell import Place
 
 # It would ask ten times with a key that is refused, for minutes. The first retries may renew a login.
-_REFUSED_AGAIN = '^{"type":"system","subtype":"api_retry","attempt":[3-9],.*"error_status":401'
+_REFUSED_AGAIN = """'{"type":"system","subtype":"api_retry","attempt":'[3-9],*'"error_status":401'*"""
 _INPUT = ("inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
 
 
