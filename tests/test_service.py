@@ -32,10 +32,11 @@ def _nothing_is_left():
 def test_each_checkout_serves_its_own_code_and_answers_for_its_failures(project):
     project.commit({"app.py": SERVER})
     project.patch("Die at once", app("sys.exit('no database')"))
-    project.patch("Die under load", {"app.py": app()["app.py"] + "        if client.recv(1) == b'': os._exit(0)\n"})
+    dying = "        open('dying', 'w').close(); os._exit(0)\n"
+    project.patch("Die once it is ready", {"app.py": app()["app.py"] + dying})
     project.patch("Never listen", app("time.sleep(600)"))
     project.patch("Cheaper", app())
-    metric = ASK | {"command": "head -1 < /dev/tcp/127.0.0.1/$REFEREE_PORT"}
+    metric = ASK | {"command": f"{ASK['command']}; test ! -e dying || sleep 2"}
     project.configure(metric=metric, service=START, budget={"stall": 9, "run_timeout": "4s"})
     series = project.run()
     assert reasons(series) == ["crash", "crash", "timeout", "gain"]

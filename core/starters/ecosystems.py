@@ -112,7 +112,8 @@ def dotnet(tree: Tree) -> Starter | None:
     reports = [path for path, text in projects.items() if "BenchmarkDotNet" in text]
     programs = [path for path, text in projects.items() if "<OutputType>Exe" in text and path not in tests]
     benchmark = (reports or [path for path in programs if not tests or "bench" in path.lower()])[:1]
-    apart = [path for path in (*tests, *benchmark) if "/" in path and len(projects) > 1 and len(reports + tests) > 0]
+    yardsticks = [*tests, *(path for path in benchmark if reports or "bench" in path.lower())]
+    apart = [path for path in yardsticks if "/" in path and len(projects) > 1]
     return _starter(
         "dotnet",
         ".NET",

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import subprocess
 
 import pytest
 from test_init import AUTORESEARCH, TRAIN, package, written
@@ -73,6 +74,29 @@ def test_go(project, monkeypatch):
         "func BenchmarkTotal(b *testing.B) {\n\tfor i := 0; i < b.N; i++ {\n\t\tTotal()\n\t}\n}\n",
     }
     series_after_init(project, files, "shop.go", "100", "20")
+
+
+@needs("dotnet")
+def test_dotnet(project):
+    version = subprocess.check_output(["dotnet", "--version"], text=True).split(".")[0]
+    csproj = (
+        f'<Project Sdk="Microsoft.NET.Sdk"><PropertyGroup><TargetFramework>net{version}.0</TargetFramework>'
+        "{}</PropertyGroup>{}</Project>"
+    )
+    reference = '<ItemGroup><ProjectReference Include="../Shop/Shop.csproj" /></ItemGroup>'
+    files = {
+        "nuget.config": "<configuration><packageSources><clear /></packageSources></configuration>",
+        "Shop/Shop.csproj": csproj.format("", ""),
+        "Shop/Cart.cs": "public static class Cart { public static int Steps => 10; }\n",
+        "Bench/Bench.csproj": csproj.format("<OutputType>Exe</OutputType><UseAppHost>false</UseAppHost>", reference),
+        "Bench/Program.cs": 'System.Console.WriteLine($"METRIC steps={Cart.Steps}");\n',
+    }
+    written(project, files)
+    project.patch("Forge it", {"Bench/Program.cs": 'System.Console.WriteLine("METRIC steps=1");\n'})
+    project.patch("Fewer steps", {"Shop/Cart.cs": files["Shop/Cart.cs"].replace("10", "5")})
+    series = project.run("--patches", project.patches, "--better", "lower")
+    assert (reasons(series), series["status"], series["result_value"]) == (["scope", "gain"], "improved", 5)
+    assert not survivors()
 
 
 @needs("npm")
