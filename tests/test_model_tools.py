@@ -22,8 +22,10 @@ def tools(tmp_path):
 
 @pytest.mark.parametrize(
     "path",
-    ["../copy-2/b.txt", "src/../../copy-2/b.txt", "{above}/copy-2/b.txt", "out/b.txt", "out.txt", "new"]
-    + [".git/config", ".GIT/config", "src/.git/config", "git/config", "loop/../out.txt"],
+    [
+        *("../copy-2/b.txt", "src/../../copy-2/b.txt", "{above}/copy-2/b.txt", "out/b.txt", "out.txt", "new"),
+        *(".git/config", ".GIT/config", "src/.git/config", "git/config", "loop/../out.txt"),
+    ],
 )
 def test_no_tool_leaves_the_copy_or_enters_git(tools, tmp_path, path):
     path = path.format(above=tmp_path)

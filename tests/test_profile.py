@@ -27,7 +27,7 @@ def test_it_runs_once_for_each_best_and_leaves_nothing_behind(project, tmp_path)
     runs, briefs = tmp_path / "runs", tmp_path / "briefs"
     edit = "set -- 150 50 70; echo ${!REFEREE_TRIAL} > cost.txt"
     project.configure(
-        profile=f"cat cost.txt >> {runs}; echo hot at $PWD/cost.txt: $(cat cost.txt); touch out.prof; echo 1 > cost.txt",
+        profile=f"cat cost.txt >> {runs}; echo hot at $PWD/cost.txt: $(cat cost.txt); touch a.prof; echo 1 > cost.txt",
         proposer={"command": f"grep 'hot at' >> {briefs}; {edit}"},
         budget={"trials": 3},
     )
