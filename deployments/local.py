@@ -21,7 +21,7 @@ def optimize(series: Series, *, verbose: bool = False, require: Literal["improve
     with holding(series), connected(verbose=verbose):
         from referee.flows.optimize import optimize
 
-        _call(optimize, series.id, series, require=require)
+        _call(optimize, series.id, series, require=require or "nothing")
 
 
 def verify(series: Series, *, verbose: bool = False) -> None:
@@ -43,6 +43,7 @@ def _call(flow: Any, name: str, series: Series, **parameters: object) -> None:
     except Exception as error:
         if not connection.is_loss(error):
             raise
+        connection.drop_backlog()
         if cause := connection.hidden_by(error):
             raise cause from None
         series.refresh()

@@ -1,5 +1,6 @@
 """The Prefect server that a flow runs on: the configured one, that of `referee serve`, or one for this command."""
 
+import logging
 import os
 import shlex
 import socket
@@ -81,6 +82,8 @@ def connected(*, verbose: bool = False, ui_port: int | None = None) -> Iterator[
         stack.enter_context(temporary_settings({PREFECT_API_URL: api_url}))
         if problem := connection.problem():
             raise SetupError(problem)
+        if not verbose:  # this logger has a handler of its own, and prints whole events when the server is lost
+            logging.getLogger("prefect._internal").setLevel(logging.CRITICAL)
         stack.callback(flush)
         yield api_url
 

@@ -5,7 +5,7 @@ from typing import Any
 from prefect import flow
 
 from referee.core.search import resume
-from referee.flows.parameters import Blank, Budget, Proposer, Repo, Require, overrides
+from referee.flows.parameters import SAME_BUDGET, SAME_PROPOSER, Blank, Budget, Proposer, Repo, Require, overrides
 from referee.flows.verify import verify_as_subflow
 from referee.tasks.series import deliver, measure_baseline, new_or_resumed, outcome
 from referee.tasks.trial import run_trial
@@ -18,9 +18,9 @@ def optimize(
     repo: Blank[Repo] = "",
     ref: Blank[str] = "",
     goal: Blank[str] = "",
-    budget: Blank[Budget] = None,
-    proposer: Blank[Proposer] = None,
-    require: Blank[Require] = None,
+    budget: Blank[Budget] = SAME_BUDGET,
+    proposer: Blank[Proposer] = SAME_PROPOSER,
+    require: Blank[Require] = "nothing",
     series: Blank[str] = "",
 ) -> dict[str, Any]:
     """Runs a series. What is left empty is as the config says.
@@ -42,6 +42,6 @@ def optimize(
             measure_baseline(session)
         while session.may_go_on():
             run_trial(session, len(session.series.trials) + 1)
-        verify_as_subflow(session.series)
+        verify_as_subflow(session)
         deliver(session)
         return outcome(session.series, require)

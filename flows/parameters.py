@@ -19,7 +19,7 @@ def _without_defaults(schema: dict[str, Any]) -> None:
 
 T = TypeVar("T")
 Blank = Annotated[T | None, _WithoutNull()]
-Require = Literal["improved", "target"]
+Require = Literal["nothing", "improved", "target"]
 Unlimited = Literal["unlimited"]
 # The server checks this on submission, so a URL with a password or a token is never stored as a parameter.
 _NO_CREDENTIALS = r"^(?!\s*[Hh][Tt][Tt][Pp][Ss]?://[^/]*@)(?!.*://[^/]*:[^/]*@)"
@@ -72,6 +72,9 @@ class Proposer(_Form):
     """A folder of patches, relative to the config."""
     timeout: Blank[str] = None
     """The time for one proposal, such as 15m."""
+
+
+SAME_BUDGET, SAME_PROPOSER = Budget(), Proposer()
 
 
 def overrides(**given: str | _Form | None) -> dict[str, Any]:

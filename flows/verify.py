@@ -4,7 +4,7 @@ from typing import Any
 
 from prefect import flow
 
-from referee.core.state.series import Series
+from referee.core.search.session import Session
 from referee.flows.parameters import Blank, Repo, Require
 from referee.tasks import connection
 from referee.tasks.artifacts import publish
@@ -14,7 +14,7 @@ from referee.tasks.watching import running
 
 @flow(name="verify", persist_result=False)
 def verify(
-    series: Blank[str] = "", config: Blank[str] = "", repo: Blank[Repo] = "", require: Blank[Require] = None
+    series: Blank[str] = "", config: Blank[str] = "", repo: Blank[Repo] = "", require: Blank[Require] = "nothing"
 ) -> dict[str, Any]:
     """Verifies a series on fresh runs, with the config that was frozen when it began.
 
@@ -38,10 +38,11 @@ def verify(
         return session.series.to_json()
 
 
-def verify_as_subflow(series: Series) -> None:
+def verify_as_subflow(session: Session) -> None:
     """Tasks run without Prefect's server, but a subflow does not. With the server lost, its tasks run directly."""
+    series, patience = session.series, min(session.budget.limits.reserve / 4, 30)
     if connection.is_there():
-        with connection.surviving_its_loss():
-            verify.with_options(flow_run_name=f"verify-{series.id}")(str(series.directory))
+        named = verify.with_options(flow_run_name=f"verify-{series.id}")
+        connection.try_subflow(named, str(series.directory), patience=patience)
     if not series.finished:
         verify.fn(str(series.directory))

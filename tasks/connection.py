@@ -1,11 +1,16 @@
 """The series does not depend on Prefect's server: calls that only inform it are brief, and its loss is survived."""
 
+import math
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from typing import Any
+from unittest.mock import patch
 
 import httpx
+from prefect import Flow
 from prefect.client.orchestration import SyncPrefectClient, get_client
 from prefect.context import SettingsContext, get_settings_context
+from prefect.events.worker import EventsWorker
 from prefect.exceptions import ObjectNotFound, PrefectException
 from prefect.settings import get_current_settings
 
@@ -13,6 +18,7 @@ from referee.configs.errors import SetupError
 from referee.core.search.remote import without_credentials
 from referee.core.text import one_line
 
+RETRY_DELAY = 0.25
 _FAULTS = (httpx.HTTPError, ObjectNotFound)
 
 
@@ -69,6 +75,15 @@ def is_there() -> bool:
     return False
 
 
+def drop_backlog() -> None:
+    """At exit Prefect would try each unsent event for 7 seconds, and it has no public way to give them up."""
+    for worker in list(getattr(EventsWorker, "_instances", {}).values()):
+        with suppress(AttributeError), worker._queue.mutex:
+            end_marks = [each for each in worker._queue.queue if each is None]
+            worker._queue.queue.clear()
+            worker._queue.queue.extend(end_marks)
+
+
 def is_loss(error: BaseException) -> bool:
     return isinstance(error, _FAULTS) or (isinstance(error, RuntimeError) and isinstance(error.__cause__, _FAULTS))
 
@@ -81,11 +96,27 @@ def hidden_by(error: BaseException) -> BaseException | None:
     return found
 
 
-@contextmanager
-def surviving_its_loss() -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:
-        if not is_loss(error):
-            raise
-        is_there()
+def try_subflow(flow: Flow[..., Any], *arguments: object, patience: float) -> None:
+    """Runs it, unless the server is lost or stays busy for about `patience` seconds.
+
+    On SQLite, a subflow's first requests are often refused while the server stores the tasks before it. Prefect's
+    client would then wait 2, 4, 8, 16 and 32 seconds, out of the series' budget, and no setting shortens that.
+    """
+    client = get_current_settings().client
+    with ExitStack() as starting:
+        starting.callback(setattr, client, "max_retries", client.max_retries)
+        client.max_retries = math.ceil(patience / (2 * RETRY_DELAY))
+        starting.enter_context(patch("prefect.client.base.clamped_poisson_interval", _soon, create=True))
+
+        def started(*_: object, **__: object) -> None:
+            starting.close()
+
+        try:
+            flow.with_options(on_running=[started])(*arguments)
+        except Exception as error:
+            if not is_loss(error):
+                raise
+
+
+def _soon(*_: object) -> float:
+    return RETRY_DELAY

@@ -93,7 +93,9 @@ class _Watcher(progress.Listener):
 
     def close(self) -> None:
         """The report goes on this run too, since it is the one that people open."""
-        if connection.is_there() and self.searching and self.series.finished:
+        if not connection.is_there():
+            connection.drop_backlog()
+        elif self.searching and self.series.finished:
             self._show(1.0, f"{words.headline(self.series)}.")
             with self._glance.client() as client:
                 client.create_artifact(artifacts.report(self.series, self.run.id))
