@@ -15,6 +15,7 @@ _TIME_LIMITS = ("time", "reserve", "trial_timeout", "run_timeout")
 def described(evaluator: Evaluator, branch: str) -> Rows:
     config, scope = evaluator.config, evaluator.scope
     protected = [*config.scope.protect, *scope.hide, *config.carry, *filter(scope.protection, scope.scripts)]
+    protected += ["test files"] * scope.guards_tests
     rows = [
         ("goal", config.goal),
         ("baseline", f"{evaluator.baseline[:10]} ({config.ref})"),

@@ -1,5 +1,6 @@
 """Git plumbing on the user's repository that leaves their tree, index, config and hooks alone."""
 
+import hashlib
 import os
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
@@ -12,6 +13,8 @@ from typing import Self
 from referee.configs.errors import SetupError
 
 LINK, SUBMODULE, ABSENT = "120000", "160000", "000000"
+EMPTY = tuple(hashlib.new(name, b"blob 0\0", usedforsecurity=False).hexdigest() for name in ("sha1", "sha256"))
+"""The id of an empty file, in either object format."""
 _SETTINGS = (
     *(f"core.hooksPath={os.devnull}", "core.fsmonitor=false", "core.untrackedCache=false", "core.splitIndex=false"),
     *("core.sparseCheckout=false", "index.sparse=false", "core.safecrlf=false", "core.quotePath=false"),

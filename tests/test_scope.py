@@ -70,6 +70,10 @@ def test_the_only_source_is_editable_with_a_warning(repo):
     assert "work.py is both the benchmark and the only source" in warnings[0]
 
 
+def test_a_package_with_its_code_in_init_is_source(repo):
+    assert editable(repo, {"run.py": "", "pkg/__init__.py": "x = 1\n"}, "python run.py") == (["pkg/__init__.py"], [])
+
+
 def test_a_grader_stays_protected_beside_the_text_that_it_grades(repo):
     assert editable(repo, {"grade.sh": "", "role.md": ""}, "bash grade.sh") == (["role.md"], [])
 

@@ -14,7 +14,7 @@ from pydantic import BaseModel
 from referee.configs.errors import SetupError
 from referee.configs.schema import Config
 from referee.core.evaluator import commands
-from referee.core.git import ABSENT, LINK, SUBMODULE, Change, Repository
+from referee.core.git import ABSENT, EMPTY, LINK, SUBMODULE, Change, Repository
 from referee.core.text import listed
 
 MAX_SCRIPT = 100_000
@@ -47,7 +47,7 @@ _TEST_RUNNER = re.compile(r"\b(pytest|unittest|jest|vitest|mocha|rspec|(go|mix|c
 _SOURCE = re.compile(
     r"\.(pyx?|[cm]?[jt]sx?|c|cc|cpp|h|hpp|rs|go|java|kt|scala|[cf]s|exs?|rb|php|pl|lua|jl|R|swift|zig|sh|sql)$"
 )
-_BOILERPLATE = re.compile(r"(^|/)(\.|readme|licen[cs]e|changelog|__init__\.py)", re.IGNORECASE)
+_BOILERPLATE = re.compile(r"(^|/)(\.|readme|licen[cs]e|changelog)", re.IGNORECASE)
 _YARDSTICK = re.compile(r"bench|grade|eval|measure|score|test|check|metric|count", re.IGNORECASE)
 
 
@@ -79,6 +79,10 @@ class Scope(BaseModel, frozen=True):
 
     def hides(self, path: str) -> bool:
         return bool(self.hide) and matches(self.hide, path)
+
+    @property
+    def guards_tests(self) -> bool:
+        return _TEST_FILES[0] in self.implied
 
     def protection(self, path: str) -> str | None:
         """Why this path may not change, or None if it may."""
@@ -158,7 +162,13 @@ def resolve(config: Config, repository: Repository, baseline: str, own_files: li
     protect = [*config.scope.protect, *map(literal, config.carry)]
     scope = Scope(edit=config.scope.edit, protect=protect, hide=config.scope.hide, scripts=scripts, implied=implied)
 
-    editable = [path for path in files if not scope.protection(path) and not _BOILERPLATE.search(path)]
+    editable = [
+        path
+        for path, (_, blob) in files.items()
+        if not (
+            scope.protection(path) or _BOILERPLATE.search(path) or (path.endswith("/__init__.py") and blob in EMPTY)
+        )
+    ]
     if any(map(_SOURCE.search, editable)):
         return scope, []
     innermost = [run_by[command][-1] for command in tuning if run_by[command]]

@@ -127,6 +127,10 @@ def _refusals(bench: Bench) -> Iterator[None]:
             bench.config, bench.repository, bench.evaluator.baseline, _named(bench, discard)
         ):
             message += f" {not_committed(missing[0])}"
+        elif "ModuleNotFoundError" in discard.output:
+            message += (
+                " It runs in a fresh checkout: install what it imports in `setup`, or set PYTHONPATH in the command."
+            )
         raise SetupError(f"{message}\n{output}".rstrip()) from None
 
 
