@@ -11,6 +11,7 @@ import pytest
 from proposing import forget_keys
 
 from projects import COST, reasons, wait_until
+from referee.core.proposers import model
 from referee.core.workspace.service import free_port
 
 
@@ -26,7 +27,7 @@ def _is_ready(url):
 def url():
     port = free_port()
     command = ["llama-server", "--model", os.environ["REFEREE_TEST_GGUF"], "--host", "127.0.0.1", "--port", str(port)]
-    command += ["--jinja", "--threads", "1", "--parallel", "1", "--seed", "1", "--n-predict", "48"]
+    command += ["--jinja", "--threads", "1", "--parallel", "1", "--seed", "1"]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as server:
         try:
             wait_until(lambda: _is_ready(f"http://127.0.0.1:{port}"))
@@ -38,6 +39,7 @@ def url():
 @pytest.mark.parametrize("provider", ["openai", "anthropic"])
 def test_a_poor_model_gives_clean_failed_trials(project, url, monkeypatch, provider):
     forget_keys(monkeypatch)
+    monkeypatch.setattr(model, "MAX_REPLY_TOKENS", 64)  # it can ramble on for thousands, which takes minutes
     project.commit(COST)
     proposer = {"model": f"{provider}:smol", "base_url": f"{url}/v1", "timeout": "5m"}
     project.configure(goal="Lower the number in cost.txt", proposer=proposer, budget={"trials": 1})
