@@ -38,8 +38,9 @@ def _call(flow: Any, name: str, series: Series, **parameters: object) -> None:
 
     before = series.finished
     try:
-        with suppress(Unmet), _cancellable() as hook:
-            flow.with_options(flow_run_name=name, on_running=[hook])(series=str(series.directory), **parameters)
+        with suppress(Unmet), _cancellable() as hook, connection.starting(60) as started:
+            named = flow.with_options(flow_run_name=name, on_running=[started, hook])
+            named(series=str(series.directory), **parameters)
     except Exception as error:
         if not connection.is_loss(error):
             raise

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import signal
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +13,7 @@ from referee.configs import loader
 from referee.configs.errors import SetupError
 from referee.core import progress, proposers
 from referee.core.search import remote, start
+from referee.core.text import one_line
 from referee.deployments import server
 
 if TYPE_CHECKING:
@@ -118,16 +120,16 @@ def _deployments(parameters: dict[str, str], nightly: Nightly | None) -> list["R
 
 
 def _run(deployments: list["RunnerDeployment"], ready: Callable[[], None]) -> None:
-    import signal
-
+    from prefect.deployments.runner import DeploymentApplyError
     from prefect.runner import Runner
 
     from referee.tasks import connection
 
     async def run() -> None:
         runner = Runner(name="referee", pause_on_shutdown=True)
-        for deployment in deployments:
-            await runner.aadd_deployment(deployment)
+        with connection.insisting(60):
+            for deployment in deployments:
+                await runner.aadd_deployment(deployment)
         # The runner's own handler cancels the runs under way, and waits until they have written their reports.
         for number in (signal.SIGINT, signal.SIGHUP):
             if signal.getsignal(number) != signal.SIG_IGN:
@@ -137,6 +139,8 @@ def _run(deployments: list["RunnerDeployment"], ready: Callable[[], None]) -> No
 
     try:
         asyncio.run(run())
+    except DeploymentApplyError as error:
+        raise SetupError(remote.without_credentials(one_line(str(error)))) from None
     except Exception:
         if problem := connection.problem():
             raise SetupError(f"{problem} A series that was cut short goes on with `referee run --resume`.") from None

@@ -15,7 +15,7 @@ from referee.tasks.watching import running
 @flow(name="optimize", persist_result=False)
 def optimize(
     config: Blank[str] = "",
-    repo: Blank[Repo] = "",
+    repo: Repo = "",
     ref: Blank[str] = "",
     goal: Blank[str] = "",
     budget: Blank[Budget] = SAME_BUDGET,

@@ -23,7 +23,7 @@ Require = Literal["nothing", "improved", "target"]
 Unlimited = Literal["unlimited"]
 # The server checks this on submission, so a URL with a password or a token is never stored as a parameter.
 _NO_CREDENTIALS = r"^(?!\s*[Hh][Tt][Tt][Pp][Ss]?://[^/]*@)(?!.*://[^/]*:[^/]*@)"
-Repo = Annotated[str, WithJsonSchema({"type": "string", "pattern": _NO_CREDENTIALS})]
+Repo = Annotated[str | None, WithJsonSchema({"type": "string", "pattern": _NO_CREDENTIALS})]
 
 
 class _Form(BaseModel):

@@ -14,7 +14,7 @@ from referee.tasks.watching import running
 
 @flow(name="verify", persist_result=False)
 def verify(
-    series: Blank[str] = "", config: Blank[str] = "", repo: Blank[Repo] = "", require: Blank[Require] = "nothing"
+    series: Blank[str] = "", config: Blank[str] = "", repo: Repo = "", require: Blank[Require] = "nothing"
 ) -> dict[str, Any]:
     """Verifies a series on fresh runs, with the config that was frozen when it began.
 

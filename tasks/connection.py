@@ -96,27 +96,39 @@ def hidden_by(error: BaseException) -> BaseException | None:
     return found
 
 
-def try_subflow(flow: Flow[..., Any], *arguments: object, patience: float) -> None:
-    """Runs it, unless the server is lost or stays busy for about `patience` seconds.
+@contextmanager
+def insisting(patience: float) -> Iterator[None]:
+    """Asks a busy server again and again, for about `patience` seconds.
 
-    On SQLite, a subflow's first requests are often refused while the server stores the tasks before it. Prefect's
-    client would then wait 2, 4, 8, 16 and 32 seconds, out of the series' budget, and no setting shortens that.
+    On SQLite it often refuses to create a run or a deployment while it stores earlier tasks. Prefect's client would
+    then wait 2, 4, 8, 16 and 32 seconds and give up, and no setting shortens those waits.
     """
     client = get_current_settings().client
-    with ExitStack() as starting:
-        starting.callback(setattr, client, "max_retries", client.max_retries)
-        client.max_retries = math.ceil(patience / (2 * RETRY_DELAY))
-        starting.enter_context(patch("prefect.client.base.clamped_poisson_interval", _soon, create=True))
+    usual, client.max_retries = client.max_retries, math.ceil(patience / (2 * RETRY_DELAY))
+    try:
+        with patch("prefect.client.base.clamped_poisson_interval", lambda *_: RETRY_DELAY, create=True):
+            yield
+    finally:
+        client.max_retries = usual
+
+
+@contextmanager
+def starting(patience: float) -> Iterator[Any]:
+    """Insists until a flow is running. Gives the `on_running` hook that says so."""
+    with ExitStack() as stack:
+        stack.enter_context(insisting(patience))
 
         def started(*_: object, **__: object) -> None:
-            starting.close()
+            stack.close()
 
-        try:
+        yield started
+
+
+def try_subflow(flow: Flow[..., Any], *arguments: object, patience: float) -> None:
+    """Runs it, unless the server is lost or stays busy: that wait comes out of the series' budget."""
+    try:
+        with starting(patience) as started:
             flow.with_options(on_running=[started])(*arguments)
-        except Exception as error:
-            if not is_loss(error):
-                raise
-
-
-def _soon(*_: object) -> float:
-    return RETRY_DELAY
+    except Exception as error:
+        if not is_loss(error):
+            raise

@@ -48,7 +48,7 @@ def _users_own(project):
 
 def _kill(run, records, rng):
     """Some records on, and then some time: the moments spread over a series however fast the machine is."""
-    goal = len(records()) + rng.choice((0, 1, 2, 3, 4, 6))
+    goal = len(records()) + rng.choice((0, 1, 1, 2, 2, 3))
     wait_until(lambda: len(records()) >= goal or run.has_ended(), timeout=300)
     time.sleep(rng.uniform(0, 1) ** 2)
     with contextlib.suppress(ProcessLookupError):

@@ -39,7 +39,7 @@ def started(command, log, **options):
 def postgres(tmp_path):
     initdb = shutil.which("initdb") or max(glob.glob("/usr/lib/postgresql/*/bin/initdb"), default=None)
     assert initdb, "this test needs PostgreSQL's server: apt-get install postgresql"
-    programs, port = Path(initdb).parent, str(free_port())
+    programs, port = Path(initdb).resolve().parent, str(free_port())
     with tempfile.TemporaryDirectory(prefix="referee-postgres-") as folder:
         options = {"cwd": folder, "user": "nobody" if os.geteuid() == 0 else None}  # it refuses to run as root
         if options["user"]:
