@@ -99,12 +99,13 @@ def _unpack(repository: Repository, name: str) -> None:
         directory.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=directory) as folder:
             (Path(folder) / LEDGER).write_bytes(ledger)
-            _check(Series(Path(folder)), name, repository)
+            as_sent = Series(Path(folder))
+            _check(as_sent, name, repository)
             if not known:
                 (directory / FETCHED).write_bytes(os.fsencode(repository.root))
             (Path(folder) / LEDGER).replace(directory / LEDGER)
         series = Series(directory)
-        (directory / "config.json").write_text(series.config.model_dump_json(indent=2, exclude_none=True))
+        (directory / "config.json").write_text(as_sent.config.model_dump_json(indent=2, exclude_none=True))
         report.write(series)
         if series.status == "improved" and not history.free_branch(repository, series.started.branch):
             history.place_branch(series, repository, series.result)
