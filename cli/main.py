@@ -1,6 +1,8 @@
 """The `referee` command. Each command imports what it needs when it runs, so that `--help` and `show` start fast."""
 
+import atexit
 import contextlib
+import gc
 import os
 import signal
 import sys
@@ -76,6 +78,9 @@ def _fail(message: str) -> int:
 
 
 def main() -> None:
+    # Imports make many objects and no garbage. Searching them for cycles, then and at exit, is a third of `show`.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, _terminate)

@@ -8,8 +8,6 @@ from referee.configs.schema import Config
 from referee.core.proposers import aider, claude, codex, gemini
 
 PRESETS = {each.PRESET.program: each.PRESET for each in (claude, codex, gemini, aider)}
-STATE_PATHS: dict[str, tuple[str, ...]] = {name: preset.state for name, preset in PRESETS.items()}
-"""Each agent's files and folders under HOME, which a sandbox must let it write."""
 
 
 def check(name: str, config: Config) -> None:

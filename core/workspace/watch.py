@@ -9,8 +9,8 @@ from referee.core.workspace.snapshot import FOLDER, Snapshot
 if TYPE_CHECKING:
     from inotify_simple import INotify
 
-FEWEST_FILES = 2000
-"""Below this, a look at every file takes a few milliseconds, and sees writes through an outside hard link too."""
+FEWEST_FILES = 500
+"""Below this, a look at every file takes about a millisecond, and sees writes through an outside hard link too."""
 
 
 class Watch:

@@ -13,5 +13,7 @@ same_output: true
 checks:
   - python3 tests/check.py
 constraints: ["peak_memory <= 64MB"]
+budget:
+  reserve: 1m
 proposer:
   patches: proposals/
