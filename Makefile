@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo install test lint wheel-check constraints
+.PHONY: demo install test lint wheel-check constraints test-agents test-model test-workers test-ui test-kills test-toolchains test-examples
 
 demo: $(BIN)/referee  ## Set everything up and run a real series
 	@$(BIN)/referee demo
@@ -10,6 +10,19 @@ install: .venv/developer  ## The product and its development tools, in .venv
 
 test: install  ## Tests that need a tool skip without it; .ci/run installs them all
 	$(BIN)/pytest -n 2
+
+# Slow tests against real third-party programs. docs/architecture.md says what each needs.
+test-agents: install
+	unshare --map-root-user --net sh -c 'ip link set lo up && $(BIN)/pytest tests/live/test_real_agents.py'
+
+test-workers test-ui test-kills: install
+	$(BIN)/pytest -s tests/live/$(subst -,_,$@).py
+
+test-model test-toolchains: install
+	$(BIN)/pytest -s tests/live/$(subst -,_real_,$@).py
+
+test-examples: install
+	$(BIN)/pytest -s tests/live/test_examples_live.py
 
 lint: install
 	$(BIN)/ruff check .

@@ -34,7 +34,10 @@ def build(root: Path, library: str, old: str, new: str, workload: str) -> tuple[
     """A repository with a commit for each of the two releases."""
     repository, command = Repository(root), "python bench.py $REFEREE_SEED"
     install(repository, library, old)
-    config = {"metric": {"command": command, "held_out": f"{command}1", "name": "wall_time"}, "same_output": True}
+    config = {
+        "metric": {"command": command, "held_out": "python bench.py $((REFEREE_SEED + 1))", "name": "wall_time"},
+        "same_output": True,
+    }
     base = repository.commit({"bench.py": (WORKLOADS / workload).read_text()}, config)
     install(repository, library, new)
     return repository, base, repository.commit({})

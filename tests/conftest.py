@@ -1,6 +1,7 @@
 """One Prefect server for all tests, and a home and a host lock of its own for each."""
 
 import contextlib
+import gc
 import os
 import subprocess
 import sys
@@ -30,6 +31,7 @@ def _start_server():
 
 
 def pytest_configure(config):
+    gc.set_threshold(50_000)  # as the command does
     if getattr(config.option, "numprocesses", None) and API not in os.environ:
         _start_server()  # before the workers, which inherit its address
 
@@ -59,7 +61,8 @@ def _own_state(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("REFEREE_LOCK", str(state / "host.lock"))
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
-    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
+    for name in ("PYTHONDONTWRITEBYTECODE", "PYTEST_XDIST_WORKER"):  # the second turns pytest-benchmark off
+        monkeypatch.delenv(name, raising=False)
 
 
 @pytest.fixture
