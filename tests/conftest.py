@@ -32,6 +32,9 @@ def _start_server():
 
 def pytest_configure(config):
     gc.set_threshold(50_000)  # as the command does
+    home = _cleanup.enter_context(tempfile.TemporaryDirectory(prefix="referee-prefect-"))
+    quiet = {"PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL", "PREFECT_HOME": home}
+    server.set_unless_given(server.NO_TELEMETRY | quiet)  # before any test module imports Prefect
     if getattr(config.option, "numprocesses", None) and API not in os.environ:
         _start_server()  # before the workers, which inherit its address
 
@@ -41,16 +44,18 @@ def pytest_unconfigure():
 
 
 @pytest.fixture(scope="session")
-def prefect_api(tmp_path_factory):
+def prefect_api():
     if API not in os.environ:
         _start_server()
     give_up = time.monotonic() + 180
     while not server.is_healthy(os.environ[API]):
         assert time.monotonic() < give_up, "the Prefect server did not start"
         time.sleep(0.2)
-    quiet = {"PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL", "PREFECT_API_URL": os.environ[API]}
-    server.set_unless_given(server.NO_TELEMETRY | quiet | {"PREFECT_HOME": str(tmp_path_factory.mktemp("prefect"))})
-    yield os.environ[API]
+    server.set_unless_given({"PREFECT_API_URL": os.environ[API]})
+    from prefect.settings import PREFECT_API_URL, temporary_settings
+
+    with temporary_settings({PREFECT_API_URL: os.environ[API]}):  # an earlier test may have imported Prefect
+        yield os.environ[API]
     server.flush()
 
 

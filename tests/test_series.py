@@ -83,6 +83,26 @@ def test_prefect_shows_named_tasks_a_subflow_and_artifacts(two_gains):
         wait_until(lambda: {(each, "Completed") for each in expected} | {("cached-exact", "Cached")} <= states())
 
 
+def test_a_git_lock_is_retried_and_costs_no_trial(project, monkeypatch):
+    from referee.core import git
+
+    project.commit(COST)
+    lock, real, refusals = project.root / ".git/refs/heads/faster.lock", git.git, []
+
+    def until_refused(*args, **options):
+        try:
+            return real(*args, **options)
+        except git.GitBusy:
+            refusals.append(lock.unlink())
+            raise
+
+    monkeypatch.setattr(git, "git", until_refused)
+    project.configure(proposer={"command": f"touch {lock}; echo 50 > cost.txt"}, budget={"trials": 1}, branch="faster")
+    series = project.run()
+    assert (len(refusals), reasons(series)) == (1, ["gain"])
+    assert project.git("rev-parse", "faster") == series["result"]
+
+
 def test_one_commit_in_all_on_a_named_branch(two_gains):
     series = two_gains.run("--no-commit-each", "--branch", "faster")
     assert two_gains.git("log", "--format=%s", "main..faster") == "Spend less"

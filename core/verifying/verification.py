@@ -1,5 +1,7 @@
 """Chooses what to hand over, verifies it, and records the outcome."""
 
+import math
+
 from referee.core import progress
 from referee.core.clock import host_lock
 from referee.core.measuring import runs
@@ -17,8 +19,7 @@ def verify(session: Session) -> None:
     limits = session.budget.limits
     with host_lock(session.clock):
         # A rerun has a reserve of its own; within the series, the reserve also ends with the series' time.
-        rerun = bool(series.verification and not series.verification.interrupted and series.finished)
-        session.shell.deadline = min(session.clock.now() + limits.reserve, float("inf") if rerun else limits.time)
+        session.shell.deadline = min(session.clock.now() + limits.reserve, math.inf if series.finished else limits.time)
         found = (
             _choose_and_verify(session, log)
             if series.gains
