@@ -20,11 +20,11 @@ METRIC = COST_METRIC | {
 LOOKUP, CACHE = ("Faster lookup", {"lookup.txt": "50 50\n"}), ("Cache", {"cache.txt": "10 100\n"})
 
 
-def run(project, *proposals, **config):
+def run(project, *proposals, metric=METRIC, **config):
     project.commit(PARTS)
     for proposal in proposals:
         project.patch(*proposal)
-    project.configure(metric=METRIC, **config)
+    project.configure(metric=metric, **config)
     series = project.run()
     return series, project.git("log", "--reverse", "--format=%s", f"main..{series['branch']}").splitlines()
 
@@ -36,6 +36,21 @@ def test_a_cache_that_rode_along_is_dropped_and_a_simpler_tie_stays(project, ord
     assert (series["status"], series["result_value"], commits) == ("improved", 150, ["Faster lookup", "Shorter"])
     assert series["result"] != series["best"]
     assert project.referee("verify", "--json").json["result"] == series["result"]
+
+
+@pytest.mark.parametrize(
+    ("needs", "lookup", "stay"),
+    [
+        (None, "50 50", ["Faster lookup"]),
+        (None, "50 100", ["Faster lookup", "Cache"]),
+        ("no_loss", "50 50", ["Faster lookup", "Cache"]),
+    ],
+    ids=["held-out sees gains", "held-out is blind", "no loss suffices"],
+)
+def test_an_exact_metric_is_pruned_where_held_out_can_tell(project, needs, lookup, stay):
+    metric = COST_METRIC | {"command": "bash bench.sh 1", "held_out": "bash bench.sh 2", "held_out_needs": needs}
+    series, commits = run(project, ("Faster lookup", {"lookup.txt": f"{lookup}\n"}), CACHE, metric=metric)
+    assert (series["status"], commits) == ("improved", stay)
 
 
 def test_one_commit_in_all_holds_only_what_stays(project):

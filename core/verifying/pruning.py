@@ -1,5 +1,7 @@
 """Leaves each kept commit out in turn, and drops those that do not earn their place on the held-out workloads."""
 
+import contextlib
+
 from referee.core import progress
 from referee.core.clock import OutOfTime
 from referee.core.judging import constraints
@@ -7,6 +9,7 @@ from referee.core.measuring.comparison import Comparison, Measuring
 from referee.core.search import history
 from referee.core.search.session import Session
 from referee.core.state.records import Contribution, Measurement, Trial
+from referee.core.stats.values import Needs
 from referee.core.verdicts import Discard
 from referee.core.verifying.attempt import fresh_measuring, held_out_needs
 from referee.core.verifying.confirming import Claim, settle
@@ -23,6 +26,8 @@ def prune(session: Session, log: list[Measurement]) -> dict[int, Contribution]:
     measuring, deadline = fresh_measuring(session, log), shell.deadline
     ends = session.clock.now() + SHARE_OF_RESERVE * shell.time_left
     try:
+        shell.deadline = ends
+        needs = _needs(session, measuring)
         for waiting, trial in reversed(list(enumerate(series.gains, 1))):
             keeps = [each for each in series.keeps if not found[each.number].dropped]
             if sum(each.reason == "gain" for each in keeps) < 2:
@@ -30,13 +35,30 @@ def prune(session: Session, log: list[Measurement]) -> dict[int, Contribution]:
             now = session.clock.now()
             shell.deadline = deadline if ends == deadline else now + (ends - now) / waiting
             progress.step(f"leaving out trial {trial.number}")
-            found[trial.number] = _leave_out(session, measuring, keeps, trial)
+            found[trial.number] = _leave_out(session, measuring, keeps, trial, needs)
     finally:
         shell.deadline = deadline
     return found
 
 
-def _leave_out(session: Session, measuring: Measuring, keeps: list[Trial], trial: Trial) -> Contribution:
+def _needs(session: Session, measuring: Measuring) -> Needs:
+    """What a commit must show to stay.
+
+    By default an exact metric need not gain on held-out, which may be blind to the changes. Where the best does
+    gain there, it is not blind. Each fixed test or lint finding, though, is a gain of its own.
+    """
+    series, bench = session.series, measuring.bench
+    if series.config.metric.held_out_needs or series.method != "exact" or measuring.metric.counts_cases:
+        return held_out_needs(session)
+    reference = bench.side(series.base)
+    comparison = Comparison(measuring, reference, bench.side(series.best, reference), "exact", "all_keeps", True)
+    claim = Claim(comparison, "gain", thorough=False)
+    with contextlib.suppress(OutOfTime, Discard):
+        settle([claim])
+    return "gain" if claim.outcome == "confirmed" else "no_loss"
+
+
+def _leave_out(session: Session, measuring: Measuring, keeps: list[Trial], trial: Trial, needs: Needs) -> Contribution:
     series, bench, number = session.series, measuring.bench, trial.number
     whole = history.stack(series, session.repository, keeps)
     rest = history.stack(series, session.repository, [each for each in keeps if each is not trial])
@@ -45,7 +67,7 @@ def _leave_out(session: Session, measuring: Measuring, keeps: list[Trial], trial
     candidate = bench.side(whole)
     reference = bench.side(rest, candidate)
     comparison = Comparison(measuring, reference, candidate, series.method, f"without_{number}", held_out=True)
-    claim = Claim(comparison, held_out_needs(session), thorough=False)
+    claim = Claim(comparison, needs, thorough=False)
     try:
         bench.check(reference)
         settle([claim])
