@@ -1,7 +1,7 @@
 """The steps of judging a commit. A trial and `referee compare` both go through this list."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, cast
 
@@ -26,8 +26,8 @@ class Case:
     candidate: str
     last_gain: str | None = None
     """What a tie is judged against, so that small losses cannot add up."""
-    judged: Mapping[str, int] = field(default_factory=dict)
-    """The trees that were already judged against this reference, with their trials' numbers."""
+    duplicate_of: int | None = None
+    """The trial that already judged this tree against this reference."""
     recorded: Mapping[str, Sequence[float]] | None = None
     """The reference's values, for the single method."""
     max_regression: float | None = None
@@ -55,8 +55,8 @@ def scope(case: Case) -> None:
         raise Discard("no_change", "it changes nothing")
     if case.max_regression is None and (violations := case.bench.evaluator.scope.violations(repository, changes)):
         raise Discard("scope", listed(violations))
-    if number := case.judged.get(case.sides[1].tree):
-        raise Discard("duplicate", f"trial {number} judged the same tree against the same best")
+    if case.duplicate_of:
+        raise Discard("duplicate", f"trial {case.duplicate_of} judged the same tree against the same best")
 
 
 def setup(case: Case) -> None:

@@ -7,7 +7,6 @@ from pathlib import Path
 from referee.configs.units import decode
 from referee.core import progress
 from referee.core.search import profile
-from referee.core.search.earlier import earlier_trials
 from referee.core.search.held_out import HeldOut
 from referee.core.search.session import Session
 from referee.core.state.records import Trial
@@ -44,7 +43,7 @@ def write(session: Session) -> str:
         ("Notes from the user", _notes(series), MAX_NOTES),
         ("The best's latest metric output", _fenced(best.output), 3100),
         ("Profile of the best", _fenced(profile.of_best(session)), 3100),
-        ("Tried in earlier series, perhaps on other code", _latest(earlier_trials(series), _recalled, 2000), 2100),
+        ("Tried in earlier series, perhaps on other code", _latest(session.recalled, _recalled, 2000), 2100),
         ("Kept", _latest(series.keeps, _judged, 2500), 2600),
         ("Discarded", _latest(discards, _judged, 5000), 5100),
         (f"Failing output of trial {failing and failing.number}", _fenced(failing.output if failing else ""), 3100),

@@ -17,8 +17,9 @@ from referee.core.measuring.bench import Bench
 from referee.core.search import history, limits
 from referee.core.search.budget import STOP_FILE, Budget
 from referee.core.search.disk import require_room
+from referee.core.search.earlier import earlier_trials
 from referee.core.search.start import CARRY, PATCHES
-from referee.core.state.records import Baseline, Measurements, Record, Stopped, StopReason, Usage
+from referee.core.state.records import Baseline, Measurements, Record, Stopped, StopReason, Trial, Usage
 from referee.core.state.series import Series
 from referee.core.workspace import carry
 from referee.core.workspace.scratch import Scratch
@@ -127,6 +128,11 @@ class Session:
     @cached_property
     def proposer(self) -> proposers.Proposer:
         return proposers.make(self.config, self.series.directory / PATCHES)
+
+    @cached_property
+    def recalled(self) -> list[Trial]:
+        """What earlier series tried. Read once, since that parses their ledgers."""
+        return earlier_trials(self.series)
 
     @property
     def budget(self) -> Budget:

@@ -101,9 +101,7 @@ def without_judging(proposed: Proposed) -> Verdict | None:
 def case(session: Session, proposed: Proposed) -> Case:
     series = session.series
     assert series.baseline and proposed.commit
-    rivals = (
-        trial for trial in series.trials if trial.reference == proposed.reference and trial.reason not in _UNJUDGED
-    )
+    twins = (trial for trial in series.trials if (trial.tree, trial.reference) == (proposed.tree, proposed.reference))
     summary = series.keeps[-1].summary if series.keeps else None
     return Case(
         session.bench,
@@ -112,7 +110,7 @@ def case(session: Session, proposed: Proposed) -> Case:
         proposed.reference,
         proposed.commit,
         last_gain=series.last_gain,
-        judged={trial.tree: trial.number for trial in rivals if trial.tree},
+        duplicate_of=next((trial.number for trial in twins if trial.reason not in _UNJUDGED), None),
         recorded={workload: [value] for workload, value in summary.values.items()} if summary else None,
     )
 
