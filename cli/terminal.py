@@ -158,7 +158,8 @@ class Terminal(progress.Listener):
         self._rows(rows)
         for warning in intended.warnings:
             self.note(warning)
-        self.say("\nThis was a dry run: nothing was run or written.")
+        cloned = ", except for Referee's own clone of the repository" * intended.is_of_clone
+        self.say(f"\nThis was a dry run: nothing was run or written{cloned}.")
         if self.json:
             config = intended.evaluator.config.model_dump(mode="json")
             print_json(

@@ -66,6 +66,11 @@ def test_a_worker_runs_from_a_url_and_a_laptop_shows_and_verifies(project, bare,
     assert len(machine("laptop").referee("show", ran["series"], "--json").json["verifications"]) == 3
 
 
+def test_a_dry_run_on_a_url_says_that_it_cloned(bare, machine):
+    planned = machine("worker").referee("run", "--repo", bare.as_uri(), "--metric", "cat cost.txt", "--dry-run")
+    assert (planned.status, "except for Referee's own clone" in planned.out, stored()) == (0, True, set())
+
+
 def test_a_night_goes_on_from_another_machines_only_where_the_remote_is_shared(machine):
     first = night(machine("one"), 80, push=True)
     two = machine("two")

@@ -45,6 +45,10 @@ class Plan:
     warnings: list[str]
     origin: nights.Origin
 
+    @property
+    def is_of_clone(self) -> bool:
+        return remote.is_clone(self.repository)
+
 
 def _open(config_file: Path | None, overrides: Mapping[str, Any], cwd: Path) -> tuple[loader.Loaded, Repository]:
     """The repository is the one named; else the one that the config is in; else the one that Referee is run in."""
