@@ -37,7 +37,7 @@ def stop(series: str | None = None, /, *, wait: bool = False) -> int:
         terminal.say(f"Series {found.id} has already finished.")
         return 0
     (found.directory / STOP_FILE).touch()
-    terminal.say(f"Series {found.id} starts no more trials. It ends the one under way, and verifies what it has kept.")
+    terminal.say(f"Series {found.id} starts no more trials. It finishes the one under way, then verifies.")
     while wait and found.directory.exists() and found.is_live():
         time.sleep(0.2)
     if wait and found.ledger.path.exists():

@@ -80,8 +80,12 @@ def test_stop_ends_the_search_and_still_verifies(project, tmp_path):
     assert (twice.status, "cannot be resumed twice at once" in twice.err) == (2, True)
     assert "has not finished" in project.referee("verify").err
     assert "it is running" in project.referee("clean", "--older-than", "0s", "--unmerged").out
-    assert project.referee("stop").status == 0
+    waiting = Forked(project, "stop", "--wait")
+    wait_until(lambda: any((each / "stop").exists() for each in stored()))
+    assert not waiting.has_ended()
     (tmp_path / "go").touch()
+    waited = waiting.wait()
+    assert (waited.status, "Improved" in waited.out) == (0, True)
     series = run.wait().json
     assert (series["stop_reason"], reasons(series), series["status"]) == ("stopped", ["gain"], "improved")
     assert "already finished" in project.referee("stop", series["series"]).out
