@@ -3,11 +3,15 @@
 import asyncio
 import os
 import signal
+import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 from zoneinfo import ZoneInfo
+
+import psutil
 
 from referee.configs import loader
 from referee.configs.errors import SetupError
@@ -20,6 +24,8 @@ if TYPE_CHECKING:
     from prefect.deployments.runner import RunnerDeployment
 
 DEFAULT_PORT = 4200
+GRACE = 30.0
+"""Seconds that a run gets to write its report, as when Prefect cancels it."""
 DESCRIPTIONS = {
     "optimize/nightly": "A series every night. Runs never overlap, and missed nights do not pile up.",
     "optimize/manual": "A series on request. What you fill in overrides the config.",
@@ -119,14 +125,34 @@ def _deployments(parameters: dict[str, str], nightly: Nightly | None) -> list["R
     ]
 
 
+def _end_runs() -> None:
+    """Without its server the runner cannot cancel its runs, and would kill them before they write their reports."""
+    runs, give_up = [], time.monotonic() + GRACE
+    for child in psutil.Process().children():
+        with suppress(psutil.Error):
+            if "PREFECT__FLOW_RUN_ID" in child.environ():
+                child.terminate()
+                runs.append(child)
+    for run in runs:
+        with suppress(psutil.Error):  # the runner reaps it, so this only looks
+            while run.status() != psutil.STATUS_ZOMBIE and time.monotonic() < give_up:
+                time.sleep(0.1)
+
+
 def _run(deployments: list["RunnerDeployment"], ready: Callable[[], None]) -> None:
     from prefect.deployments.runner import DeploymentApplyError
     from prefect.runner import Runner
 
     from referee.tasks import connection
 
+    class PromptRunner(Runner):
+        def handle_sigterm(self, *args: Any, **kwargs: Any) -> None:
+            if not connection.is_there():  # which also keeps the shutdown from retrying each call for a minute
+                _end_runs()
+            super().handle_sigterm(*args, **kwargs)
+
     async def run() -> None:
-        runner = Runner(name="referee", pause_on_shutdown=True)
+        runner = PromptRunner(name="referee", pause_on_shutdown=True)
         with connection.insisting(60):
             for deployment in deployments:
                 await runner.aadd_deployment(deployment)
@@ -143,5 +169,6 @@ def _run(deployments: list["RunnerDeployment"], ready: Callable[[], None]) -> No
         raise SetupError(remote.without_credentials(one_line(str(error)))) from None
     except Exception:
         if problem := connection.problem():
+            connection.drop_backlog()
             raise SetupError(f"{problem} A series that was cut short goes on with `referee run --resume`.") from None
         raise

@@ -3,7 +3,10 @@
 import contextlib
 import os
 import signal
+import socket
+import threading
 import time
+from urllib.parse import urlsplit
 
 import httpx
 
@@ -58,7 +61,7 @@ def _hear_ctrl_c():
 
 
 @contextlib.contextmanager
-def serving(project, *arguments, **options):
+def serving(project, *arguments, survives=True, **options):
     """`referee serve`, once it says that it is."""
     log = project.root.with_name("serve.log")
     with log.open("w") as file:
@@ -68,7 +71,7 @@ def serving(project, *arguments, **options):
         assert process.poll() is None, log.read_text()
         yield process
         process.terminate()
-        assert process.wait(90) == 0
+        assert process.wait(90) == 0 or not survives
         assert "Traceback" not in log.read_text()
     finally:
         if process.poll() is None:
@@ -79,3 +82,38 @@ def serving(project, *arguments, **options):
 def without_prefect():
     """The environment of a user who has set nothing for Prefect."""
     return {name: value for name, value in os.environ.items() if not name.startswith(("PREFECT_", "DO_NOT_TRACK"))}
+
+
+def held_at(trial, folder):
+    """A proposer that gains every time, and in one trial waits for the test."""
+    wait = f"touch {folder}/waiting; until test -e {folder}/go; do sleep 0.05; done"
+    return {"command": f"echo $((100 - REFEREE_TRIAL)) > cost.txt; if test $REFEREE_TRIAL = {trial}; then {wait}; fi"}
+
+
+class Relay:
+    """Stands between Referee and the tests' server, until it is cut."""
+
+    def __init__(self, api_url):
+        self.target, self.sockets = urlsplit(api_url), [socket.create_server(("127.0.0.1", 0))]
+        self.url = f"http://127.0.0.1:{self.sockets[0].getsockname()[1]}/api"
+        threading.Thread(target=self._accept, daemon=True).start()
+
+    def _accept(self):
+        with contextlib.suppress(OSError):
+            while True:
+                pair = self.sockets[0].accept()[0], socket.create_connection((self.target.hostname, self.target.port))
+                self.sockets += pair
+                for ends in (pair, pair[::-1]):
+                    threading.Thread(target=self._copy, args=ends, daemon=True).start()
+
+    def _copy(self, source, sink):
+        with contextlib.suppress(OSError):
+            while data := source.recv(65536):
+                sink.sendall(data)
+            sink.shutdown(socket.SHUT_WR)
+
+    def cut(self):
+        for each in self.sockets:
+            with contextlib.suppress(OSError):
+                each.shutdown(socket.SHUT_RDWR)
+            each.close()

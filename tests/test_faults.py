@@ -1,59 +1,22 @@
 """Crashes, full disks and a lost Prefect server."""
 
-import contextlib
 import os
 import resource
 import shutil
 import socket
-import threading
 import time
 from pathlib import Path
-from urllib.parse import urlsplit
 
 import pytest
 from forked import Forked, ledger, stored
 from kills import fault_run
+from serving import Relay, held_at
 
 from projects import COST, reasons, survivors, wait_until
 
 
 def test_l5_sigkills_lose_and_repeat_nothing(project):
     assert fault_run(project, seed=7, kills=4)[1].total() == 4
-
-
-def held_at(trial, folder):
-    """A proposer that gains every time, and in one trial waits for the test."""
-    wait = f"touch {folder}/waiting; until test -e {folder}/go; do sleep 0.05; done"
-    return {"command": f"echo $((100 - REFEREE_TRIAL)) > cost.txt; if test $REFEREE_TRIAL = {trial}; then {wait}; fi"}
-
-
-class Relay:
-    """Stands between Referee and the tests' server, until it is cut."""
-
-    def __init__(self, api_url):
-        self.target, self.sockets = urlsplit(api_url), [socket.create_server(("127.0.0.1", 0))]
-        self.url = f"http://127.0.0.1:{self.sockets[0].getsockname()[1]}/api"
-        threading.Thread(target=self._accept, daemon=True).start()
-
-    def _accept(self):
-        with contextlib.suppress(OSError):
-            while True:
-                pair = self.sockets[0].accept()[0], socket.create_connection((self.target.hostname, self.target.port))
-                self.sockets += pair
-                for ends in (pair, pair[::-1]):
-                    threading.Thread(target=self._copy, args=ends, daemon=True).start()
-
-    def _copy(self, source, sink):
-        with contextlib.suppress(OSError):
-            while data := source.recv(65536):
-                sink.sendall(data)
-            sink.shutdown(socket.SHUT_WR)
-
-    def cut(self):
-        for each in self.sockets:
-            with contextlib.suppress(OSError):
-                each.shutdown(socket.SHUT_RDWR)
-            each.close()
 
 
 def test_losing_the_server_loses_no_trial(project, prefect_api, tmp_path):

@@ -1,4 +1,4 @@
-"""`referee serve` with a server of its own: its form in Chromium, its schedule, and its password.
+"""`referee serve` with a server of its own: its form in Chromium, its schedule, its password, its loss.
 
 REFEREE_SCREENSHOT names a file for a picture of the report.
 """
@@ -10,8 +10,9 @@ import subprocess
 import sys
 
 import httpx
+import pytest
 from playwright.sync_api import expect, sync_playwright
-from serving import Api, serving, without_prefect
+from serving import Api, Relay, held_at, serving, without_prefect
 
 from projects import COST, reasons, survivors, wait_until
 from referee.core.workspace.service import answers, free_port
@@ -116,3 +117,22 @@ def test_the_schedule_fires_behind_a_password_and_run_shares_the_server(repo, tm
     series = repo.referee("show", "--json").json
     assert (series["stop_reason"], os.path.exists(series["report"])) == ("interrupted", True)
     assert not survivors() and not answers(port)
+
+
+@pytest.mark.parametrize("serve_ends", ["after the series", "in mid-series"])
+def test_a_deployments_run_that_loses_its_server_loses_no_trial(project, prefect_api, tmp_path, serve_ends):
+    project.commit(COST)
+    project.configure(proposer=held_at(2, tmp_path), budget={"trials": 3})
+    relay = Relay(prefect_api)
+    with serving(project, "--cron", "off", env=os.environ | {"PREFECT_API_URL": relay.url}, survives=False):
+        Api(prefect_api).trigger("optimize/manual")
+        wait_until((tmp_path / "waiting").exists, 300)
+        relay.cut()
+        if serve_ends == "after the series":
+            (tmp_path / "go").touch()
+            wait_until(lambda: project.referee("show", "--json").json["status"] != "running", 300)
+    assert not survivors()
+    (tmp_path / "go").touch()
+    series = project.run("--resume")
+    second = "gain" if serve_ends == "after the series" else "interrupted"  # as after any signal, the edit is kept
+    assert (reasons(series), series["status"]) == (["gain", second, "gain"], "improved")
