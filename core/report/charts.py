@@ -167,7 +167,7 @@ def _progress(subject: Subject) -> Figure:
     caption = f"{metric.name}, {metric.better} is better. The line is the best so far"
     if subject.series.method != "exact":
         caption += (
-            f", and bars join its {subject.config.metric.confidence * 100:g}% bounds, where a trial ran long enough"
+            f", and a bar spans a trial's {subject.config.metric.confidence * 100:g}% bounds, if it ran long enough"
         )
     if subject.series.method in ("shared", "solo"):
         caption += ". Each trial is placed by its measured change from the best"
