@@ -3,6 +3,7 @@
 import os
 import resource
 import shutil
+import signal
 import socket
 import time
 from pathlib import Path
@@ -17,6 +18,21 @@ from projects import COST, reasons, survivors, wait_until
 
 def test_l5_sigkills_lose_and_repeat_nothing(project):
     assert fault_run(project, seed=7, kills=4)[1].total() == 4
+
+
+@pytest.mark.parametrize("afterwards", [("run", "--resume"), ("clean",)])
+def test_the_tmpdir_that_a_crash_left_is_removed(project, tmp_path, afterwards):
+    project.commit(COST)
+    script = f"echo $TMPDIR > {tmp_path}/where; {held_at(1, tmp_path)['command']}"
+    project.configure(proposer={"command": script}, budget={"trials": 1})
+    run = Forked(project, "run")
+    wait_until((tmp_path / "waiting").exists)
+    os.kill(run.pid, signal.SIGKILL)
+    run.wait()
+    left = Path((tmp_path / "where").read_text().strip())
+    assert left.is_dir()
+    (tmp_path / "go").touch()
+    assert (project.referee(*afterwards).status, left.exists()) == (0, False)
 
 
 def test_losing_the_server_loses_no_trial(project, prefect_api, tmp_path):

@@ -8,7 +8,7 @@ from pathlib import Path
 import filelock
 
 from referee.configs.errors import SetupError
-from referee.core import processes, progress, proposers
+from referee.core import progress, proposers
 from referee.core.clock import Clock, host_lock
 from referee.core.git import Repository
 from referee.core.home import remove
@@ -23,7 +23,7 @@ from referee.core.state.records import Baseline, Measurements, Record, Stopped, 
 from referee.core.state.series import Series
 from referee.core.workspace import carry
 from referee.core.workspace.scratch import Scratch
-from referee.core.workspace.shell import Shell
+from referee.core.workspace.shell import Shell, clear_after_crash
 
 WORK = "work"
 _open: dict[Path, "Session"] = {}
@@ -89,7 +89,7 @@ class Session:
             try:
                 series.refresh()
                 if (directory / WORK).exists():  # a crash left it
-                    processes.end_marked(f"{series.id}/")
+                    clear_after_crash(series.id)
                     remove(directory / WORK)
                 _open[directory] = cls(series)
                 (directory / WORK).mkdir()

@@ -11,7 +11,6 @@ from typing import Literal
 import filelock
 
 from referee.configs.errors import SetupError
-from referee.core import processes
 from referee.core.git import Repository
 from referee.core.home import remove
 from referee.core.judging.compare import cache_folder
@@ -21,6 +20,7 @@ from referee.core.search.start import CARRY
 from referee.core.state import catalog
 from referee.core.state.series import LEDGER, Series
 from referee.core.workspace import carry
+from referee.core.workspace.shell import clear_after_crash
 
 ABANDONED = 86400.0
 """A folder that no ledger accounts for may belong to a series that is just starting, but not after this long."""
@@ -70,7 +70,7 @@ class Cleaning:
                 return
             if (directory / WORK).exists():
                 if not self.dry_run:
-                    processes.end_marked(f"{series.id}/")
+                    clear_after_crash(series.id)
                 yield self._remove(f"the checkouts of series {series.id}", directory / WORK)
             if self._is_old(series):
                 if self.unmerged or not (reason := _worth_keeping(series)):

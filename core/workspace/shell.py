@@ -3,8 +3,9 @@
 import math
 import os
 import tempfile
+import zlib
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -46,6 +47,19 @@ def timeout_for(slowest: float) -> float:
     return max(60.0, min(10 * slowest, 3 * slowest + 300))
 
 
+def _temporary_prefix(owner: str) -> str:
+    return f"referee-{zlib.crc32(owner.encode()):08x}-"  # short, since a socket's path holds about 100 bytes
+
+
+def clear_after_crash(owner: str) -> None:
+    """Ends the owner's processes and removes their TMPDIRs, which can hold a copy of an agent's login."""
+    processes.end_marked(f"{owner}/")
+    for folder in Path(tempfile.gettempdir()).glob(f"{_temporary_prefix(owner)}*"):
+        with suppress(OSError):
+            if folder.lstat().st_uid == os.geteuid():
+                remove(folder)
+
+
 class Shell:
     def __init__(self, config: Config, repository: Repository, clock: Clock, owner: str) -> None:
         self.config, self.repository, self.clock, self.owner = config, repository, clock, owner
@@ -71,7 +85,7 @@ class Shell:
 
         `state` names the paths under HOME that an agent must be able to write, also in a sandbox.
         """
-        temporary = Path(tempfile.mkdtemp(prefix="referee-"))
+        temporary = Path(tempfile.mkdtemp(prefix=_temporary_prefix(self.owner)))
         try:
             full = self._localized(folder) | {"TMPDIR": str(temporary), "PWD": str(folder), **(env or {})}
             if not proposer:
