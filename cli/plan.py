@@ -80,6 +80,6 @@ def measured(config: Config, baseline: Baseline) -> Rows:
         ),
         *([("target", metric.show_target())] if metric.target else []),
         ("value", f"{metric.show(summary.median)}; peak memory {format_value(summary.peak_memory, 'bytes')}"),
-        ("method", f"{METHODS[baseline.method].removeprefix('method ')} ({baseline.why}){noise}"),
+        ("method", f"{METHODS[baseline.method]} ({baseline.why}){noise}"),
         ("limits", ", ".join(_counts(config) + times)),
     ]

@@ -7,7 +7,7 @@ from referee.core.state.records import Evidence
 from referee.core.state.series import Series
 from referee.core.text import counted
 
-METHODS = {"shared": "shared core", "solo": "solo pairs", "exact": "exact", "single": "method single"}
+METHODS = {"shared": "shared core", "solo": "solo pairs", "exact": "exact", "single": "single"}
 STOP_REASONS = {
     "interrupted": "it was interrupted",
     "stopped": "it was asked to stop",
