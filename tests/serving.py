@@ -61,7 +61,7 @@ def _hear_ctrl_c():
 
 
 @contextlib.contextmanager
-def serving(project, *arguments, survives=True, **options):
+def serving(project, *arguments, status=0, **options):
     """`referee serve`, once it says that it is."""
     log = project.root.with_name("serve.log")
     with log.open("w") as file:
@@ -71,7 +71,7 @@ def serving(project, *arguments, survives=True, **options):
         assert process.poll() is None, log.read_text()
         yield process
         process.terminate()
-        assert process.wait(90) == 0 or not survives
+        assert process.wait(90) == status
         assert "Traceback" not in log.read_text()
     finally:
         if process.poll() is None:

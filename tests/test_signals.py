@@ -82,6 +82,7 @@ def test_stop_ends_the_search_and_still_verifies(project, tmp_path):
     assert "it is running" in project.referee("clean", "--older-than", "0s", "--unmerged").out
     waiting = Forked(project, "stop", "--wait")
     wait_until(lambda: any((each / "stop").exists() for each in stored()))
+    assert project.referee("stop").status == 0
     assert not waiting.has_ended()
     (tmp_path / "go").touch()
     waited = waiting.wait()

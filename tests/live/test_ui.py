@@ -124,7 +124,7 @@ def test_a_deployments_run_that_loses_its_server_loses_no_trial(project, prefect
     project.commit(COST)
     project.configure(proposer=held_at(2, tmp_path), budget={"trials": 3})
     relay = Relay(prefect_api)
-    with serving(project, "--cron", "off", env=os.environ | {"PREFECT_API_URL": relay.url}, survives=False):
+    with serving(project, "--cron", "off", env=os.environ | {"PREFECT_API_URL": relay.url}, status=2):
         Api(prefect_api).trigger("optimize/manual")
         wait_until((tmp_path / "waiting").exists, 300)
         relay.cut()
