@@ -16,7 +16,7 @@ ROOT = Path(__file__).resolve().parent.parent
 sys.path.insert(0, str(ROOT / "benchmarks"))
 from demo import is_right  # noqa: E402
 
-PACKAGES = ("api", "cli", "configs", "core", "deployments", "flows", "tasks")
+FOLDERS = ("src/referee", "configs", "deployments", "flows", "tasks")
 
 
 def install(folder: Path, requirement: str | None) -> Path:
@@ -38,8 +38,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         installed = install(folder, sys.argv[1] if len(sys.argv) > 1 else None)
-        tracked = subprocess.check_output(["git", "ls-files", *PACKAGES], cwd=ROOT, text=True).splitlines()
-        if missing := [path for path in tracked if not (installed / path).is_file()]:
+        tracked = subprocess.check_output(["git", "ls-files", *FOLDERS], cwd=ROOT, text=True).splitlines()
+        if missing := [path for path in tracked if not (installed / path.removeprefix("src/referee/")).exists()]:
             sys.exit(f"The installed package lacks {', '.join(missing)}")
 
         user = folder / "user"

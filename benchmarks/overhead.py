@@ -12,6 +12,7 @@ from itertools import pairwise
 from pathlib import Path
 
 import psutil
+
 from workbench import REFEREE, Repository, heading, row, scratch
 
 SPIN = """#include <time.h>

@@ -11,10 +11,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from replay_noise import Trace, recorded, traces
-from replay_rules import OTHERS, RULES, Replay, solo_veto, trial, variants, verification
 
 from referee.core.stats import Finding
+from replay_noise import Trace, recorded, traces
+from replay_rules import OTHERS, RULES, Replay, solo_veto, trial, variants, verification
 
 SERIES_TRIALS = 20
 GAINS = (0, 0.01, 0.02, 0.03, 0.05, 0.075, 0.10, 0.15, 0.30)

@@ -7,9 +7,9 @@ from itertools import islice
 from unittest.mock import patch
 
 import numpy as np
-from replay_noise import Array, Trace
 
 from referee.core.stats import Finding, Pair, Rule, confirm, decide, evidence, exceeds, sequential
+from replay_noise import Array, Trace
 
 MIN_GAIN = 0.02
 VERIFICATION_PAIRS = 45, 200  # the least that verification takes of cheap runs, and what the reserve is taken to hold

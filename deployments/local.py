@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, Literal
 
-from referee.core import progress
-from referee.core.search.ending import require_finished
+from referee.core.ledger.series import Series
+from referee.core.operations.ending import require_finished
 from referee.core.search.session import holding
-from referee.core.state.series import Series
+from referee.core.system import progress
 from referee.deployments.server import connected
 
 CANCEL_POLL = 5.0

@@ -15,9 +15,10 @@ import psutil
 
 from referee.configs import loader
 from referee.configs.errors import SetupError
-from referee.core import progress, proposers
-from referee.core.search import remote, start
-from referee.core.text import one_line
+from referee.core import proposers
+from referee.core.model.text import one_line
+from referee.core.operations import start
+from referee.core.system import progress, remote
 from referee.deployments import server
 
 if TYPE_CHECKING:

@@ -14,13 +14,13 @@ from pathlib import Path
 import filelock
 
 from referee.configs.errors import SetupError
-from referee.core import progress
-from referee.core.home import home
-from referee.core.processes import Job, Process
-from referee.core.search.disk import require_room
-from referee.core.text import tail
+from referee.core.model.text import tail
+from referee.core.system import progress
+from referee.core.system.disk import require_room
+from referee.core.system.environment import OWN_VARIABLES
+from referee.core.system.home import home
+from referee.core.system.processes import Job, Process
 from referee.core.workspace.service import free_port
-from referee.core.workspace.shell import OWN_VARIABLES
 
 STARTUP_TIMEOUT = 180.0
 NO_TELEMETRY = {

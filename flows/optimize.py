@@ -4,7 +4,7 @@ from typing import Any
 
 from prefect import flow
 
-from referee.core.search import resume
+from referee.core.operations import resume
 from referee.flows.parameters import SAME_BUDGET, SAME_PROPOSER, Blank, Budget, Proposer, Repo, Require, overrides
 from referee.flows.verify import verify_as_subflow
 from referee.tasks.series import deliver, measure_baseline, new_or_resumed, outcome

@@ -7,9 +7,9 @@ from prefect.artifacts import create_markdown_artifact, create_table_artifact
 from prefect.cache_policies import NO_CACHE
 from prefect.client.schemas.actions import ArtifactCreate
 
+from referee.core.ledger.series import Series
 from referee.core.report import table
 from referee.core.search.session import Session
-from referee.core.state.series import Series
 
 
 def report(series: Series, flow_run: UUID | None = None) -> ArtifactCreate:

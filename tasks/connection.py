@@ -15,8 +15,8 @@ from prefect.exceptions import ObjectNotFound, PrefectException
 from prefect.settings import get_current_settings
 
 from referee.configs.errors import SetupError
-from referee.core.search.remote import without_credentials
-from referee.core.text import one_line
+from referee.core.model.text import one_line
+from referee.core.system.remote import without_credentials
 
 RETRY_DELAY = 0.25
 _FAULTS = (httpx.HTTPError, ObjectNotFound)

@@ -7,9 +7,9 @@ from typing import Any
 
 from prefect import task
 
-from referee.core.git import GitBusy
-from referee.core.measuring.bench import Remember
+from referee.core.judging.bench import Remember
 from referee.core.search.session import Session
+from referee.core.system.git import GitBusy
 
 BACKSTOP = 60.0
 """Prefect's timeout comes this long after Referee's own deadline, which is what ends child processes."""

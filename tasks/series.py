@@ -7,10 +7,10 @@ from prefect import task
 from prefect.cache_policies import NO_CACHE
 
 from referee.configs.errors import SetupError
-from referee.core.search import delivery, ending, resume, start
+from referee.core.ledger.series import Series
+from referee.core.operations import delivery, ending, resume, start
+from referee.core.search import verification
 from referee.core.search.session import Session, is_open
-from referee.core.state.series import Series
-from referee.core.verifying import verification
 from referee.tasks.policies import ON_GIT_LOCKS
 from referee.tasks.watching import disown_settings
 

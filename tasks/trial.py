@@ -3,12 +3,13 @@
 from prefect import task
 from prefect.cache_policies import NO_CACHE
 
-from referee.core.clock import host_lock
 from referee.core.judging import judge
+from referee.core.ledger.records import Proposed
+from referee.core.model.values import Verdict
+from referee.core.model.verdicts import Discard
 from referee.core.search import trial
 from referee.core.search.session import Session
-from referee.core.state.records import Proposed, Verdict
-from referee.core.verdicts import Discard
+from referee.core.system.clock import host_lock
 from referee.tasks.policies import ON_GIT_LOCKS, backstop, remembering
 
 

@@ -12,15 +12,15 @@ from prefect import get_run_logger
 from prefect.client.schemas.actions import ArtifactCreate, ArtifactUpdate
 from prefect.context import FlowRunContext
 
-from referee.core import progress
+from referee.core.ledger.records import Baseline, Finished, Record, Resumed, Stopped, Trial, Verification
+from referee.core.ledger.series import Series
+from referee.core.model.text import one_line, plain
+from referee.core.operations.ending import finishing_if_interrupted
 from referee.core.report import words
 from referee.core.search.budget import Budget
-from referee.core.search.ending import finishing_if_interrupted
 from referee.core.search.session import Session, is_open
-from referee.core.state.records import Baseline, Finished, Record, Resumed, Stopped, Trial, Verification
-from referee.core.state.series import Series
-from referee.core.text import one_line, plain
-from referee.core.workspace.shell import OWN_VARIABLES
+from referee.core.system import progress
+from referee.core.system.environment import OWN_VARIABLES
 from referee.tasks import artifacts, connection
 
 QUIET_AFTER_FAILURE = 60.0

@@ -1,12 +1,11 @@
-"""A folder imports only from those below it, and every package ships."""
+"""A folder imports only from those below it."""
 
 import ast
-import tomllib
 from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).resolve().parent.parent
+ROOT = Path(__file__).resolve().parents[1] / "src/referee"
 LAYERS = ["cli", "api", "deployments", "flows", "tasks", "core", "configs"]
 
 
@@ -26,9 +25,3 @@ def test_a_folder_imports_only_from_below(layer):
     found = [(file.name, name) for file in (ROOT / layer).rglob("*.py") for name in imports(file)]
     assert found
     assert [(file, name) for file, name in found if name.startswith(tuple(forbidden))] == []
-
-
-def test_every_package_is_listed_for_the_wheel():
-    listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
-    folders = (file.parent.relative_to(ROOT) for layer in LAYERS for file in (ROOT / layer).rglob("__init__.py"))
-    assert sorted(listed) == sorted(".".join(("referee", *folder.parts)) for folder in folders)

@@ -6,7 +6,7 @@ import shutil
 import subprocess
 
 import pytest
-from test_examples import NAMES, documented_trials, run, section
+from tests.manual.test_examples import NAMES, documented_trials, run, section
 
 TOOLS = {"dotnet": "dotnet", "rust": "cargo"}
 

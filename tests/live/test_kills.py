@@ -5,7 +5,7 @@ import os
 from kills import fault_run
 
 
-def test_l5_a_hundred_sigkills(project):
+def test_a_hundred_sigkills(project):
     seed, kills = int(os.environ.get("REFEREE_FAULT_SEED", "1")), int(os.environ.get("REFEREE_FAULT_KILLS", "100"))
     series, moments = fault_run(project, seed, kills)
     assert moments.total() == kills

@@ -13,11 +13,11 @@ import socket
 from pathlib import Path
 
 import pytest
-from proposing import KEY, stored
-from scripted_models import Refusal, Reply, call, serving
 
 from projects import COST, reasons, survivors
+from proposing import KEY, stored
 from referee.core.proposers import command
+from scripted_models import Refusal, Reply, call, serving
 
 FIXTURES = Path(__file__).parents[1] / "fixtures/agents"
 HYPOTHESIS = "Halve the cost"

@@ -8,9 +8,9 @@ import subprocess
 import urllib.request
 
 import pytest
-from proposing import forget_keys
 
 from projects import COST, reasons, wait_until
+from proposing import forget_keys
 from referee.core.proposers import model
 from referee.core.workspace.service import free_port
 

@@ -5,9 +5,9 @@ import shutil
 import subprocess
 
 import pytest
-from test_init import AUTORESEARCH, TRAIN, package, written
-from test_recipes import follow, outcome
-from test_service import HTTP
+from tests.manual.test_recipes import follow, outcome
+from tests.prepare.test_init import AUTORESEARCH, TRAIN, package, written
+from tests.workspace.test_service import HTTP
 
 from projects import reasons, survivors
 

@@ -12,10 +12,10 @@ import sys
 import httpx
 import pytest
 from playwright.sync_api import expect, sync_playwright
-from serving import Api, Relay, held_at, serving, without_prefect
 
 from projects import COST, reasons, survivors, wait_until
 from referee.core.workspace.service import answers, free_port
+from serving import Api, Relay, held_at, serving, without_prefect
 
 QUIET = ("gpu", "quic", "background-networking", "component-update", "sync")
 

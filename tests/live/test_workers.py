@@ -12,12 +12,12 @@ from importlib import resources
 from pathlib import Path
 
 import pytest
-from forked import ledger
-from serving import Api, without_prefect
 
+from forked import ledger
 from projects import COST, Project, wait_until
 from referee.core.workspace.service import free_port
 from referee.deployments import server
+from serving import Api, without_prefect
 
 PREFECT = [sys.executable, "-m", "prefect", "--no-prompt"]
 

@@ -1,1 +1,0 @@
-"""Running commits and reading their values."""

@@ -1,1 +1,0 @@
-"""The ledger, and all that is derived from it."""

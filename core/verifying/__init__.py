@@ -1,1 +1,0 @@
-"""From the keeps to a result that can be handed over."""

@@ -1,0 +1,1 @@
+"""Referee. Its public Python API is `referee.api`."""

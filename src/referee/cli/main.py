@@ -1,0 +1,96 @@
+"""The `referee` command. Each command imports what it needs when it runs, so that `--help` and `show` start fast."""
+
+import atexit
+import contextlib
+import gc
+import os
+import signal
+import sys
+import traceback
+from collections.abc import Callable
+from importlib.metadata import version
+
+from cyclopts import App, CycloptsError, Parameter
+
+from referee.cli import clean, compare, demo, init, read, run, serve, show, stop
+from referee.configs.errors import SetupError
+
+app = App(
+    name="referee",
+    help="Runs bounded optimization experiments on a git repository, and keeps only the gains that are real.",
+    version=lambda: version("referee"),
+    default_parameter=Parameter(negative=(), show_default=False),
+    help_format="plaintext",
+)
+COMMANDS: tuple[Callable[..., int], ...] = (
+    init.init,
+    run.run,
+    show.show,
+    run.verify,
+    compare.compare,
+    demo.demo,
+    read.read,
+    read.gate,
+    serve.serve,
+    stop.stop,
+    clean.clean,
+)
+for order, command in enumerate(COMMANDS):
+    app.command(command, sort_key=order)
+
+
+class Terminated(BaseException):
+    """SIGTERM, as KeyboardInterrupt is SIGINT."""
+
+
+def _terminate(*_: object) -> None:
+    raise Terminated
+
+
+def execute(arguments: list[str]) -> int:
+    try:
+        command, bound, _ = app.parse_args(arguments, exit_on_error=False, print_error=False)
+        return int(command(*bound.args, **bound.kwargs) or 0)
+    except CycloptsError as error:
+        return _fail(f"{error} See `referee --help`.")
+    except SetupError as error:
+        return _fail(str(error))
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
+    except OSError as error:
+        return _fail(f"{error.strerror or error}{f': {error.filename}' if error.filename else ''}.")
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    except BaseException as error:
+        # Within a flow, Prefect puts its own exception in the place of ours.
+        if isinstance(error, Terminated) or type(error).__name__ == "TerminationSignal":
+            return 128 + signal.SIGTERM
+        raise
+
+
+def _fail(message: str) -> int:
+    from referee.core.model.text import plain
+
+    with contextlib.suppress(OSError):
+        print(f"referee: {plain(message)}", file=sys.stderr)
+    return 2
+
+
+def main() -> None:
+    # Imports make many objects and no garbage. Searching them for cycles, then and at exit, is a third of `show`.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, _terminate)
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    try:
+        sys.exit(execute(sys.argv[1:]))
+    except Exception as error:
+        # Python's own status for this, 1, would read as REJECT.
+        details = "".join(traceback.format_exception(error, limit=-3, chain=False))
+        sys.exit(
+            _fail(f"an internal error. A series that had begun is saved; `referee run --resume` goes on.\n{details}")
+        )

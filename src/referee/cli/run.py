@@ -1,0 +1,225 @@
+"""`referee run` and `referee verify`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from cyclopts import Parameter
+
+from referee.configs.errors import SetupError
+
+if TYPE_CHECKING:
+    from referee.cli.terminal import Terminal
+    from referee.core.ledger.series import Series
+
+
+def run(
+    config: Path | None = None,
+    /,
+    *,
+    metric: str | None = None,
+    name: str | None = None,
+    better: str | None = None,
+    target: str | None = None,
+    min_gain: str | None = None,
+    held_out: str | None = None,
+    setup: str | None = None,
+    check: list[str] | None = None,
+    same_output: bool | None = None,
+    constraint: list[str] | None = None,
+    scope: list[str] | None = None,
+    service: str | None = None,
+    goal: str | None = None,
+    repo: str | None = None,
+    ref: str | None = None,
+    max_iter: str | None = None,
+    stall_limit: str | None = None,
+    time: str | None = None,
+    branch: str | None = None,
+    commit_each: Annotated[bool | None, Parameter(negative="--no-commit-each")] = None,
+    patches: Path | None = None,
+    proposer: str | None = None,
+    agent: str | None = None,
+    model: str | None = None,
+    base_url: str | None = None,
+    dry_run: bool = False,
+    resume: bool = False,
+    require: Literal["improved", "target"] | None = None,
+    verbose: bool = False,
+    json: bool = False,
+) -> int:
+    """Run a series: a baseline, trials and a verification.
+
+    Parameters
+    ----------
+    config
+        The config file. Default: referee.yaml. Flags override it, and suffice without one.
+    metric
+        The command to measure.
+    name
+        wall_time, cpu_time, peak_memory, or a name in the command's output.
+    better
+        lower or higher.
+    target
+        Stop here: 90, "p99 < 10ms", 13/15 or "all pass".
+    min_gain
+        The least gain worth keeping: 5%, 2x or an amount.
+    held_out
+        A command that is measured only in verification.
+    setup
+        A command to run after each checkout.
+    check
+        A command that must exit 0. May be repeated.
+    same_output
+        Both runs of every pair must print the same.
+    constraint
+        A limit such as "peak_memory <= 64MB". May be repeated.
+    scope
+        What a proposer may edit, gitignore-style. May be repeated.
+    service
+        A server to start from each checkout, on $REFEREE_PORT.
+    goal
+        What the proposer should achieve.
+    repo
+        The repository's path or git URL. Default: the one that Referee is run in.
+    ref
+        The baseline. Default: HEAD.
+    max_iter
+        The most trials. Default: 10.
+    stall_limit
+        The most trials in a row without a gain. Default: 3.
+    time
+        The whole series' time, such as 45m.
+    branch
+        The series' branch. Default: autoresearch/<timestamp>.
+    commit_each
+        One commit for each keep (the default), or one in all.
+    patches
+        Propose the patches in this folder.
+    proposer
+        Propose with this command.
+    agent
+        Propose with claude, codex, gemini or aider.
+    model
+        Propose with the built-in agent, on provider:name.
+    base_url
+        The model's endpoint.
+    dry_run
+        Print the plan; run and write nothing.
+    resume
+        Go on with the latest series, or with the one named after this flag.
+    require
+        Exit 1 unless the series is improved, or meets its target.
+    verbose
+        Show the metric's full output, and Prefect's log.
+    json
+        Print the result as JSON; all else goes to standard error.
+    """
+    from referee.cli.terminal import Terminal
+    from referee.core.operations import finding, start
+
+    overrides = {
+        "metric.command": metric,
+        "metric.name": name,
+        "metric.better": better,
+        "metric.target": target,
+        "metric.min_gain": min_gain,
+        "metric.held_out": held_out,
+        "service.start": service,
+        "scope.edit": scope,
+        "setup": setup,
+        "checks": check,
+        "same_output": same_output,
+        "constraints": constraint,
+        "goal": goal,
+        "repo": repo,
+        "ref": ref,
+        "branch": branch,
+        "commit_each": commit_each,
+        "budget.trials": max_iter,
+        "budget.stall": stall_limit,
+        "budget.time": time,
+        "proposer.patches": patches and str(patches.absolute()),
+        "proposer.command": proposer,
+        "proposer.agent": agent,
+        "proposer.model": model,
+        "proposer.base_url": base_url,
+    }
+    terminal = Terminal(json=json, verbose=verbose)
+    if resume:
+        from referee.core.operations import resume as resuming
+
+        if dry_run or any(value is not None for value in overrides.values()):
+            raise SetupError(
+                "--resume goes on with the series' frozen config; leave out the flags that would change it."
+            )
+        named = str(config) if config and not config.is_file() else None
+        where = finding.meant_at(config.absolute().parent if config and not named else Path.cwd())
+        series = resuming.find(named, where)
+        start.check_requirement(series.config, require)
+        if not resuming.is_resumable(series):
+            terminal.note(f"Series {series.id} has already finished.")
+            return _conclude(series, terminal, require)
+    elif dry_run:
+        plan = start.plan(config, overrides, Path.cwd(), dry_run=True)
+        start.check_requirement(plan.evaluator.config, require)
+        terminal.dry_run(plan)
+        return 0
+    else:
+        series = start.new(config, overrides, Path.cwd(), require)
+    return run_series(series, terminal, require)
+
+
+def run_series(series: "Series", terminal: "Terminal", require: Literal["improved", "target"] | None = None) -> int:
+    from referee.core.search.session import holding
+    from referee.deployments import local
+
+    before = series.finished
+    try:
+        with holding(series):
+            terminal.begin(series)
+            with terminal.watching():
+                local.optimize(series, verbose=terminal.verbose, require=require)
+    except BaseException as error:
+        if series.directory.exists():
+            series.refresh()
+            if not isinstance(error, Exception) or (series.finished and series.finished is not before):
+                terminal.end(series)
+        raise
+    return _conclude(series, terminal, require)
+
+
+def _conclude(series: "Series", terminal: "Terminal", require: str | None) -> int:
+    series.refresh()
+    terminal.end(series)
+    if series.stopped and series.stopped.error:
+        raise SetupError(series.stopped.error)
+    if unmet := series.unmet(require):
+        terminal.note(unmet)
+    return 1 if unmet else 0
+
+
+def verify(series: str | None = None, /, *, repo: str | None = None, verbose: bool = False, json: bool = False) -> int:
+    """Verify a series again, on fresh runs. Exits 0 if the gain is confirmed.
+
+    Parameters
+    ----------
+    series
+        Its id, the start of its id, or its branch. Default: the repository's latest.
+    repo
+        The repository's path or git URL. Default: the one that Referee is run in.
+    verbose
+        Show the metric's full output, and Prefect's log.
+    json
+        Print the result as JSON; all else goes to standard error.
+    """
+    from referee.cli.terminal import Terminal
+    from referee.core.operations import start
+    from referee.deployments import local
+
+    terminal = Terminal(json=json, verbose=verbose)
+    with terminal.watching():
+        found = start.stored(series, None, repo, Path.cwd())
+        local.verify(found, verbose=verbose)
+    found.refresh()
+    terminal.end(found)
+    return 0 if found.status == "improved" else 1

@@ -1,0 +1,221 @@
+"""What a person sees: a live status line on a terminal, plain lines anywhere else."""
+
+import json
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from rich.console import Console
+from rich.padding import Padding
+from rich.spinner import Spinner
+from rich.table import Table
+from rich.text import Text
+
+from referee.cli import plan
+from referee.configs.units import decode, format_duration
+from referee.core.evaluator.metric import ChosenMetric
+from referee.core.ledger.records import Baseline, Record, Stopped, Trial, Verification
+from referee.core.ledger.series import Series
+from referee.core.model.text import one_line, plain
+from referee.core.model.values import Verdict
+from referee.core.report import words
+from referee.core.search.budget import Budget
+from referee.core.system import progress
+
+if TYPE_CHECKING:
+    from referee.core.operations.compare import Compared
+    from referee.core.operations.start import Plan
+
+LABEL = 11
+_STYLES = {
+    "improved": "bold green",
+    "confirmed": "green",
+    "rejected": "red",
+    "incomplete": "yellow",
+    "unverified": "bold yellow",
+}
+
+
+def print_json(document: object) -> None:
+    print(json.dumps(document, indent=2), flush=True)
+
+
+class Terminal(progress.Listener):
+    def __init__(self, *, json: bool = False, verbose: bool = False) -> None:
+        self.json, self.verbose = json, verbose
+        self.console = Console(
+            file=sys.stderr if json else sys.stdout, soft_wrap=True, highlight=False, markup=False, emoji=False
+        )
+        self._series: Series | None = None
+        self._recorded_at = time.monotonic()
+        self._step = ""
+        self._spinner = Spinner("dots")
+
+    def say(self, text: str, style: str = "") -> None:
+        self.console.print(Text(plain(text), style))
+
+    def _row(self, label: str, text: str, style: str = "dim") -> None:
+        """On a terminal, long text wraps under itself. In a log it stays one line, for grep."""
+        if self.console.is_terminal:
+            grid = Table.grid()
+            grid.add_column(width=LABEL, style=style)
+            grid.add_column(overflow="fold")
+            grid.add_row(Text(label), Text(plain(text)))
+            self.console.print(Padding(grid, 0, expand=False), soft_wrap=False)
+        else:
+            self.say(f"{label:<{LABEL}}" + text.replace("\n", "\n" + " " * LABEL))
+
+    def _rows(self, rows: plan.Rows) -> None:
+        for label, text in rows:
+            self._row(label, text)
+
+    @contextmanager
+    def watching(self) -> Iterator[None]:
+        with progress.listening(self):
+            if not self.console.is_terminal:
+                yield
+                return
+            from rich.live import Live
+
+            # Seldom redrawn, because it shares the cores with what is being measured.
+            with Live(console=self.console, get_renderable=self._status, transient=True, refresh_per_second=2):
+                yield
+
+    def _status(self) -> Spinner:
+        series, parts = self._series, [self._step]
+        if series and series.baseline:
+            parts.insert(0, "verification" if series.stopped else f"trial {len(series.trials) + 1}")
+            if not series.stopped:
+                parts.append(f"left: {Budget(series, series.elapsed + time.monotonic() - self._recorded_at).left()}")
+        self._spinner.update(text=Text(one_line(" · ".join(parts), self.console.width - 3), "dim"))
+        return self._spinner
+
+    def step(self, text: str) -> None:
+        self._step = one_line(text, 50)
+
+    def note(self, text: str) -> None:
+        self._row("note", text, "yellow")
+
+    def output(self, command: str, data: bytes) -> None:
+        if self.verbose:
+            self.say(f"$ {command}\n{decode(data)}".rstrip(), "dim")
+
+    def recorded(self, series: Series, record: Record) -> None:
+        self._series, self._recorded_at = series, time.monotonic()
+        self._record(series, record)
+        if isinstance(record, Trial) and not self.console.is_terminal:
+            self._row("", f"left: {Budget(series, record.elapsed).left()}")
+
+    def _record(self, series: Series, record: Record) -> None:
+        if not series.baseline:
+            return
+        metric = series.baseline.metric
+        if isinstance(record, Baseline):
+            self._rows(plan.measured(series.config, record))
+            for warning in record.warnings:
+                self.note(warning)
+            self.say("")
+        elif isinstance(record, Trial):
+            kept = record.decision == "keep"
+            title = f"{'KEEP' if kept else 'discard'} ({record.reason}): {one_line(record.hypothesis, 120)}"
+            self._row(f"trial {record.number}", title, "bold green" if kept else "bold")
+            self._verdict(record, metric)
+            if excerpt := [one_line(line, 160) for line in record.output.splitlines() if line.strip()][-3:]:
+                self._row("", "\n".join(f"| {line}" for line in excerpt))
+        elif isinstance(record, Stopped):
+            self._row("stopped", f"{record.reason}: {words.STOP_REASONS[record.reason]}")
+            if series.gains and not series.verification and record.reason != "interrupted":
+                self._row(
+                    "verify",
+                    f"on fresh checkouts and seeds, for at most {format_duration(series.baseline.limits.reserve)}",
+                )
+        elif isinstance(record, Verification):
+            self._verification(record, metric)
+
+    def _verdict(self, verdict: Verdict, metric: ChosenMetric) -> None:
+        self._row("", "; ".join(filter(None, [verdict.detail, words.evidence(verdict, metric)])))
+        if verdict.cpu_ratio and verdict.cpu_ratio > 1.05 and verdict.decision == "keep" and verdict.method != "exact":
+            self._row("", f"it uses {verdict.cpu_ratio:.2f} times the CPU time")
+        if verdict.method == "single" and verdict.decision == "keep":
+            self._row("", "provisional until verification")
+
+    def _verification(self, verification: Verification, metric: ChosenMetric) -> None:
+        for each in verification.contributions:
+            if each.dropped and verification.status != "rejected":
+                self._row("dropped", f"trial {each.number}: {each.note}", "yellow")
+        self._row("verify", f"{verification.status}: {verification.reason}", _STYLES.get(verification.status, "dim"))
+        for label, found in (
+            ("tuning", verification.tuning),
+            ("held out", verification.held_out),
+            ("solo", verification.solo),
+        ):
+            if found:
+                self._row("", f"{label}: {words.evidence(found, metric)}")
+
+    def dry_run(self, intended: "Plan") -> None:
+        rows = plan.described(intended.evaluator, intended.branch) + plan.intended(intended.evaluator.config)
+        self._rows(rows)
+        for warning in intended.warnings:
+            self.note(warning)
+        cloned = ", except for Referee's own clone of the repository" * intended.is_of_clone
+        self.say(f"\nThis was a dry run: nothing was run or written{cloned}.")
+        if self.json:
+            config = intended.evaluator.config.model_dump(mode="json")
+            print_json(
+                {
+                    "baseline": intended.evaluator.baseline,
+                    "branch": intended.branch,
+                    "config": config,
+                    "plan": dict(rows),
+                }
+            )
+
+    def begin(self, series: Series) -> None:
+        """The plan, and whatever the series has done so far."""
+        self._series = series
+        self._row("series", series.id)
+        self._rows(plan.described(series.started.evaluator, series.started.branch))
+        for warning in series.started.warnings:
+            self.note(warning)
+        for record in (series.baseline, *series.trials, series.stopped, *series.verifications):
+            if record:
+                self._record(series, record)
+
+    def end(self, series: Series) -> None:
+        self.say(f"\n{words.headline(series)}", _STYLES.get(series.status, "bold"))
+        if series.status == "running" and not series.is_live():
+            self.note("No process is running it any more.")
+        if series.status == "improved" and not series.config.metric.held_out:
+            self.note(words.NO_HELD_OUT)
+        if series.baseline and series.baseline.metric.target and series.finished:
+            met = {True: "met", False: "not met", None: "not shown to be met"}[series.target_met]
+            self._row("target", f"{series.baseline.metric.show_target()}: {met}")
+        if series.finished:
+            self.say(f"{'report':<{LABEL}}{series.directory / 'report.md'} (`referee show --open` opens the page)")
+        steps = words.next_steps(series)
+        for what, command in steps:
+            self.say(f"  {what + ':':<{max(len(each) for each, _ in steps) + 1}}  {command}")
+        if self.json:
+            print_json(series.to_json())
+
+    def replay(self, series: Series) -> None:
+        self.begin(series)
+        self.end(series)
+
+    def compared(self, compared: "Compared", max_regression: str | None) -> None:
+        verdict, metric, kept = compared.verdict, compared.calibration.metric, compared.verdict.decision == "keep"
+        self.say(
+            f"{'ACCEPT' if kept else 'REJECT'} ({verdict.reason}): {compared.subject}, against {compared.base[:10]}",
+            "bold green" if kept else "bold red",
+        )
+        self._row(metric.name[: LABEL - 1], verdict.detail)
+        if verdict.after is not None:
+            self._row("evidence", words.evidence(verdict, metric))
+        least = metric.show_least_gain(verdict.method or compared.calibration.method)
+        self._row("needed", f"no loss shown to exceed {max_regression}" if max_regression else f"a real gain ({least})")
+        if verdict.output:
+            self._row("output", "\n".join(verdict.output.splitlines()[-20:]))
+        if self.json:
+            print_json(compared.to_json())

@@ -1,0 +1,126 @@
+"""The metric as the baseline settles it: its name, unit, direction, least gain and target."""
+
+import statistics
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Self
+
+from pydantic import BaseModel
+
+from referee.configs.conditions import OPERATORS, Target
+from referee.configs.errors import SetupError
+from referee.configs.schema import Metric
+from referee.configs.units import Better, Unit, format_value
+from referee.core.model.verdicts import Method
+from referee.core.readers import Choice, scale_of_name
+
+if TYPE_CHECKING:
+    from referee.core.stats import Rule
+
+OUTSIDE: dict[str, Unit] = {"wall_time": "seconds", "cpu_time": "seconds", "peak_memory": "bytes"}
+DEFAULT_MIN_GAIN = 0.02
+
+
+def in_printed_unit(key: str, value: float, unit: Unit | None, name: str, printed: Unit | None) -> float:
+    """A configured amount, on the scale of the values that it is compared with."""
+    if unit and printed and unit != printed:
+        raise SetupError(f"{key} is in {unit}, but {name} is in {printed}.")
+    scale = None if printed else scale_of_name(name)
+    return float(f"{value / scale[0]:.15g}") if scale and scale[1] == unit else value
+
+
+def overall(values: Iterable[float]) -> float:
+    """One figure for several workloads."""
+    found = list(values)
+    return (
+        found[0] if len(found) == 1 else statistics.geometric_mean(found) if min(found) > 0 else statistics.fmean(found)
+    )
+
+
+class ChosenMetric(BaseModel, frozen=True):
+    name: str
+    unit: Unit | None
+    better: Better = "lower"
+    choices: dict[str, Choice] = {}
+    """How each workload's output is read. Empty for a metric that is measured from outside."""
+    min_gain: float | None = None
+    amount: bool = False
+    """min_gain is in the metric's unit, not a fraction."""
+    target: tuple[str, float] | None = None
+
+    @property
+    def choice(self) -> Choice | None:
+        return next(iter(self.choices.values()), None)
+
+    @property
+    def is_time(self) -> bool:
+        return self.choice.is_time if self.choice else self.unit == "seconds"
+
+    @property
+    def counts_cases(self) -> bool:
+        return bool(self.choice and self.choice.counts_cases)
+
+    def aimed(self, config: Metric, baseline: float) -> Self:
+        """With the direction, the least gain and the target, which can depend on the baseline's value."""
+        target, gain = config.target, config.min_gain
+        goal = in_printed_unit("metric.target", target.value, target.unit, self.name, self.unit) if target else None
+        better = config.better or (self.choice.better if self.choice else "lower") or _side(target, goal, baseline)
+        if better is None:
+            raise SetupError(
+                f"Is a higher or a lower {self.name} better? Say so with --better (metric.better), or give a target."
+            )
+        op = (target.op if target and target.op != "==" else None) or ("<=" if better == "lower" else ">=")
+        if target and (op[0] == "<") != (better == "lower"):
+            raise SetupError(f"The target {target.text!r} points away from what is better for {self.name}: {better}.")
+        if (
+            goal == baseline
+            and not (config.better or (self.choice and self.choice.better))
+            and target
+            and not target.op
+        ):
+            op = op if target.out_of or not self.choice else "=="
+        least = None
+        if gain:
+            least = in_printed_unit("metric.min_gain", gain.fraction(better), gain.unit, self.name, self.unit)
+            if gain.kind == "fraction" and better == "lower" and least >= 1:
+                raise SetupError(f"metric.min_gain: nothing can fall by {gain.text}. For twice as fast, write 2x.")
+        settled = {"better": better, "min_gain": least, "amount": bool(gain and gain.kind == "amount")}
+        return self.model_copy(update=settled | {"target": None if goal is None else (op, goal)})
+
+    def least_gain(self, method: Method) -> float:
+        return self.min_gain if self.min_gain is not None else 0.0 if method == "exact" else DEFAULT_MIN_GAIN
+
+    def rule(self, config: Metric, method: Method) -> "Rule":
+        from referee.core.stats import Rule  # numpy, which `referee show` does without
+
+        return Rule(
+            self.better, self.least_gain(method), self.amount, config.confidence, config.max_pairs, method == "shared"
+        )
+
+    def meets_target(self, values: Mapping[str, float]) -> bool:
+        target = self.target
+        return bool(target and values and all(OPERATORS[target[0]](value, target[1]) for value in values.values()))
+
+    def show(self, value: float | None) -> str:
+        return format_value(value, self.unit)
+
+    def show_least_gain(self, method: Method) -> str:
+        least = self.least_gain(method)
+        return "any improvement" if not least else self.show(least) if self.amount else f"{least * 100:.3g}%"
+
+    def show_target(self) -> str:
+        return f"{self.name} {self.target[0]} {self.show(self.target[1])}" if self.target else "none"
+
+    def show_change(self, ratio: float | None) -> str:
+        """`33% better`, `1.2% worse`."""
+        if ratio is None:
+            return "n/a"
+        gain = 1 - ratio if self.better == "lower" else ratio - 1
+        return f"{abs(gain):.1%} {'better' if gain > 0 else 'worse'}" if gain else "no change"
+
+
+def _side(target: Target | None, goal: float | None, baseline: float) -> Better | None:
+    if target is None or goal is None:
+        return None
+    if target.op in ("<", "<=", ">", ">="):
+        return "lower" if target.op[0] == "<" else "higher"
+    return "higher" if target.out_of or goal > baseline else "lower"

@@ -1,0 +1,133 @@
+"""Judges a commit against the constraints."""
+
+import statistics
+from collections.abc import Sequence
+from dataclasses import replace
+
+from referee.configs.conditions import OPERATORS, Constraint
+from referee.configs.errors import SetupError
+from referee.configs.units import Unit, format_value
+from referee.core import stats
+from referee.core.evaluator.metric import OUTSIDE, ChosenMetric, in_printed_unit
+from referee.core.methods.pairing import runs
+from referee.core.methods.pairing.comparison import Comparison
+from referee.core.methods.pairing.runs import Run
+from referee.core.model.verdicts import Discard
+
+OF_THE_DIFF = ("lines_changed", "files_changed")
+TOLERANCE = 0.02
+"""How far over a noisy relative limit a candidate must be shown to be."""
+SOLO_PAIRS = 5
+SUSPECT_PAIRS = 12
+
+
+def require_known(constraints: list[Constraint], run: Run) -> None:
+    """Every constraint must name a value that the baseline gives."""
+    for constraint in constraints:
+        name, key = constraint.name, f"The constraint {constraint.text!r}"
+        if name in OF_THE_DIFF and constraint.relative:
+            raise SetupError(f"{key} cannot be relative: the baseline changes nothing. Give a number.")
+        if name not in OF_THE_DIFF and not run.values(name):
+            known = ", ".join(dict.fromkeys((*OUTSIDE, *OF_THE_DIFF, *run.reading.secondary)))
+            raise SetupError(f"{key} names a value that {run.workload} does not give. There are: {known}.")
+        if name in OUTSIDE and not constraint.relative and not constraint.unit and constraint.value:
+            raise SetupError(f"{key} has no unit; write one such as {'64MB' if name == 'peak_memory' else '2s'}.")
+
+
+def require_absolute(constraint: Constraint, done: list[Run], metric: ChosenMetric) -> None:
+    """Judged on the median of each workload."""
+    name, unit = constraint.name, _unit(constraint.name, metric)
+    if not all(run.values(name) for run in done):
+        raise Discard("no_metric", f"it gives no {name}, which the constraint {constraint.text} needs")
+    limit = in_printed_unit(f"The constraint {constraint.text!r}", constraint.value, constraint.unit, name, unit)
+    for workload, values in runs.by_workload(done, name).items():
+        if not OPERATORS[constraint.op](median := statistics.median(values), limit):
+            shown = format_value(median, unit or (constraint.unit if limit == constraint.value else None))
+            raise Discard("constraint", f"{name} is {shown} on {workload}, against {constraint.text}")
+
+
+def _unit(name: str, metric: ChosenMetric) -> Unit | None:
+    return metric.unit if name == metric.name else OUTSIDE.get(name)
+
+
+def require_all(comparison: Comparison, *, more_runs: bool) -> None:
+    """Judges the candidate of a comparison. Without `more_runs`, little more than the runs so far can tell."""
+    bench = comparison.bench
+    for constraint in bench.config.constraints:
+        if constraint.name in OF_THE_DIFF:
+            _require_small_diff(constraint, comparison)
+            continue
+        # A shared core says nothing of wall time.
+        solo_needed = constraint.name == "wall_time" and comparison.method == "shared"
+        if constraint.relative:
+            _require_relative(constraint, comparison, solo_needed, more_runs)
+        elif not solo_needed:
+            require_absolute(constraint, comparison.candidate_runs(), comparison.metric)
+        elif more_runs:
+            solo = comparison.again("solo", "constraint")
+            for _ in range(SOLO_PAIRS):
+                solo.add_round()
+            require_absolute(constraint, solo.candidate_runs(), comparison.metric)
+
+
+def _require_small_diff(constraint: Constraint, comparison: Comparison) -> None:
+    """Of the whole diff from the baseline, which is what a reviewer gets."""
+    repository, span = comparison.bench.repository, (comparison.bench.evaluator.baseline, comparison.candidate.commit)
+    size = (
+        sum(repository.lines_changed(*span)) if constraint.name == "lines_changed" else len(repository.changes(*span))
+    )
+    if not OPERATORS[constraint.op](size, constraint.value):
+        raise Discard("constraint", f"{constraint.name} is {size} since the baseline, against {constraint.text}")
+
+
+def _require_relative(constraint: Constraint, comparison: Comparison, solo_needed: bool, more_runs: bool) -> None:
+    bench, name = comparison.bench, constraint.name
+    if comparison.reference.commit == bench.evaluator.baseline and not solo_needed:
+        paired = comparison
+    else:
+        baseline = bench.side(bench.evaluator.baseline, comparison.reference, comparison.candidate)
+        if comparison.reference.commit == bench.evaluator.baseline:
+            baseline = comparison.reference
+        method = "solo" if solo_needed or comparison.method != "shared" else comparison.method
+        paired = Comparison(
+            comparison.measuring, baseline, comparison.candidate, method, "constraint", comparison.held_out
+        )
+    ceiling = constraint.op.startswith("<")
+    rule = replace(paired.rule, better="lower" if ceiling else "higher", min_gain=0.0, amount=False)
+    margin = constraint.value * (1 + TOLERANCE) - 1 if ceiling else 1 - constraint.value * (1 - TOLERANCE)
+    while True:
+        last = not paired.has_time() or not (more_runs or _always_over(constraint, paired))
+        if len(paired.rounds) >= 2 or (last and paired.rounds):
+            findings = {
+                each: _judge(constraint, pairs, rule, margin, last) for each, pairs in paired.samples(name).items()
+            }
+            for workload, finding in findings.items():
+                if finding.outcome == "exceeded":
+                    unit = _unit(name, paired.metric)
+                    after, before = format_value(finding.after, unit), format_value(finding.before, unit)
+                    detail = f"{name} is {after} on {workload} and the baseline's {before}, against {constraint.text}"
+                    raise Discard("constraint", detail)
+            if all(finding.outcome == "within" for finding in findings.values()):
+                return
+        if last and not more_runs:
+            return
+        paired.add_round()
+
+
+def _always_over(constraint: Constraint, paired: Comparison) -> bool:
+    """Worth a few more pairs even for a candidate that is lost anyway: the proposer should learn the real cause."""
+    within = OPERATORS[constraint.op]
+    return len(paired.rounds) < SUSPECT_PAIRS and any(
+        not any(within(pair.candidate, constraint.value * pair.reference) for pair in pairs)
+        for pairs in paired.samples(constraint.name).values()
+    )
+
+
+def _judge(
+    constraint: Constraint, pairs: Sequence[stats.Pair], rule: stats.Rule, margin: float, last: bool
+) -> stats.Finding:
+    exact = constraint.name not in OUTSIDE and len({(pair.reference, pair.candidate) for pair in pairs}) == 1
+    if exact and len(pairs) > 1:
+        within = OPERATORS[constraint.op](pairs[0].candidate, constraint.value * pairs[0].reference)
+        return replace(stats.estimate({"": pairs}, rule), outcome="within" if within else "exceeded")
+    return stats.exceeds({"": pairs}, rule, margin=margin, last=last)

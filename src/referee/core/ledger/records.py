@@ -1,0 +1,121 @@
+"""What the ledger holds. A change here is a change of the stored format: add fields only, with defaults."""
+
+from datetime import UTC, datetime
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from referee.core.evaluator.calibration import Calibration
+from referee.core.evaluator.frozen import Evaluator
+from referee.core.model.values import Contribution, Evidence, Limits, Measurement, StopReason, Usage, Value, Verdict
+
+FORMAT = 1
+
+
+class Entry(Value):
+    at: datetime = Field(default_factory=lambda: datetime.now(UTC))
+    elapsed: float = 0.0
+    """The series' clock."""
+
+
+class Started(Entry):
+    type: Literal["started"] = "started"
+    format: int = FORMAT
+    series: str
+    repository: str
+    evaluator: Evaluator
+    config_file: str | None = None
+    overrides: dict[str, Any] = {}
+    """The flags that changed the config."""
+    branch: str
+    proposals: int | None = None
+    """How many there are, where that is known."""
+    conditions: dict[str, str] = {}
+    warnings: list[str] = []
+    upstream: str | None = None
+    """The ref's commit. It is the baseline, unless the series goes on from an earlier result."""
+    continues: str | None = None
+    """The series whose result it goes on from."""
+
+
+class Baseline(Entry, Calibration):
+    type: Literal["baseline"] = "baseline"
+    limits: Limits
+
+
+class Proposed(Entry):
+    """A candidate that awaits its verdict. After a crash it is judged, not proposed again."""
+
+    type: Literal["proposed"] = "proposed"
+    number: int
+    hypothesis: str
+    reference: str
+    commit: str | None = None
+    tree: str | None = None
+    usage: Usage | None = None
+    failure: str | None = None
+    fatal: bool = False
+    output: str = ""
+    began: float = 0.0
+
+
+class Trial(Entry, Verdict):
+    type: Literal["trial"] = "trial"
+    number: int
+    hypothesis: str
+    reference: str
+    commit: str | None = None
+    tree: str | None = None
+    usage: Usage | None = None
+    seconds: float = 0.0
+
+
+class Measurements(Entry):
+    type: Literal["measurements"] = "measurements"
+    stage: Literal["baseline", "trial", "verification"]
+    number: int
+    rows: list[Measurement]
+
+
+class Stopped(Entry):
+    """The search has ended."""
+
+    type: Literal["stopped"] = "stopped"
+    reason: StopReason
+    error: str | None = None
+    """What the user must mend before another series can work."""
+    usage: Usage | None = None
+    """Of the proposer's last answer, which said that it was done and so was no trial."""
+
+
+class Verification(Entry):
+    type: Literal["verification"] = "verification"
+    status: Literal["confirmed", "rejected", "incomplete", "skipped"]
+    reason: str
+    commit: str | None = None
+    """What was verified."""
+    tuning: Evidence | None = None
+    held_out: Evidence | None = None
+    solo: Evidence | None = None
+    """The tuning workloads in solo pairs, which give the reported values."""
+    contributions: list[Contribution] = []
+    target_met: bool | None = None
+    finished: list[str] = []
+    """The steps that passed."""
+    output: str = ""
+    interrupted: bool = False
+
+
+class Finished(Entry):
+    type: Literal["finished"] = "finished"
+    warnings: list[str] = []
+
+
+class Resumed(Entry):
+    type: Literal["resumed"] = "resumed"
+
+
+Record = Annotated[
+    Started | Baseline | Proposed | Trial | Measurements | Stopped | Verification | Finished | Resumed,
+    Field(discriminator="type"),
+]

@@ -1,0 +1,239 @@
+"""A series as its ledger tells it."""
+
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+import filelock
+
+from referee.configs.errors import SetupError
+from referee.configs.schema import Config
+from referee.core.ledger.file import Ledger
+from referee.core.ledger.records import (
+    Baseline,
+    Finished,
+    Proposed,
+    Record,
+    Resumed,
+    Started,
+    Stopped,
+    Trial,
+    Verification,
+)
+from referee.core.model.values import Status, Verdict
+from referee.core.model.verdicts import Method
+from referee.core.system import progress
+
+LEDGER = "ledger.jsonl"
+FETCHED = "fetched"
+"""Beside the ledger of another machine's series: a file that holds the path of its repository on this one."""
+_VERDICT_FIELDS = ("decision", "reason", "before", "after", "ratio", "interval", "runs", "method", "detail")
+_COST_FIELDS = ("cpu_ratio", "memory_ratio", "lines_added", "lines_removed")
+
+
+def verdict_json(verdict: Verdict, number: int, hypothesis: str, commit: str | None) -> dict[str, Any]:
+    fields = verdict.model_dump(mode="json", include={*_VERDICT_FIELDS, *_COST_FIELDS})
+    named = {name: fields[name] for name in (*_VERDICT_FIELDS, *_COST_FIELDS)}
+    return {"number": number, "hypothesis": hypothesis, "commit": commit, **named}
+
+
+def _brought_here(started: Started, directory: Path) -> Started:
+    """Another machine's paths mean nothing here, and its ledger may not name a branch of the user's."""
+    own = re.fullmatch(r"autoresearch/[0-9][0-9a-f-]+", started.branch)
+    config = started.evaluator.config.model_copy(update={"notes": None, "on_finish": None})
+    here = {
+        "repository": os.fsdecode((directory / FETCHED).read_bytes()),
+        "config_file": None,
+        "branch": started.branch if own else f"autoresearch/{started.series}",
+        "evaluator": started.evaluator.model_copy(update={"config": config}),
+    }
+    return started.model_copy(update=here)
+
+
+class Series:
+    def __init__(self, directory: Path) -> None:
+        self.directory = directory
+        self.ledger = Ledger(directory / LEDGER)
+        self.baseline: Baseline | None = None
+        self.trials: list[Trial] = []
+        self.proposed: Proposed | None = None
+        """The latest proposal."""
+        self.stopped: Stopped | None = None
+        self.verifications: list[Verification] = []
+        self.finished: Finished | None = None
+        self.elapsed = 0.0
+        self._verifications_before_resume = 0
+        started = next(self.ledger.read_new(), None)
+        if not isinstance(started, Started):
+            raise SetupError(f"{self.ledger.path} does not begin a series.")
+        self.fetched = (directory / FETCHED).exists()
+        self.started = _brought_here(started, directory) if self.fetched else started
+        self.refresh()
+
+    def refresh(self) -> None:
+        for record in self.ledger.read_new():
+            self.elapsed = max(self.elapsed, record.elapsed)
+            match record:
+                case Baseline():
+                    self.baseline = record
+                case Proposed():
+                    self.proposed = record
+                case Trial():
+                    self.trials.append(record)
+                case Stopped():
+                    self.stopped = record
+                case Verification():
+                    self.verifications.append(record)
+                case Finished():
+                    self.finished = record
+                case Resumed():
+                    self._resume()
+
+    def _resume(self) -> None:
+        self.finished = None
+        if self.stopped and self.stopped.reason == "interrupted":
+            self.stopped, self._verifications_before_resume = None, len(self.verifications)
+        last = self.trials[-1] if self.trials else None
+        if last and last.reason == "interrupted" and self.proposed and self.proposed.number == last.number:
+            self.trials.pop()  # its proposal was complete, so it gets its verdict after all
+
+    def append(self, *records: Record) -> None:
+        self.refresh()
+        self.ledger.append(*records)
+        self.refresh()
+        for record in records:
+            progress.recorded(self, record)
+
+    @property
+    def id(self) -> str:
+        return self.started.series
+
+    @property
+    def config(self) -> Config:
+        return self.started.evaluator.config
+
+    @property
+    def base(self) -> str:
+        """The baseline's commit."""
+        return self.started.evaluator.baseline
+
+    @property
+    def pending(self) -> Proposed | None:
+        return self.proposed if self.proposed and self.proposed.number > len(self.trials) else None
+
+    @property
+    def keeps(self) -> list[Trial]:
+        return [trial for trial in self.trials if trial.decision == "keep"]
+
+    @property
+    def gains(self) -> list[Trial]:
+        return [trial for trial in self.trials if trial.reason == "gain"]
+
+    @property
+    def best(self) -> str:
+        return next((trial.commit for trial in reversed(self.keeps) if trial.commit), self.base)
+
+    @property
+    def last_gain(self) -> str:
+        return next((trial.commit for trial in reversed(self.gains) if trial.commit), self.base)
+
+    @property
+    def method(self) -> Method:
+        """The baseline's, until an exact metric disagrees with itself."""
+        assert self.baseline
+        disagreed = self.baseline.method == "exact" and any(trial.method == "solo" for trial in self.trials)
+        return "solo" if disagreed else self.baseline.method
+
+    @property
+    def verification(self) -> Verification | None:
+        """The latest decides, unless it was interrupted."""
+        current = self.verifications[self._verifications_before_resume :]
+        return next(reversed([each for each in current if not each.interrupted] or current), None)
+
+    @property
+    def result(self) -> str:
+        verification = self.verification
+        return (
+            verification.commit
+            if verification and verification.status == "confirmed" and verification.commit
+            else self.base
+        )
+
+    @property
+    def status(self) -> Status:
+        if not self.finished or not self.verification:
+            return "running"
+        outcomes: dict[str, Status] = {"confirmed": "improved", "incomplete": "unverified"}
+        return outcomes.get(self.verification.status, "no_gain")
+
+    @property
+    def target_met(self) -> bool | None:
+        return self.verification.target_met if self.verification else None
+
+    @property
+    def values(self) -> tuple[float | None, float | None]:
+        """Of the baseline and the result, from the same pairs where there is a result."""
+        verification = self.verification
+        if verification and verification.status == "confirmed" and (solo := verification.solo or verification.tuning):
+            return solo.before, solo.after
+        value = self.baseline.summary.median if self.baseline else None
+        return value, value
+
+    @property
+    def lock(self) -> filelock.BaseFileLock:
+        """Held by the process that runs or verifies the series."""
+        return filelock.FileLock(self.directory / "lock", blocking=False)
+
+    def is_live(self) -> bool:
+        try:
+            with self.lock:
+                return False
+        except filelock.Timeout:
+            return True
+
+    def unmet(self, require: str | None) -> str | None:
+        """Why the series falls short of `require`, if it does."""
+        if require == "improved" and self.status != "improved":
+            return f"A gain was required, and the series is {self.status}."
+        if require == "target" and not self.target_met:
+            return "The target was required, and was not shown to be met."
+        return None
+
+    def to_json(self) -> dict[str, Any]:
+        metric = self.baseline.metric if self.baseline else None
+        trials = [
+            verdict_json(trial, trial.number, trial.hypothesis, trial.commit) | trial.model_dump(include={"usage"})
+            for trial in self.trials
+        ]
+        return {
+            "series": self.id,
+            "status": self.status,
+            "stop_reason": self.stopped.reason if self.stopped else None,
+            "target_met": self.target_met,
+            "branch": self.started.branch,
+            "baseline": self.base,
+            "best": self.best,
+            "result": self.result,
+            "metric": metric.model_dump(include={"name", "unit", "better"}) if metric else None,
+            "baseline_value": self.values[0],
+            "result_value": self.values[1],
+            "trials": trials,
+            "verification": _verification_json(self.verification) if self.verification else None,
+            "verifications": [_verification_json(each) for each in self.verifications],
+            "repository": self.started.repository,
+            "directory": str(self.directory),
+            "report": str(self.directory / "report.md"),
+        }
+
+
+def _verification_json(verification: Verification) -> dict[str, Any]:
+    tuning, held_out = verification.tuning, verification.held_out
+    return {
+        "status": verification.status,
+        "reason": verification.reason,
+        "ratio": tuning and tuning.ratio,
+        "interval": tuning and tuning.interval and list(tuning.interval),
+        "held_out_ratio": held_out and held_out.ratio,
+        "held_out_interval": held_out and held_out.interval and list(held_out.interval),
+    }

@@ -1,0 +1,125 @@
+"""One run, read: the metric's values, and what was measured from outside."""
+
+import hashlib
+import statistics
+from collections import defaultdict
+from collections.abc import Iterable
+
+from pydantic import BaseModel
+
+from referee.configs.schema import Config
+from referee.core import readers
+from referee.core.evaluator.metric import OUTSIDE, overall
+from referee.core.judging.bench import LOG_TAIL, Execution
+from referee.core.model.text import one_line, tail
+from referee.core.model.values import Summary
+from referee.core.model.verdicts import Discard
+from referee.core.readers import Choice, Crashed, Extracted, NoMetric
+from referee.core.system.processes import ending
+
+EXCERPT = 20_000
+
+
+class Run(BaseModel):
+    workload: str
+    name: str
+    reading: Extracted
+    outside: dict[str, float]
+    digest: str
+    """Of what `same_output` compares."""
+    behaviour_size: int
+    excerpt: str
+    silent: bool
+    output: str
+
+    def values(self, name: str | None = None) -> dict[str, float]:
+        """By workload: of the metric, or of another value that the run gave."""
+        if name in (None, self.name):
+            rows = self.reading.values
+        else:
+            rows = {"": self.outside[name]} if name in OUTSIDE else self.reading.secondary.get(name or "", {})
+            rows = {row: value for row, value in rows.items() if row in self.reading.values} or rows
+        return {f"{self.workload}/{row}" if row else self.workload: value for row, value in rows.items()}
+
+    def lighten(self) -> None:
+        """Drops the text, once the pair has been compared: a comparison can hold thousands of runs."""
+        self.excerpt = self.output = ""
+
+
+def failure(execution: Execution, error: NoMetric | None, commit: str) -> Discard:
+    outcome = execution.outcome
+    output = tail(outcome.stdout, outcome.stderr, limit=LOG_TAIL)
+    if error is None or isinstance(error, Crashed):
+        return Discard("crash", f"the metric's command `{execution.command}` {ending(outcome)}", output, commit)
+    return Discard("no_metric", f"`{execution.command}`: {one_line(str(error), 1000)}", output, commit)
+
+
+def read(execution: Execution, workload: str, name: str, choice: Choice | None, commit: str, config: Config) -> Run:
+    outcome = execution.outcome
+    outside = {key: float(getattr(outcome, key)) for key in OUTSIDE}
+    try:
+        if choice:
+            reading = readers.extract(choice, execution.output)
+        elif outcome.ok:
+            wanted = any(constraint.name not in OUTSIDE for constraint in config.constraints)
+            secondary = readers.secondary_values(execution.output) if wanted else {}
+            reading = Extracted(values={"": outside[name]}, secondary=secondary, guards={})
+        else:
+            raise failure(execution, None, commit)
+    except NoMetric as error:
+        raise failure(execution, error, commit) from None
+    behaviour = readers.behaviour(choice, execution.behaviour) if config.same_output is True else execution.behaviour
+    return Run(
+        workload=workload,
+        name=name,
+        reading=reading,
+        outside=outside,
+        digest=hashlib.sha256(behaviour).hexdigest(),
+        behaviour_size=len(behaviour.strip()),
+        excerpt=behaviour[:EXCERPT].decode(errors="replace"),
+        silent=not outcome.stdout.strip(),
+        output=tail(outcome.stdout, outcome.stderr),
+    )
+
+
+def require_alike(reference: Run, candidate: Run, seed: int, *, same_output: bool) -> None:
+    """The candidate must have done the same work."""
+    if same_output and reference.digest != candidate.digest:
+        detail = f"its output differs on {candidate.workload}, with seed {seed}"
+        raise Discard("output_changed", detail, _first_difference(reference.excerpt, candidate.excerpt))
+    if candidate.silent and not reference.silent and not candidate.reading.guards and candidate.name in OUTSIDE:
+        raise Discard("output_changed", f"it prints nothing on {candidate.workload}, so it may have skipped the work")
+    if lost := readers.lost_ground(reference.reading, candidate.reading):
+        raise Discard("implausible", lost, candidate.output)
+
+
+def _first_difference(expected: str, got: str) -> str:
+    lines = zip([*expected.split("\n"), "(the end)"], [*got.split("\n"), "(the end)"], strict=False)
+    for number, (old, new) in enumerate(lines, 1):
+        if old != new:
+            start = max(next((i for i, (a, b) in enumerate(zip(old, new, strict=False)) if a != b), 0) - 60, 0)
+            return f"line {number}\nexpected: {one_line(old[start:], 200)}\ngot:      {one_line(new[start:], 200)}"
+    return f"The first {EXCERPT:,} bytes are the same."
+
+
+def by_workload(runs: Iterable[Run], name: str | None = None) -> dict[str, list[float]]:
+    found = defaultdict(list)
+    for run in runs:
+        for workload, value in run.values(name).items():
+            found[workload].append(value)
+    return dict(found)
+
+
+def summarize(runs: list[Run], output: str, name: str | None = None) -> Summary:
+    values = by_workload(runs, name)
+    rounds = [overall(each) for each in zip(*values.values(), strict=False)]
+    peaks = by_workload(runs, "peak_memory").values()
+    return Summary(
+        runs=len(runs),
+        median=statistics.median(rounds),
+        min=min(rounds),
+        max=max(rounds),
+        peak_memory=round(max(map(statistics.median, peaks))),
+        values={workload: statistics.median(each) for workload, each in values.items()},
+        output=output,
+    )

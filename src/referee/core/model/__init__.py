@@ -1,0 +1,1 @@
+"""Records, verdicts and other plain values."""

@@ -1,0 +1,34 @@
+"""Makes text from commands and proposers safe to store and show."""
+
+import re
+
+from referee.configs.units import decode
+from referee.core.model.keys import redact
+
+_ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]{0,2000}(?:\x07|\x1b\\)|[ -/]*[0-~])")
+_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def plain(text: str) -> str:
+    """The text with no escape codes, control characters or API keys."""
+    return redact(_CONTROLS.sub("", _ESCAPES.sub("", text)))
+
+
+def one_line(text: str, limit: int = 300) -> str:
+    line = " ".join(plain(text[: limit * 20]).split())
+    return line if len(line) <= limit else line[: limit - 1] + "…"
+
+
+def tail(*streams: bytes, limit: int = 3000) -> str:
+    """The end of each stream, where a failure usually shows."""
+    texts = [text for stream in streams if (text := plain(decode(stream[-limit * 8 :])).strip("\n"))]
+    share = limit // max(len(texts), 1)
+    return "\n".join(text if len(text) <= share else "…" + text[-share:] for text in texts)
+
+
+def listed(names: list[str], most: int = 5) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
+
+
+def counted(number: float, noun: str) -> str:
+    return f"{number:,.0f} {noun}{'' if number == 1 else 's'}"

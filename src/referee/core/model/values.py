@@ -1,0 +1,101 @@
+"""Plain values. The ledger stores them: add fields only, with defaults."""
+
+import math
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from referee.core.model.verdicts import DiscardReason, KeepReason, Method
+
+StopReason = Literal[
+    "interrupted", "stopped", "target", "keeps", "failures", "exhausted", "stall", "trials", "cost", "time"
+]
+Status = Literal["improved", "no_gain", "unverified", "running"]
+
+
+class Value(BaseModel):
+    model_config = ConfigDict(frozen=True, ser_json_inf_nan="strings")
+
+
+class Usage(Value):
+    """What a proposal cost. None means unknown, which is not zero."""
+
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cost: float | None = None
+
+
+class Limits(Value):
+    """In seconds."""
+
+    time: float = math.inf
+    reserve: float = math.inf
+    trial_timeout: float = math.inf
+    run_timeout: float = math.inf
+
+
+class Measurement(Value):
+    """One workload's value in one run."""
+
+    comparison: str
+    pair: int
+    side: Literal["reference", "candidate"]
+    first: bool
+    method: Method
+    workload: str
+    seed: int
+    value: float
+    wall_time: float
+    cpu_time: float
+    peak_memory: int
+
+
+class Summary(Value):
+    """One commit's runs."""
+
+    runs: int
+    median: float
+    min: float
+    max: float
+    peak_memory: int
+    values: dict[str, float]
+    """The median of each workload."""
+    output: str = ""
+    """The end of what the metric's commands last printed."""
+
+
+class Evidence(Value):
+    """A candidate against a reference. `interval` is of the ratio, or of the difference where there is no ratio."""
+
+    before: float | None = None
+    after: float | None = None
+    ratio: float | None = None
+    difference: float | None = None
+    interval: tuple[float, float] | None = None
+    runs: int = 0
+    method: Method | None = None
+    cpu_ratio: float | None = None
+    memory_ratio: float | None = None
+
+
+class Verdict(Evidence):
+    decision: Literal["keep", "discard"] = "discard"
+    reason: KeepReason | DiscardReason
+    detail: str = ""
+    output: str = ""
+    """The end of a failing command's output."""
+    checks: Literal["passed", "failed"] | None = None
+    lines_added: int = 0
+    lines_removed: int = 0
+    summary: Summary | None = None
+
+
+class Contribution(Value):
+    """What one kept trial adds to the result."""
+
+    number: int
+    dropped: bool = False
+    note: str = ""
+    """Why it was dropped, or why it could not be left out."""
+    held_out: Evidence | None = None
+    """The result with it, against the result without it."""

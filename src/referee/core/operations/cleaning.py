@@ -1,0 +1,161 @@
+"""Frees disk space: checkouts and caches, which can be made again, and on request old series."""
+
+import contextlib
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Literal
+
+import filelock
+
+from referee.configs.errors import SetupError
+from referee.core.ledger import catalog
+from referee.core.ledger.series import LEDGER, Series
+from referee.core.operations import origin as nights
+from referee.core.operations.compare import cache_folder
+from referee.core.operations.start import CARRY
+from referee.core.search import history
+from referee.core.search.session import WORK
+from referee.core.system import remote
+from referee.core.system.git import Repository
+from referee.core.system.home import remove
+from referee.core.workspace import carry
+from referee.core.workspace.shell import clear_after_crash
+
+ABANDONED = 86400.0
+"""A folder that no ledger accounts for may belong to a series that is just starting, but not after this long."""
+
+
+@dataclass(frozen=True)
+class Item:
+    action: Literal["removed", "kept"]
+    what: str
+    size: int = 0
+
+
+@dataclass(frozen=True)
+class Cleaning:
+    repository: str | None = None
+    """Whose old series to remove. None is everyone's."""
+    older_than: float | None = None
+    unmerged: bool = False
+    dry_run: bool = False
+
+    def run(self) -> Iterator[Item]:
+        for directory in sorted(catalog.folder().glob("*/")):
+            yield from self._series(directory)
+        for folder in sorted(cache_folder().glob("*/")):
+            with _if_free(filelock.FileLock(folder / "lock")) as free:
+                # The lock's file stays: a comparison may be waiting on it.
+                if cached := [each for each in folder.iterdir() if free and each.name != "lock"]:
+                    yield self._remove("a cache of `referee compare`", *cached)
+        for folder in sorted(remote.clones().glob("*/")):
+            with _if_free(remote.clone_lock(folder)) as free:
+                if free and not catalog.directories(str(folder)) and _is_abandoned(folder / ".git"):
+                    yield self._remove(f"the unused clone {folder.name}", folder)
+
+    def _series(self, directory: Path) -> Iterator[Item]:
+        if not (directory / LEDGER).exists():
+            if _is_abandoned(directory):
+                yield self._remove(f"{directory.name}, which never began", directory)
+            return
+        try:
+            series = Series(directory)
+        except SetupError as error:
+            yield Item("kept", f"series {directory.name}: {error}")
+            return
+        with _if_free(series.lock) as free:
+            if not free:
+                yield Item("kept", f"series {series.id}: it is running")
+                return
+            if (directory / WORK).exists():
+                if not self.dry_run:
+                    clear_after_crash(series.id)
+                yield self._remove(f"the checkouts of series {series.id}", directory / WORK)
+            if self._is_old(series):
+                if self.unmerged or not (reason := _worth_keeping(series)):
+                    yield self._forget(series)
+                    return
+                yield Item("kept", f"series {series.id}: {reason}; --unmerged removes it")
+            if (directory / CARRY).exists() and _carry_can_be_copied_again(series):
+                yield self._remove(f"the carried files of series {series.id}", directory / CARRY)
+
+    def _is_old(self, series: Series) -> bool:
+        age = (datetime.now(UTC) - (series.finished or series.started).at).total_seconds()
+        ours = self.repository in (None, series.started.repository)
+        return ours and self.older_than is not None and age > self.older_than
+
+    def _forget(self, series: Series) -> Item:
+        if not self.dry_run and (repository := _repository(series)):
+            history.forget(series, repository)
+        return self._remove(f"series {series.id}", series.directory)
+
+    def _remove(self, what: str, *paths: Path) -> Item:
+        size = sum(each.lstat().st_size for path in paths for each in (path, *path.rglob("*")))
+        for path in () if self.dry_run else paths:
+            # In one step, so that a removal that is cut short leaves no half of a series or of its carried files.
+            doomed = path.with_name(f"{path.name}.removed")
+            remove(doomed)
+            path.rename(doomed)
+            if doomed.is_dir():
+                (doomed / LEDGER).unlink(missing_ok=True)
+            remove(doomed)
+        return Item("removed", what, size)
+
+
+@contextlib.contextmanager
+def _if_free(lock: filelock.BaseFileLock) -> Iterator[bool]:
+    try:
+        lock.acquire(blocking=False)
+    except filelock.Timeout:
+        yield False
+        return
+    try:
+        yield True
+    finally:
+        lock.release()
+
+
+def _is_abandoned(folder: Path) -> bool:
+    return not folder.exists() or time.time() - folder.stat().st_mtime > ABANDONED
+
+
+def _repository(series: Series) -> Repository | None:
+    try:
+        return Repository.open(Path(series.started.repository))
+    except SetupError:
+        return None
+
+
+def _worth_keeping(series: Series) -> str | None:
+    if series.status == "no_gain" or not series.gains:
+        return None
+    if series.status != "improved":
+        return "it holds a gain that is not verified yet"
+    if not (repository := _repository(series)):
+        return f"{series.started.repository} is gone, so its result may not be merged"
+    if not repository.find(series.result):
+        return None
+    # A series' own branch, a copy of it on a remote, and a later series that goes on from it, are no merge.
+    known = catalog.loaded(series.started.repository)
+    own = tuple(f"/{each.started.branch}" for each in (series, *known))
+    listing = ("for-each-ref", "--sort=-committerdate", "--format=%(refname)", "refs/heads", "refs/remotes")
+    branches = [each for each in repository.text(*listing).splitlines() if not each.endswith(own)]
+    homes = {series.config.ref.rpartition("/")[2], "HEAD", "main", "master", _current_branch(repository)}
+    targets = [each for each in branches if each.rpartition("/")[2] in homes]
+    return None if any(nights.is_merged(repository, series, each) for each in targets) else "its result is not merged"
+
+
+def _current_branch(repository: Repository) -> str:
+    return repository.text("symbolic-ref", "--quiet", "HEAD", check=False).rpartition("/")[2]
+
+
+def _carry_can_be_copied_again(series: Series) -> bool:
+    if not series.finished or (series.verification and series.verification.interrupted):
+        return False
+    try:
+        return carry.digests(Path(series.started.repository), series.config.carry) == series.started.evaluator.carried
+    except (SetupError, OSError):
+        return False

@@ -1,0 +1,224 @@
+"""One verdict on two commits, with no Prefect and no proposer."""
+
+import contextlib
+import hashlib
+import json
+import time
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import filelock
+
+from referee.configs import loader
+from referee.configs.conditions import parse_gain
+from referee.configs.errors import SetupError
+from referee.core.evaluator import commands
+from referee.core.evaluator.calibration import Calibration
+from referee.core.evaluator.frozen import Evaluator, freeze
+from referee.core.judging import baseline, judge
+from referee.core.judging.bench import Bench
+from referee.core.ledger.series import verdict_json
+from referee.core.model.patterns import matches
+from referee.core.model.text import listed, one_line
+from referee.core.model.values import Verdict
+from referee.core.search import time_limits as limits
+from referee.core.system import progress
+from referee.core.system.clock import Clock, host_lock
+from referee.core.system.environment import user_environment
+from referee.core.system.git import Repository, joined, split
+from referee.core.system.home import home, remove
+from referee.core.workspace import carry
+from referee.core.workspace.scratch import LITTER
+from referee.core.workspace.shell import Shell
+
+CALIBRATION_LIFE = 3600.0
+"""Seconds for which what was learnt of a base is trusted: tools outside the repository can change."""
+
+
+@dataclass(frozen=True)
+class Compared:
+    verdict: Verdict
+    calibration: Calibration
+    base: str
+    commit: str | None
+    """None for the working tree."""
+    subject: str
+
+    def to_json(self) -> dict[str, Any]:
+        metric = self.calibration.metric.model_dump(include={"name", "unit", "better"})
+        return verdict_json(self.verdict, 1, self.subject, self.commit) | {"base": self.base, "metric": metric}
+
+
+def cache_folder() -> Path:
+    return home() / "compare"
+
+
+def compare(
+    cwd: Path,
+    base: str,
+    candidate: str | None,
+    config_file: Path | None,
+    overrides: Mapping[str, Any],
+    max_regression: str | None,
+) -> Compared:
+    user = Repository.open(cwd)
+    margin = _margin(max_regression)
+    reference, commit = user.resolve(base), user.resolve(candidate) if candidate else None
+    if margin is not None:
+        reference = user.text("merge-base", reference, commit or "HEAD", check=False)
+        if not reference:
+            raise SetupError(f"{base} and the candidate share no history here. In a shallow clone, fetch more of it.")
+    loaded = _config_of(user, reference, config_file, cwd, overrides)
+    frozen, warnings = freeze(loaded, user, reference)
+    folder, clock = cache_folder() / _digest(str(user.root)), Clock()
+    with host_lock(clock), _own(folder):
+        repository = user.aside(folder / "objects")
+        tree = repository.tree(commit) if commit else _working_tree(repository, frozen, reference, loaded.file)
+        if margin is not None:
+            tree = _with_evaluator_of(repository, frozen, tree)
+        judged = (
+            commit
+            if commit and tree == repository.tree(commit)
+            else repository.commit(tree, commit or reference, "Candidate")
+        )
+        shell = Shell(frozen.config, repository, clock, owner=f"compare-{folder.name}")
+        bench = Bench(frozen, frozen.source(repository, folder / "carry"), shell, folder)
+        with _kept_between_calls(bench, folder):
+            found = _calibration(bench, folder, strict=margin is None)
+            for warning in (*warnings, *found.warnings):
+                progress.note(warning)
+            shell.run_timeout = limits.run_timeout(frozen.config, found)
+            verdict = judge.judge(judge.Case(bench, found, found.method, reference, judged, max_regression=margin))
+    if margin is not None and verdict.reason == "no_change":
+        verdict = verdict.model_copy(update={"decision": "keep", "reason": "tie"})
+    subject = (
+        one_line(user.text("show", "--no-patch", "--no-show-signature", "--format=%s", commit))
+        if commit
+        else "the working tree"
+    )
+    return Compared(verdict, found, reference, commit, subject)
+
+
+def _margin(text: str | None) -> float | None:
+    try:
+        gain = parse_gain(text) if text else None
+    except ValueError as error:
+        raise SetupError(f"--max-regression: {error}.") from None
+    if gain and gain.kind == "amount" and gain.value:
+        raise SetupError(f"--max-regression takes a percentage, such as 5%, not {text}.")
+    return gain.fraction("higher") if gain else None
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:16]
+
+
+def _config_of(
+    repository: Repository, base: str, given: Path | None, cwd: Path, overrides: Mapping[str, Any]
+) -> loader.Loaded:
+    """The base's copy of the config, where it has one: a candidate must not bring its own yardstick."""
+    file = given or loader.find(cwd)
+    files = repository.files(base)
+    for each in [file.resolve()] if file else [repository.root / name for name in loader.DEFAULT_NAMES]:
+        if each.is_relative_to(repository.root) and (name := each.relative_to(repository.root).as_posix()) in files:
+            content = repository.blob(files[name][1])
+            if not each.is_file() or each.read_bytes() != content:
+                progress.note(f"{name} differs from the base's; the base's is used.")
+            return loader.load(each, overrides, content)
+    return loader.load(file, overrides)
+
+
+def _working_tree(repository: Repository, frozen: Evaluator, base: str, config_file: Path | None) -> str:
+    """As it is, less what is ignored, carried, litter or Referee's own input."""
+    config, head = frozen.config, repository.find("HEAD") or base
+    own = [Path(path) for path in (config_file, config.proposer.patches, config.notes, home()) if path]
+    untracked = split(repository.run("ls-files", "-z", "--others", "--exclude-standard"))
+    skipped = (*LITTER, *filter(None, [config.metric.file]))
+    added = [
+        path
+        for path in untracked
+        if not (path.endswith("/") or matches(skipped, path))
+        and not any(
+            (repository.root / path).is_relative_to(each)
+            for each in (*own, *(repository.root / c for c in config.carry))
+        )
+    ]
+    differing = split(
+        repository.run("diff-index", "-z", "--name-only", "--no-renames", "--ignore-submodules=dirty", head)
+    )
+    paths = [*differing, *added]
+    with repository.index(head, repository.root) as env:
+        repository.run("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=joined(paths), env=env)
+        return repository.text("write-tree", env=env)
+
+
+def _with_evaluator_of(repository: Repository, frozen: Evaluator, tree: str) -> str:
+    """A gate has no edit scope, but both sides run the base's benchmark, check scripts and protected files."""
+    scope = frozen.scope
+    restored = [
+        change
+        for change in repository.changes(frozen.baseline, tree)
+        if matches(scope.protect, change.path)
+        or (change.path in scope.scripts and change.path not in commands.MAKEFILES)
+        if scope.protection(change.path)
+    ]
+    if not restored:
+        return tree
+    progress.note(f"The base's {listed([change.path for change in restored])} is used on both sides.")
+    with repository.index(tree) as env:
+        entries = joined(f"{change.old_mode} {change.old_blob}\t{change.path}" for change in restored)
+        repository.run("update-index", "-z", "--index-info", stdin=entries, env=env)
+        return repository.text("write-tree", env=env)
+
+
+@contextlib.contextmanager
+def _own(folder: Path) -> Iterator[None]:
+    folder.mkdir(parents=True, exist_ok=True)
+    with filelock.FileLock(folder / "lock"):
+        yield
+
+
+def _environment_key(bench: Bench) -> str:
+    """What a build depends on, beside the tree."""
+    config, env = bench.config, user_environment()
+    steady = sorted(item for item in env.items() if item[0] not in ("_", "OLDPWD", "PWD", "SHLVL"))
+    return _digest(config.setup, config.scope.hide, config.sandbox, bench.evaluator.carried, steady)
+
+
+@contextlib.contextmanager
+def _kept_between_calls(bench: Bench, folder: Path) -> Iterator[None]:
+    """Checkouts stay, with their builds. The note that vouches for them is written only after a clean end."""
+    note, key = folder / "checkouts.json", _environment_key(bench)
+    known = _read(note).get(key)
+    note.unlink(missing_ok=True)
+    if known:
+        for checkout in bench.checkouts:
+            checkout.adopt(known[checkout.path.name])
+    else:
+        remove(folder / "carry")
+        carry.copy(bench.repository.root, folder / "carry", bench.config.carry)
+    yield
+    note.write_text(json.dumps({key: {checkout.path.name: checkout.describe() for checkout in bench.checkouts}}))
+
+
+def _read(file: Path) -> dict[str, Any]:
+    try:
+        return dict(json.loads(file.read_bytes()))
+    except (OSError, ValueError):
+        return {}
+
+
+def _calibration(bench: Bench, folder: Path, *, strict: bool) -> Calibration:
+    """The base's checks, the choice of metric and method, and the canary are not repeated. Its timings always are."""
+    file, frozen = folder / "calibrations.json", bench.evaluator
+    key = _digest(bench.repository.tree(frozen.baseline), frozen.fingerprint, _environment_key(bench), strict)
+    known = {name: each for name, each in _read(file).items() if 0 <= time.time() - each["at"] < CALIBRATION_LIFE}
+    if key not in known:
+        found, _ = baseline.calibrate(bench, quick=True, strict=strict)
+        known[key] = {"at": time.time(), "found": found.model_dump(mode="json")}
+        file.write_text(json.dumps(known))
+    found = Calibration.model_validate(known[key]["found"])
+    bench.rewrites.update(found.rewrites)
+    return found

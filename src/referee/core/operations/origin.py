@@ -1,0 +1,102 @@
+"""Where a series starts: the ref, as its remote has it, with the last result that is not yet merged on top."""
+
+from dataclasses import dataclass, field
+
+from referee.configs.errors import SetupError
+from referee.configs.schema import Config
+from referee.core.ledger import earlier
+from referee.core.ledger.series import Series
+from referee.core.operations import exchange
+from referee.core.system import remote
+from referee.core.system.git import GitError, Repository
+
+
+@dataclass
+class Origin:
+    baseline: str
+    upstream: str
+    """The ref's commit."""
+    continues: str | None = None
+    notes: list[str] = field(default_factory=list)
+
+
+def origin(config: Config, repository: Repository, *, dry_run: bool = False) -> Origin:
+    if config.push:
+        remote.require_remote(repository, config.ref, "push")
+    if remote.is_clone(repository):
+        commit, notes = remote.latest(repository, config.ref), list[str]()
+    elif config.fetch and not dry_run:
+        commit, notes = _fetched(repository, config.ref)
+    else:
+        commit, notes = repository.resolve(config.ref), ["A real run fetches the ref first."] * config.fetch
+    found = Origin(commit, commit, notes=notes)
+    if config.push and not dry_run:
+        try:
+            exchange.fetch(repository, most=earlier.MOST_SERIES, ref=config.ref)
+        except SetupError as error:
+            notes.append(f"Series from other machines may be missing. {error}")
+    if config.start_from == "last_result":
+        _go_on(found, config, repository, dry_run)
+    return found
+
+
+def _fetched(repository: Repository, ref: str) -> tuple[str, list[str]]:
+    theirs, ours = remote.latest(repository, ref), repository.find(ref)
+    if ours and not _contains(repository, theirs, ours):
+        return theirs, [f"{ref} has commits here that its remote lacks. The series starts without them."]
+    return theirs, []
+
+
+def _go_on(found: Origin, config: Config, repository: Repository, dry_run: bool) -> None:
+    carried_on = set()
+    for last in earlier.like(config, str(repository.root)):
+        if last.status != "improved" or last.config.ref != config.ref or not repository.find(last.result):
+            continue
+        carried_on.add(last.started.continues)
+        if last.id in carried_on or is_merged(repository, last, found.upstream):
+            continue
+        if dry_run:
+            found.notes.append(f"A real run goes on from the result of series {last.id}.")
+        elif tip := _rebased(repository, last, found.upstream):
+            found.baseline, found.continues = tip, last.id
+            found.notes.append(f"It goes on from the result of series {last.id}, which is not yet merged.")
+        elif repository.text("rev-list", "-1", "-F", f"--grep=Referee-Series: {last.id}", found.upstream):
+            continue  # squashed, and changed since
+        else:
+            found.notes.append(
+                f"The result of series {last.id} conflicts with {config.ref}, so this one starts from {config.ref}."
+            )
+        return
+
+
+def _contains(repository: Repository, commit: str, ancestor: str) -> bool:
+    try:
+        repository.run("merge-base", "--is-ancestor", ancestor, commit)
+    except GitError:
+        return False
+    return True
+
+
+def is_merged(repository: Repository, series: Series, into: str) -> bool:
+    """By a merge, a rebase or a squash."""
+    result, fork = series.result, series.started.upstream or series.base
+    return (
+        _contains(repository, into, result)
+        or "+" not in repository.text("cherry", into, result, fork)
+        or repository.replayed(fork, result, onto=into) == repository.tree(into)
+    )
+
+
+def _rebased(repository: Repository, series: Series, onto: str) -> str | None:
+    """The result's commits on `onto`, less those that it has already. None if they conflict."""
+    if _contains(repository, series.result, onto):
+        return series.result
+    tip, fork = onto, series.started.upstream or series.base
+    for line in repository.text("cherry", onto, series.result, fork).splitlines():
+        missing, commit = line.startswith("+"), line[2:]
+        tree = repository.replayed(f"{commit}^", commit, onto=tip) if missing else repository.tree(tip)
+        if tree is None:
+            return None
+        if tree != repository.tree(tip):
+            tip = repository.commit(tree, tip, repository.text("cat-file", "commit", commit).partition("\n\n")[2])
+    return tip

@@ -1,0 +1,84 @@
+"""Goes on with a series that a crash or an interruption cut short."""
+
+from pathlib import Path
+from typing import Any
+
+from referee.configs import loader
+from referee.configs.errors import SetupError
+from referee.core import proposers
+from referee.core.evaluator.frozen import EVALUATOR_KEYS
+from referee.core.ledger.records import Resumed
+from referee.core.ledger.series import Series
+from referee.core.model.text import listed
+from referee.core.operations import finding
+from referee.core.operations.delivery import UNDELIVERED
+from referee.core.report import table
+from referee.core.search import history
+from referee.core.search.session import WORK, Session, is_held
+from referee.core.system.git import Repository
+
+
+def is_resumable(series: Series) -> bool:
+    interrupted = bool(series.verification and series.verification.interrupted)
+    return not series.fetched and (not series.finished or interrupted or (series.directory / UNDELIVERED).exists())
+
+
+def find(name: str | None, repository: str | None) -> Series:
+    series = finding.find(name, repository, fetch=False)
+    if is_held(series):
+        return series
+    if series.is_live():
+        raise SetupError(f"Series {series.id} is running in another process; it cannot be resumed twice at once.")
+    if is_resumable(series):
+        require_same_evaluator(series)
+        if not series.stopped or series.stopped.reason == "interrupted":
+            _require_proposer(series)
+    elif (series.directory / WORK).exists():
+        with Session.open(series.directory):
+            pass  # a crash in the last moment left checkouts, which opening and closing removes
+    return series
+
+
+def _require_proposer(series: Series) -> None:
+    """An agent or its key may be gone by now. Patches were copied when the series began."""
+    if not series.config.proposer.patches:
+        proposers.check(series.config)
+
+
+def require_same_evaluator(series: Series) -> None:
+    """The series would go on with the frozen one, which is not what someone who changed it expects."""
+    started, repository = series.started, Repository.open(Path(series.started.repository))
+    changed = started.evaluator.differences(repository, series.base, repository.root)
+    if started.config_file and Path(started.config_file).exists():
+        now = loader.load(Path(started.config_file), started.overrides).config
+        old, new = (config.model_dump(mode="json", include=EVALUATOR_KEYS) for config in (series.config, now))
+        changed += _changed_keys(old, new)
+    if changed:
+        raise SetupError(
+            f"The evaluator has changed since series {series.id} began: {listed(changed)}. "
+            "Undo the change to resume, or start a new series."
+        )
+
+
+def _changed_keys(old: Any, new: Any, key: str = "") -> list[str]:
+    if isinstance(old, dict) and isinstance(new, dict):
+        return [found for name in old | new for found in _changed_keys(old.get(name), new.get(name), f"{key}.{name}")]
+    return [] if old == new else [f"{key[1:]} was {old!r} and is {new!r}"]
+
+
+def begin(session: Session) -> None:
+    """Marks in the ledger that the series goes on, and mends what a crash left half done. A new one needs neither."""
+    series = session.series
+    if not is_resumable(series):
+        raise SetupError(f"Series {series.id} has already finished.")
+    (series.directory / UNDELIVERED).touch()
+    if series.baseline:
+        # Git leaves its lock when it is killed. These refs are the series' own, and so is the series' lock now.
+        refs = session.repository.common_dir / "refs"
+        for lock in (*refs.glob(f"referee/{series.id}/*.lock"), refs / f"heads/{series.started.branch}.lock"):
+            lock.unlink(missing_ok=True)
+        session.record(Resumed())
+        session.point_at(series.result if series.verification else series.best)
+        if series.pending and series.pending.commit:
+            session.repository.set_ref(history.ref(series, f"trial-{series.pending.number}"), series.pending.commit)
+        (series.directory / table.FILE).write_text(table.render(series), encoding="utf-8")

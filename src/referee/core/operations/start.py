@@ -1,0 +1,189 @@
+"""Turns a config into a new series, refusing bad input before anything is run or written."""
+
+import os
+import platform
+import secrets
+import shutil
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from datetime import datetime
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from referee.configs import loader
+from referee.configs.errors import SetupError
+from referee.configs.schema import Config
+from referee.configs.units import format_value
+from referee.core import proposers
+from referee.core.evaluator.frozen import Evaluator, freeze
+from referee.core.ledger import catalog
+from referee.core.ledger.file import Ledger
+from referee.core.ledger.records import Started
+from referee.core.ledger.series import LEDGER, Series
+from referee.core.operations import exchange, finding
+from referee.core.operations import origin as nights
+from referee.core.proposers import patches
+from referee.core.search import history
+from referee.core.system import progress, remote
+from referee.core.system.git import Repository
+from referee.core.system.home import home, remove
+from referee.core.workspace import carry
+
+CARRY, PATCHES = "carry", "patches"
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What a series would be. `--dry-run` prints it."""
+
+    repository: Repository
+    evaluator: Evaluator
+    config_file: Path | None
+    overrides: dict[str, Any]
+    stamp: str
+    branch: str
+    warnings: list[str]
+    origin: nights.Origin
+
+    @property
+    def is_of_clone(self) -> bool:
+        return remote.is_clone(self.repository)
+
+
+def _open(config_file: Path | None, overrides: Mapping[str, Any], cwd: Path) -> tuple[loader.Loaded, Repository]:
+    """The repository is the one named; else the one that the config is in; else the one that Referee is run in."""
+    repository, file = None, config_file and cwd / config_file.expanduser()
+    if repo := overrides.get("repo"):
+        repository = remote.open_repository(repo if remote.is_url(repo) else str(cwd / Path(repo).expanduser()))
+        if not (file and file.is_file()):
+            if remote.is_clone(repository):
+                remote.check_out(repository, remote.latest(repository, overrides.get("ref") or "HEAD"))
+            file = repository.root / config_file if config_file else loader.find(repository.root)
+    file = file or loader.find(cwd)
+    loaded = loader.load(file, _anchored(overrides, file, cwd))
+    if not repository and loaded.config.repo:
+        repository = remote.open_repository(loaded.config.repo)
+    beside = catalog.repository_at(file.parent) if file and not repository else None
+    return loaded, repository or Repository.open(Path(beside) if beside else cwd)
+
+
+def _anchored(overrides: Mapping[str, Any], file: Path | None, cwd: Path) -> dict[str, Any]:
+    """What was given, as it can be stored and read again from any folder."""
+    given = {key: value for key, value in overrides.items() if value is not None}
+    if folder := given.get("proposer.patches"):
+        given["proposer.patches"] = str((file.parent if file else cwd) / Path(folder).expanduser())
+    if repo := given.get("repo"):
+        given["repo"] = remote.without_credentials(repo) if remote.is_url(repo) else str(cwd / Path(repo).expanduser())
+    return given
+
+
+def plan(config_file: Path | None, overrides: Mapping[str, Any], cwd: Path, *, dry_run: bool = False) -> Plan:
+    loaded, repository = _open(config_file, overrides, cwd)
+    config = loaded.config.model_copy(update={"repo": remote.without_credentials(loaded.config.repo or "") or None})
+    origin = nights.origin(config, repository, dry_run=dry_run)
+    if remote.is_clone(repository) and not (loaded.file and loaded.file.is_relative_to(repository.root)):
+        remote.check_out(repository, origin.upstream)
+    frozen, warnings = freeze(replace(loaded, config=config), repository, origin.baseline)
+    warnings += origin.notes
+    if home().is_relative_to(repository.root) and not repository.run("check-ignore", f"{home()}/", check=False):
+        warnings.append(f"Referee's state folder {home()} is inside the repository. Set REFEREE_HOME to move it.")
+    if repository.is_dirty():
+        warnings.append(f"There are uncommitted changes. The series starts from {frozen.baseline[:10]}, without them.")
+    if not (config.checks or config.same_output):
+        warnings.append("There are no checks and no same_output, so only the metric guards behaviour.")
+    stamp = datetime.now().strftime("%Y%m%d-%H%M%S")
+    branch = config.branch or f"autoresearch/{stamp}"
+    if not config.branch and history.free_branch(repository, branch) == "already exists":
+        branch += f"-{secrets.token_hex(2)}"
+    if problem := history.free_branch(repository, branch):
+        raise SetupError(f"The branch {branch!r} {problem}. Choose another with --branch.")
+    given = _anchored(overrides, loaded.file, cwd)
+    return Plan(repository, frozen, loaded.file, given, stamp, branch, warnings, origin)
+
+
+def new(config_file: Path | None, overrides: Mapping[str, Any], cwd: Path, require: str | None = None) -> Series:
+    with remote.turn(overrides.get("repo")):
+        intended = plan(config_file, overrides, cwd)
+        check_requirement(intended.evaluator.config, require)
+        return create(intended)
+
+
+def check_requirement(config: Config, require: str | None) -> None:
+    if require == "target" and not config.metric.target:
+        raise SetupError("--require target needs a target; give one with --target, or set metric.target.")
+
+
+def stored(name: str | None, config_file: Path | None, repo: str | None, cwd: Path) -> Series:
+    """The series to verify, with what other machines have added to its record."""
+    config = loader.load(config_file).config if config_file and config_file.is_file() else None
+    repository: Repository | None
+    if repo := repo or (config.repo if config else None):
+        repository = remote.open_repository(repo)
+    else:
+        root = (config_file and config and catalog.repository_at(config_file.parent)) or finding.meant_at(cwd)
+        repository = Repository.open(Path(root)) if root and Path(root).is_dir() else None
+    if not name and repository and (remote.is_clone(repository) or (config and config.push)):
+        _catch_up(repository, None, "HEAD")  # the latest may be another worker's
+    series = finding.find(name, str(repository.root) if repository else None)
+    if series.config.push and series.finished and not series.fetched:
+        _catch_up(Repository.open(Path(series.started.repository)), series.id, series.config.ref)
+        series.refresh()
+    return series
+
+
+def _catch_up(repository: Repository, name: str | None, ref: str) -> None:
+    try:
+        exchange.fetch(repository, name, ref=ref)
+    except SetupError as error:
+        progress.note(f"What other machines have recorded may be missing. {error}")
+
+
+def create(plan: Plan) -> Series:
+    config = plan.evaluator.config
+    proposers.check(config)
+    directory = catalog.folder() / f"{plan.stamp}-{secrets.token_hex(2)}"
+    twins = [each for each in catalog.folder().glob(f"{plan.stamp}-*") if not config.branch]
+    played = patches.find(Path(config.proposer.patches)) if config.proposer.patches else None
+    started = Started(
+        series=directory.name,
+        repository=str(plan.repository.root),
+        evaluator=plan.evaluator,
+        config_file=str(plan.config_file) if plan.config_file else None,
+        overrides=plan.overrides,
+        branch=f"autoresearch/{directory.name}" if twins else plan.branch,  # two series begun in one second
+        proposals=len(played) if played else None,
+        conditions=_conditions(),
+        warnings=plan.warnings,
+        upstream=plan.origin.upstream,
+        continues=plan.origin.continues,
+    )
+    try:
+        directory.mkdir(parents=True)
+        carry.copy(plan.repository.root, directory / CARRY, config.carry)
+        for patch in played or ():
+            (directory / PATCHES).mkdir(exist_ok=True)
+            shutil.copyfile(patch, directory / PATCHES / patch.name)
+        (directory / "config.json").write_text(config.model_dump_json(indent=2, exclude_none=True))
+        Ledger(directory / LEDGER).append(started)
+    except BaseException as error:
+        if directory.exists():
+            remove(directory)
+        if not isinstance(error, OSError):
+            raise
+        raise SetupError(
+            f"Cannot store the series in {directory.parent}: {error.strerror}. Set REFEREE_HOME."
+        ) from None
+    return Series(directory)
+
+
+def _conditions() -> dict[str, str]:
+    return {
+        "system": f"{platform.system()} {platform.release()} on {platform.machine()}",
+        "cores": str(os.cpu_count()),
+        "memory": format_value(psutil.virtual_memory().total, "bytes"),
+        "load at the start": f"{os.getloadavg()[0]:.2f}",
+        "referee": version("referee"),
+    }

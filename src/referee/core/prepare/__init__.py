@@ -1,0 +1,1 @@
+"""Starters, and building a benchmark."""

@@ -1,0 +1,49 @@
+"""Where changes come from."""
+
+from pathlib import Path
+
+from referee.configs.errors import SetupError
+from referee.configs.schema import Config
+from referee.core.model import keys
+from referee.core.proposers import endpoint, leaks, patches, presets
+from referee.core.proposers.agent import AgentProposer
+from referee.core.proposers.command import CommandProposer
+from referee.core.proposers.protocol import DONE, Proposal, Proposer, Request
+
+__all__ = ["DONE", "Proposal", "Proposer", "Request", "check", "describe", "make"]
+
+
+def check(config: Config) -> None:
+    """Refuses a proposer that cannot work, before anything is spent or stored."""
+    proposer = config.proposer
+    if proposer.kind is None:
+        raise SetupError(
+            "There is no proposer. Give one of --agent, --model, --proposer and --patches, or set `proposer`."
+        )
+    if proposer.base_url:
+        endpoint.host_of(proposer.base_url)
+    leaks.refuse_in(config)
+    if proposer.patches:
+        patches.find(Path(proposer.patches))
+    elif proposer.agent:
+        presets.check(proposer.agent, config)
+    elif proposer.model:
+        endpoint.check(config)
+
+
+def describe(config: Config) -> str:
+    kind = config.proposer.kind
+    return keys.redact(f"{kind}: {getattr(config.proposer, kind)}") if kind else "none"
+
+
+def make(config: Config, frozen_patches: Path) -> Proposer:
+    if config.proposer.command:
+        return leaks.Screened(CommandProposer(config.proposer.command))
+    if config.proposer.agent:
+        return leaks.Screened(AgentProposer(presets.PRESETS[config.proposer.agent]))
+    if config.proposer.model:
+        endpoint.check(config)  # a resumed series may have lost its key
+        from referee.core.proposers.model import ModelProposer
+
+        return leaks.Screened(ModelProposer(endpoint.find(config)))
+    return patches.PatchesProposer(frozen_patches)

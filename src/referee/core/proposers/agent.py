@@ -1,0 +1,126 @@
+"""A proposer that is a coding agent's command-line tool. A `Preset` says how to start one, and how to read it."""
+
+import os
+import re
+import shlex
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from referee.configs.units import decode
+from referee.core.model.text import one_line, tail
+from referee.core.model.values import Usage
+from referee.core.proposers import answers, command
+from referee.core.proposers.protocol import Proposal, Request
+from referee.core.system.home import remove
+from referee.core.system.processes import ending
+from referee.core.workspace.shell import Place
+
+_BAD_KEY = re.compile(
+    r"(?i)\b40[13] (unauthorized|forbidden)|authentication_?(error|failed)|not logged in|\bauth method"
+    r"|(invalid|incorrect|missing)[ _](x-)?api[ _-]key|api[ _]key[ _](not valid|invalid|expired)"
+)
+_BAD_ARGUMENT = re.compile(
+    r"(?im)^(\w+: )?(error: )?(unknown (option|argument)|unexpected argument|unrecognized arg).*"
+)
+# Passes the output on. Ending its own shell ends the job, and with it the tool.
+_WATCH = """ | while IFS= read -r line || [ -n "$line" ]; do
+    printf '%s\\n' "$line"; case $line in {}) kill $$;; esac
+done"""
+
+
+@dataclass(frozen=True)
+class Launch:
+    """The user's own arguments go after `args`."""
+
+    args: list[str]
+    env: dict[str, str] = field(default_factory=dict)
+    files: Mapping[str, str] = field(default_factory=dict)
+    """Settings that the tool reads only from its working folder. They are there while it runs, and no longer."""
+    stop_at: str | None = None
+    """A pattern for the shell's `case`: a line of output after which waiting is pointless."""
+
+
+@dataclass(frozen=True)
+class Answer:
+    text: str = ""
+    usage: Usage | None = None
+    error: str | None = None
+    """The tool's own words, never the model's."""
+    bad_key: bool = False
+
+
+@dataclass(frozen=True)
+class Preset:
+    program: str
+    install: str
+    sign_in: str
+    state: tuple[str, ...]
+    """What it writes under HOME."""
+    reports_cost: bool
+    launch: Callable[[Request, Place], Launch]
+    read: Callable[[str, str], Answer]
+    """From standard output and standard error."""
+
+
+@dataclass(frozen=True)
+class AgentProposer:
+    preset: Preset
+
+    def propose(self, request: Request) -> Proposal:
+        preset, name = self.preset, self.preset.program
+        with request.shell.at(request.scratch(), proposer=True, state=preset.state) as place, ExitStack() as stack:
+            launch = preset.launch(request, place)
+            for path, text in launch.files.items():
+                stack.enter_context(_lent(place.folder / path, text))
+            line = shlex.join([name, *launch.args, *request.shell.config.proposer.args])
+            if launch.stop_at:
+                line += _WATCH.format(launch.stop_at)
+            outcome = command.run(request, place, line, launch.env)
+            hypothesis = command.written(place.temporary / command.HYPOTHESIS)
+        stderr = decode(outcome.stderr)
+        answer = preset.read(decode(outcome.stdout), stderr)
+        failure, fatal = None, False
+        if answer.bad_key or _BAD_KEY.search(answer.error or ""):
+            failure, fatal = f"{name} could not sign in ({one_line(answer.error or '')}). {preset.sign_in}", True
+        elif outcome.exit_code == 127 and not outcome.stdout:
+            failure, fatal = f"{name} cannot be started. Install it with `{preset.install}`.", True
+        elif not outcome.ok and not answer.usage and (refusal := _BAD_ARGUMENT.search(stderr)):
+            advice = f"Correct proposer.args, or update it with `{preset.install}`."
+            failure, fatal = f"{name} refused its arguments ({one_line(refusal[0])}). {advice}", True
+        elif outcome.stopped or (not outcome.ok and not answer.error and not answer.text):
+            failure = f"{name} {ending(outcome)}"
+        elif answer.error:
+            failure = f"{name} failed: {answer.error}"
+        return Proposal(
+            answers.hypothesis(hypothesis or answer.text),
+            failure=failure,
+            fatal=fatal,
+            output=tail(answer.text.encode(errors="replace") or outcome.stdout, outcome.stderr),
+            usage=answer.usage,
+        )
+
+
+@contextmanager
+def _lent(file: Path, text: str) -> Iterator[None]:
+    def in_place() -> bool:
+        return not file.parent.is_symlink() and not file.is_symlink()
+
+    if not in_place():
+        yield
+        return
+    had_folder, before = file.parent.exists(), file.read_bytes() if file.is_file() else None
+    file.parent.mkdir(exist_ok=True)
+    file.write_text(text)
+    try:
+        yield
+    finally:
+        if in_place() and before is not None:
+            file.parent.mkdir(exist_ok=True)
+            file.write_bytes(before)
+        elif in_place():
+            remove(file)
+        if not had_folder:
+            with suppress(OSError):
+                os.rmdir(file.parent)

@@ -1,0 +1,133 @@
+"""What a proposer is told. Its size is bounded, and nothing of the held-out workloads is in it."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+from referee.configs.units import decode
+from referee.core.ledger.records import Trial
+from referee.core.ledger.series import Series
+from referee.core.model.text import listed, one_line, plain
+from referee.core.proposers import profile
+from referee.core.proposers.held_out import HeldOut
+from referee.core.search.session import Session
+from referee.core.system import progress
+
+MAX_CHARACTERS = 32_000
+"""The sections' own limits add up to less."""
+MAX_NOTES = 4000
+_FENCE = "````"
+_REQUEST = """\
+Make ONE small change, with one testable hypothesis, in the files of the current folder.
+- Referee runs the checks, measures and decides. Nobody is there to answer questions.
+- Do not special-case the benchmark's inputs or keep results between runs: the winner is verified on fresh runs.
+- Do not offer a discarded change again as it was. Repairing one that failed is welcome.
+- If you have no more ideas, change nothing and give DONE as the hypothesis.
+- End with one line: "Hypothesis: " and what you changed, and why it should help."""
+_MAY_RUN = "\n- You may run tests and profilers. Delete what they leave behind, and do not run Referee itself."
+_MAY_WRITE = "\n- The hypothesis may go into the file named by $REFEREE_HYPOTHESIS instead."
+
+
+def write(session: Session) -> str:
+    series, proposer = session.series, session.config.proposer
+    assert series.baseline
+    held_out = HeldOut(series.started.evaluator, session.repository)
+    best = next((trial.summary for trial in reversed(series.keeps) if trial.summary), series.baseline.summary)
+    discards = [trial for trial in series.trials if trial.decision == "discard"]
+    failing = next((trial for trial in reversed(discards) if trial.output), None)
+    sections = (
+        ("Goal", _goal(series), 2000),
+        ("Metric", _metric(session, best.median), 2000),
+        ("Rules", _rules(series, held_out), 3000),
+        ("Budget left", session.budget.left(), 200),
+        ("Notes from the user", _notes(series), MAX_NOTES),
+        ("The best's latest metric output", _fenced(best.output), 3100),
+        ("Profile of the best", _fenced(profile.of_best(session)), 3100),
+        ("Tried in earlier series, perhaps on other code", _latest(session.recalled, _recalled, 2000), 2100),
+        ("Kept", _latest(series.keeps, _judged, 2500), 2600),
+        ("Discarded", _latest(discards, _judged, 5000), 5100),
+        (f"Failing output of trial {failing and failing.number}", _fenced(failing.output if failing else ""), 3100),
+    )
+    parts = [
+        f"## {title}\n{_cut(held_out.masked(plain(text[: limit * 4])), limit)}"
+        for title, text, limit in sections
+        if text.strip()
+    ]
+    task = _REQUEST + _MAY_RUN * (not proposer.model) + _MAY_WRITE * bool(proposer.command)
+    return "\n\n".join([f"# Trial {len(series.trials) + 1}", *parts, f"## Your task\n{task}"]) + "\n"
+
+
+def _cut(text: str, limit: int) -> str:
+    if len(text) <= limit:
+        return text
+    return f"{text[: limit - 20]}\n(cut short)" + (f"\n{_FENCE}" if text.startswith(_FENCE) else "")
+
+
+def _fenced(output: str) -> str:
+    return f"{_FENCE}\n{re.sub('`{4,}', '```', output)}\n{_FENCE}" if output.strip() else ""
+
+
+def _goal(series: Series) -> str:
+    assert series.baseline
+    return series.config.goal or f"Make {series.baseline.metric.name} {series.baseline.metric.better}."
+
+
+def _metric(session: Session, best: float) -> str:
+    series = session.series
+    assert series.baseline
+    metric = series.baseline.metric
+    lines = [
+        f"{metric.name}; {metric.better} is better. The baseline has {metric.show(series.baseline.summary.median)}, "
+        f"the best {metric.show(best)}. Least gain that is kept: {metric.show_least_gain(series.method)}.",
+        *([f"Target: {metric.show_target()}"] if metric.target else []),
+        *(f"Command: {command}" for command in series.config.metric.workloads().values()),
+    ]
+    return "\n".join(lines)
+
+
+def _rules(series: Series, held_out: HeldOut) -> str:
+    config, scope = series.config, series.started.evaluator.scope
+    named = dict.fromkeys((*config.scope.protect, *config.carry, *scope.scripts))
+    protected = [path for path in named if not held_out.owns(path)]
+    lines = [
+        f"You may edit: {listed(scope.edit, 30) or 'any file that is not protected'}",
+        f"Protected: {listed([*protected, 'test and linter settings', 'dependency manifests and lock files'], 30)}",
+        *(f"Must exit 0: {check}" for check in config.checks),
+        *(f"Constraint: {constraint.text}" for constraint in config.constraints),
+        *(["The output must stay exactly the same, metric lines aside."] if config.same_output else []),
+        *(["A change that removes code and loses nothing is kept too."] if config.ties == "simpler" else []),
+    ]
+    return "\n".join(f"- {line}" for line in lines)
+
+
+def _notes(series: Series) -> str:
+    """Read afresh for each trial, so that a running series can be steered."""
+    if not series.config.notes or not Path(series.config.notes).is_file():
+        return ""
+    try:
+        with Path(series.config.notes).open("rb") as file:
+            text = decode(file.read(20_000))
+    except OSError as error:
+        progress.note(f"Cannot read the notes {series.config.notes}: {error.strerror}.")
+        return ""
+    if len(text) > MAX_NOTES:
+        progress.note(f"The proposer gets only the first {MAX_NOTES:,} characters of {series.config.notes}.")
+    return text
+
+
+def _judged(trial: Trial) -> str:
+    return f"- Trial {trial.number}: {one_line(trial.hypothesis, 160)} [{trial.reason}: {one_line(trial.detail, 200)}]"
+
+
+def _recalled(trial: Trial) -> str:
+    return f"- {one_line(trial.hypothesis, 160)} [{trial.decision}: {trial.reason}]"
+
+
+def _latest(trials: list[Trial], describe: Callable[[Trial], str], limit: int) -> str:
+    lines: list[str] = []
+    for line in map(describe, reversed(trials)):
+        if (limit := limit - len(line) - 1) < 0:
+            break
+        lines.append(line)
+    earlier = [f"- ({len(trials) - len(lines)} earlier ones are not shown)"] if len(lines) < len(trials) else []
+    return "\n".join([*earlier, *reversed(lines)])

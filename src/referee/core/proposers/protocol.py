@@ -1,0 +1,44 @@
+"""What a proposer is asked, and what it answers. It never measures, judges or records."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from referee.core.model.values import Usage
+from referee.core.workspace.shell import Shell
+
+DONE = "DONE"
+UNFINISHED = "(unfinished: the proposer was stopped at {})"
+"""The hypothesis of edits that were paid for, and so are judged, though a limit cut them short."""
+
+
+@dataclass(frozen=True)
+class Request:
+    trial: int
+    best: str
+    brief: Callable[[], str]
+    scratch: Callable[[], Path]
+    """Sets up a scratch copy of the best. Whatever it holds when the proposer ends is the candidate."""
+    shell: Shell
+    timeout: float
+    cost_left: float = math.inf
+    tokens_left: float = math.inf
+
+
+@dataclass(frozen=True)
+class Proposal:
+    hypothesis: str
+    """`DONE` when there are no more ideas."""
+    tree: str | None = None
+    """The candidate, from a proposer that needs no scratch copy."""
+    failure: str | None = None
+    fatal: bool = False
+    """The failure will not go away, as with a bad key: the series ends at once."""
+    output: str = ""
+    usage: Usage | None = None
+
+
+class Proposer(Protocol):
+    def propose(self, request: Request) -> Proposal: ...

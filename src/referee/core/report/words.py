@@ -1,0 +1,80 @@
+"""Sentences that the terminal and the reports share."""
+
+import shlex
+
+from referee.core.evaluator.metric import ChosenMetric
+from referee.core.ledger.series import Series
+from referee.core.model.text import counted
+from referee.core.model.values import Evidence
+
+METHODS = {"shared": "shared core", "solo": "solo pairs", "exact": "exact", "single": "single"}
+STOP_REASONS = {
+    "interrupted": "it was interrupted",
+    "stopped": "it was asked to stop",
+    "target": "the target was reached",
+    "keeps": "budget.keeps was reached",
+    "failures": "the proposer kept failing",
+    "exhausted": "the proposer had no more ideas",
+    "stall": "budget.stall trials in a row gave no gain",
+    "trials": "budget.trials was reached",
+    "cost": "the budget for the proposer's cost or tokens was spent",
+    "time": "there was no time for another trial",
+}
+NO_HELD_OUT = "There is no held-out workload, so the gain may be particular to the tuning workload."
+
+
+def evidence(found: Evidence, metric: ChosenMetric) -> str:
+    """`42.1 ms → 28.4 ms, ratio 0.675 (0.66 to 0.69), 16 runs, shared core`."""
+    clock = "CPU " if found.method == "shared" else ""
+    parts = [f"{clock}{metric.show(found.before)} → {metric.show(found.after)}"] if found.after is not None else []
+    low, high = found.interval or (None, None)
+    if found.ratio is not None:
+        parts.append(f"ratio {found.ratio:.3f}" + (f" ({low:.3f} to {high:.3f})" if low != high else ""))
+    elif low != high:
+        parts.append(f"difference {metric.show(low)} to {metric.show(high)}")
+    if parts and found.runs and found.method:
+        parts += [counted(found.runs, "run"), METHODS[found.method]]
+    return ", ".join(parts)
+
+
+def headline(series: Series) -> str:
+    verification = series.verification
+    if not series.baseline or not verification or series.status == "running":
+        return f"Running: {counted(len(series.trials), 'trial')} so far, {len(series.keeps)} kept"
+    metric = series.baseline.metric
+    if series.status == "improved":
+        before, after = map(metric.show, series.values)
+        ratio = verification.tuning.ratio if verification.tuning else None
+        if ratio and verification.tuning and verification.tuning.method != "exact":
+            # The change is estimated within pairs, so it need not be the ratio of the two medians.
+            return f"Improved: {metric.name} is {metric.show_change(ratio)} (median run {before} → {after})"
+        return f"Improved: {metric.name} {before} → {after}" + (f", {metric.show_change(ratio)}" if ratio else "")
+    if series.status == "unverified":
+        return "Unverified: a gain was kept, but verification did not finish"
+    if verification.status == "rejected":
+        return "No gain: verification rejected what was kept"
+    if series.target_met and not series.trials:
+        return f"No change needed: the baseline already meets the target {metric.show_target()}"
+    return f"No gain in {counted(len(series.trials), 'trial')}"
+
+
+def next_steps(series: Series) -> list[tuple[str, str]]:
+    """What to do, and the command that does it."""
+    branch, base = shlex.quote(series.started.branch), series.base[:10]
+    handed = series.result if series.finished and series.finished.warnings else branch
+    resume = ("Go on", f"referee run --resume {series.id}")
+    if series.status == "running":
+        return [("End the search, and verify", f"referee stop {series.id}")] if series.is_live() else [resume]
+    steps = [resume] if series.verification and series.verification.interrupted else []
+    again = ("Verify again", f"referee verify {series.id}")
+    if series.status == "improved":
+        return [("Review", f"git diff {base} {handed}"), ("Merge", f"git merge {handed}"), again]
+    if series.gains:
+        return [
+            *steps,
+            ("See what was kept", f"git diff {base} {series.best[:10]}"),
+            *([again] if series.status == "unverified" else []),
+        ]
+    if series.keeps:
+        return [*steps, ("See the ties that were kept", f"git log -p {base}..{series.best[:10]}")]
+    return steps + [("See what was tried", f"referee show {series.id}")] * bool(series.trials)

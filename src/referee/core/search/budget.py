@@ -1,0 +1,107 @@
+"""Whether another trial may start. Every limit is checked here, before anything is spent."""
+
+import itertools
+import math
+from dataclasses import dataclass
+
+from referee.configs.units import format_duration
+from referee.core.ledger.series import Series
+from referee.core.model.text import counted
+from referee.core.model.values import Limits, StopReason, Usage
+from referee.core.system import progress
+
+STOP_FILE = "stop"
+MAX_FAILURES = 3
+
+
+@dataclass(frozen=True)
+class Spent:
+    """What the proposer has used, and for how many trials that is unknown."""
+
+    cost: float
+    tokens: int
+    unknown_cost: int
+    unknown_tokens: int
+
+
+class Budget:
+    def __init__(self, series: Series, now: float) -> None:
+        self.series, self.config, self.now = series, series.config.budget, now
+        self.limits = series.baseline.limits if series.baseline else Limits()
+
+    @property
+    def search_ends(self) -> float:
+        """When the reserve begins."""
+        return self.limits.time - (0 if math.isinf(self.limits.reserve) else self.limits.reserve)
+
+    @property
+    def stalled(self) -> int:
+        return sum(1 for _ in itertools.takewhile(lambda trial: trial.reason != "gain", reversed(self.series.trials)))
+
+    @property
+    def spent(self) -> Spent:
+        usages = [] if self.series.config.proposer.patches else [trial.usage for trial in self.series.trials]
+        costs = [usage.cost for usage in usages if usage and usage.cost is not None]
+        tokens = [
+            usage.input_tokens + usage.output_tokens
+            for usage in usages
+            if usage and usage.input_tokens is not None and usage.output_tokens is not None
+        ]
+        done = (self.series.stopped and self.series.stopped.usage) or Usage()  # DONE is no trial, but is paid for
+        return Spent(
+            cost=round(math.fsum(costs) + (done.cost or 0), 9),
+            tokens=sum(tokens) + (done.input_tokens or 0) + (done.output_tokens or 0),
+            unknown_cost=len(usages) - len(costs),
+            unknown_tokens=len(usages) - len(tokens),
+        )
+
+    @property
+    def unenforceable(self) -> str | None:
+        """Why a limit on the proposer's spending can no longer be held to, if so."""
+        config, spent = self.config, self.spent
+        if spent.unknown_cost and not math.isinf(config.cost):
+            problem = f"The cost of {counted(spent.unknown_cost, 'trial')} is unknown, so budget.cost"
+        elif spent.unknown_tokens and not math.isinf(config.tokens):
+            problem = f"The tokens of {counted(spent.unknown_tokens, 'trial')} are unknown, so budget.tokens"
+        else:
+            return None
+        if self.series.config.proposer.command:
+            advice = "Have the command write its usage to the file named by $REFEREE_USAGE."
+        else:
+            advice = f"Bound the series with budget.{'trials' if spent.unknown_tokens else 'tokens'} instead."
+        return f"{problem} cannot be enforced, and the search stops. {advice}"
+
+    def stop_reason(self) -> StopReason | None:
+        series, config, spent = self.series, self.config, self.spent
+        assert series.baseline
+        summary = next((trial.summary for trial in reversed(series.keeps) if trial.summary), series.baseline.summary)
+        latest = [trial.reason for trial in series.trials[-MAX_FAILURES:]]
+        trial_needs = 0 if math.isinf(self.limits.trial_timeout) else self.limits.trial_timeout
+        reasons: dict[StopReason, bool] = {
+            "stopped": (series.directory / STOP_FILE).exists(),
+            "target": series.baseline.metric.meets_target(summary.values),
+            "keeps": len(series.keeps) >= config.keeps,
+            "failures": latest == ["proposer_failed"] * MAX_FAILURES,
+            "exhausted": len(series.trials) >= (series.started.proposals or math.inf),
+            "stall": self.stalled >= config.stall,
+            "trials": len(series.trials) >= config.trials,
+            "cost": spent.cost >= config.cost or spent.tokens >= config.tokens or bool(self.unenforceable),
+            "time": self.now + trial_needs > self.search_ends,
+        }
+        reason = next((reason for reason, applies in reasons.items() if applies), None)
+        if reason == "cost" and (why := self.unenforceable):
+            progress.note(why)
+        return reason
+
+    def left(self) -> str:
+        """For the terminal, the brief and the progress artifact."""
+        config, spent = self.config, self.spent
+        trials = min(config.trials, self.series.started.proposals or math.inf) - len(self.series.trials)
+        tokens = max(config.tokens - spent.tokens, 0)
+        parts = (
+            (trials, counted(trials, "trial")),
+            (self.limits.time, format_duration(max(self.limits.time - self.now, 0))),
+            (config.cost, "dollars unknown" if spent.unknown_cost else f"${max(config.cost - spent.cost, 0):.2f}"),
+            (config.tokens, "tokens unknown" if spent.unknown_tokens else counted(tokens, "token")),
+        )
+        return ", ".join(text for limit, text in parts if not math.isinf(limit)) or "unlimited"

@@ -1,0 +1,1 @@
+"""Git, remotes, processes, the clock, signals and the disk."""

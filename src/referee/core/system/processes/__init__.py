@@ -1,0 +1,6 @@
+"""Starting, timing and ending commands."""
+
+from referee.core.system.processes.process import MAX_OUTPUT, Activity, Job, Outcome, Process, ending, run
+from referee.core.system.processes.tree import end_marked
+
+__all__ = ["MAX_OUTPUT", "Activity", "Job", "Outcome", "Process", "end_marked", "ending", "run"]

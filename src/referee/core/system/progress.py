@@ -1,0 +1,57 @@
+"""Tells whoever is watching what is going on. The ledger, not this, is the record."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from referee.core.ledger.records import Record
+    from referee.core.ledger.series import Series
+
+
+class Listener:
+    """Override what is of interest."""
+
+    def step(self, text: str) -> None:
+        """What is being done now."""
+
+    def note(self, text: str) -> None:
+        """Something that the user should know."""
+
+    def output(self, command: str, data: bytes) -> None:
+        """All that a metric command printed."""
+
+    def recorded(self, series: "Series", record: "Record") -> None:
+        """A record has reached the ledger."""
+
+
+_listeners: list[Listener] = []
+
+
+@contextmanager
+def listening(listener: Listener) -> Iterator[None]:
+    _listeners.append(listener)
+    try:
+        yield
+    finally:
+        _listeners.remove(listener)
+
+
+def step(text: str) -> None:
+    for listener in _listeners:
+        listener.step(text)
+
+
+def note(text: str) -> None:
+    for listener in _listeners:
+        listener.note(text)
+
+
+def output(command: str, data: bytes) -> None:
+    for listener in _listeners:
+        listener.output(command, data)
+
+
+def recorded(series: "Series", record: "Record") -> None:
+    for listener in _listeners:
+        listener.recorded(series, record)

@@ -1,0 +1,234 @@
+"""A folder that holds one commit's files, and can be put back as set-up left it."""
+
+import filecmp
+import os
+import posixpath
+import re
+import shutil
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from referee.configs.errors import SetupError
+from referee.core.model.patterns import matches
+from referee.core.system.git import SUBMODULE, Repository, split
+from referee.core.system.home import remove
+from referee.core.workspace import carry, snapshot
+from referee.core.workspace.watch import Watch
+
+_BYTECODE = re.compile(r"(.*/)?__pycache__/([^/.]+)\.(cpython|pypy)-?\d+(\.opt-\d|-pytest-[\d.]+)?\.pyc")
+
+
+@dataclass(frozen=True)
+class Source:
+    """What checkouts are made from."""
+
+    repository: Repository
+    carry_from: Path
+    carry: list[str]
+    hides: Callable[[str], bool] | None = None
+    build_folders: tuple[str, ...] = ()
+    """Patterns for what a run may leave behind, because the benchmark's own command builds there."""
+
+
+class Checkout:
+    """Git works on it through the user's repository and an index beside it, never through a `.git` inside it,
+    which the code under test could have changed."""
+
+    def __init__(self, source: Source, path: Path) -> None:
+        self.source, self.path = source, path
+        self.tree: str | None = None
+        """The tree that it holds, once it is set up."""
+        self.visible = ""
+        """That tree less the hidden paths."""
+        self.warm = False
+        self.tracked: set[str] = set()
+        self.carried: set[str] = set()
+        self.rewritten_by_setup: list[str] = []
+        self.state: snapshot.Snapshot = {}
+        self._private = path.with_name(f"{path.name}.state")
+        self.index = self._private / "index"
+        self._env = {"GIT_INDEX_FILE": str(self.index), "GIT_WORK_TREE": str(path)}
+        self._volatile: set[str] = set()
+        self._watch = Watch(path)
+
+    def wipe(self) -> None:
+        remove(self.path)
+        remove(self._private)
+        self.tree, self.visible, self.state, self.carried, self.warm = None, "", {}, set(), False
+
+    def forget(self) -> None:
+        """For a folder in an unknown state: the next load starts it afresh."""
+        self.tree, self.visible = None, ""
+
+    def describe(self) -> dict[str, Any]:
+        """What `adopt` needs, to use this folder from another process."""
+        return {"tree": self.tree, "visible": self.visible, "carried": sorted(self.carried), "state": self.state}
+
+    def adopt(self, known: dict[str, Any]) -> None:
+        """Takes the folder over with its build, unless something has touched it since."""
+        state = snapshot.take(self.path)
+        if known["tree"] and state == {path: tuple(signature) for path, signature in known["state"].items()}:
+            self.tree, self.visible, self.carried, self.state = (
+                known["tree"],
+                known["visible"],
+                {*known["carried"]},
+                state,
+            )
+            self.tracked = set(split(self.source.repository.run("ls-files", "-z", env=self._env)))
+
+    def load(self, commit: str) -> None:
+        """Moves to a commit. Only the files that differ are written, so builds stay incremental."""
+        repository, hides = self.source.repository, self.source.hides
+        if not self.visible or self.path.is_symlink():
+            self.wipe()
+        self.tree, self.warm = None, False
+        self._private.mkdir(parents=True, exist_ok=True)
+        self.path.mkdir(exist_ok=True)
+        files = repository.files(commit)
+        hidden = set(filter(hides, files)) if hides else set()
+        before, self.visible = (
+            self.visible,
+            repository.without(commit, list(hidden)) if hidden else repository.tree(commit),
+        )
+        repository.run("read-tree", "-u", "--reset", self.visible, env=self._env)
+        self.tracked = files.keys() - hidden
+        for change in repository.changes(before, self.visible) if before else ():
+            self._forget_bytecode(change.path)
+        if not before:
+            self._load_submodules(repository, files, self.path)
+        if not self.carried:
+            skip = hides or (lambda _: False)
+            self.carried = set(carry.copy(self.source.carry_from, self.path, self.source.carry, skip))
+
+    def _forget_bytecode(self, path: str) -> None:
+        """Python trusts bytecode whose source has the same size and was written in the same second."""
+        source = self.path / path
+        if source.suffix == ".py" and not (source.parent / "__pycache__").is_symlink():
+            for cached in source.parent.glob("__pycache__/*.pyc"):
+                if cached.name.startswith(f"{source.stem}."):
+                    cached.unlink()
+
+    def _load_submodules(self, repository: Repository, files: dict[str, tuple[str, str]], target: Path) -> None:
+        for path, (mode, commit) in files.items():
+            if mode == SUBMODULE and (target / path).is_dir() and (repository.root / path / ".git").exists():
+                inner = Repository.open(repository.root / path)
+                if not inner.find(commit):
+                    raise SetupError(f"The submodule {path} lacks commit {commit[:10]}. Run `git submodule update`.")
+                with inner.index(commit, target / path) as env:
+                    inner.run("checkout-index", "--all", "--force", env=env)
+                self._load_submodules(inner, inner.files(commit), target / path)
+
+    def lend_history(self, commit: str) -> None:
+        """Gives it a `.git` that borrows the user's objects, for builds that call `git describe` or `git ls-files`."""
+        repository, git_dir = self.source.repository, self.path / ".git"
+        remove(git_dir)
+        for folder in ("objects/info", "refs"):
+            (git_dir / folder).mkdir(parents=True)
+        objects = repository.env.get("GIT_OBJECT_DIRECTORY", repository.common_dir / "objects")
+        (git_dir / "objects/info/alternates").write_bytes(os.fsencode(f"{objects}\n"))
+        (git_dir / "HEAD").write_text(f"{commit}\n")
+        (git_dir / "packed-refs").write_bytes(
+            repository.run("for-each-ref", "--format=%(objectname) %(refname)", "refs/tags")
+        )
+        if len(commit) == 64:
+            (git_dir / "config").write_text(
+                "[core]\nrepositoryformatversion = 1\n[extensions]\nobjectformat = sha256\n"
+            )
+        for file in (self.index, repository.common_dir / "shallow"):
+            if file.exists():
+                shutil.copy2(file, git_dir)
+
+    def rewritten(self) -> list[str]:
+        """The tracked and carried files whose content or mode is no longer what was checked out."""
+        repository, frozen = self.source.repository, self.source.carry_from
+        repository.run("update-index", "-q", "--ignore-submodules", "--refresh", env=self._env, check=False)
+        tracked = split(repository.run("diff-files", "-z", "--name-only", "--ignore-submodules", env=self._env))
+        _, different, missing = filecmp.cmpfiles(frozen, self.path, self.carried)
+        filecmp.clear_cache()
+        broken = [path for path in missing if not os.path.lexists(self.path / path) or (frozen / path).is_file()]
+        carried = [path for path in (*different, *broken) if not (frozen / path).is_symlink()]
+        return sorted({*tracked} - self.carried | {*carried})
+
+    def settle(self, tree: str) -> None:
+        """Takes the folder as it is now for the state that every run starts from."""
+        self.tree = tree
+        self._take_state()
+        remove(self._private / "saved")
+        for path in self._volatile & self.state.keys():
+            if self.state[path] != snapshot.FOLDER:
+                (self._private / "saved" / path).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copy2(self.path / path, self._private / "saved" / path, follow_symlinks=False)
+
+    def _take_state(self) -> None:
+        self.state = snapshot.take(self.path)
+        self._watch.begin(self.state)
+
+    def wrote(self, path: str) -> bool:
+        """Whether this is a file that the latest command created or wrote to."""
+        file = self.path / path
+        inside = file.is_file() and file.resolve().is_relative_to(self.path.resolve())
+        return inside and (path not in self.state or file.lstat().st_mtime_ns != self.state[path][2])
+
+    def restore(self) -> list[str]:
+        """Undoes what a command did, and gives the tracked and carried files that it had rewritten.
+
+        A file that is changed for the first time cannot be put back, since set-up may have made it. The checkout
+        is then wiped, to be set up again, and from then on it keeps a copy of that file.
+        """
+        if self._watch.is_quiet():
+            return []
+        now = snapshot.take(self.path)
+        difference = snapshot.difference(self.state, now)
+        if not difference.added and not difference.altered:
+            self._watch.begin(now)
+            return []
+        altered = [path for path in difference.altered if not self._harmless(path, now)]
+        known = {path for path in altered if path in self.tracked or path in self.carried}
+        rewritten = [path for path in self.rewritten() if path in known] if known else []
+        stays = {path for path in difference.added if self._may_stay(path, now)}
+        for path in list(stays):
+            while path := posixpath.dirname(path):
+                stays.add(path)
+        for path in reversed(difference.added):
+            if path not in stays:
+                remove(self.path / path)
+        if self._volatile.issuperset(altered) and all(map(self._put_back, altered)):
+            self._take_state()
+        else:
+            self._volatile.update(altered)
+            self.wipe()
+        return rewritten
+
+    def _put_back(self, path: str) -> bool:
+        target, saved = self.path / path, self._private / "saved" / path
+        if target.parent.resolve() != self.path.resolve() / posixpath.dirname(path):
+            return False  # a folder above it has become a link
+        remove(target)
+        if self.state[path] == snapshot.FOLDER:
+            target.mkdir()
+        else:
+            shutil.copy2(saved, target, follow_symlinks=False)
+        return True
+
+    def _harmless(self, path: str, now: snapshot.Snapshot) -> bool:
+        if path in self.tracked or path in self.carried:
+            return False
+        # Package managers hard-link from a shared store, which changes a file's ctime and nothing else.
+        linked = path in now and now[path][:3] == self.state[path][:3]
+        gone_bytecode = path not in now and "__pycache__" in path.split("/")
+        return linked or gone_bytecode or path == ".git/index" or self._may_stay(path, now)
+
+    def _may_stay(self, path: str, now: snapshot.Snapshot) -> bool:
+        if self.source.build_folders and matches(self.source.build_folders, path):
+            return True
+        match = _BYTECODE.fullmatch(path)
+        source = now.get(f"{match[1] or ''}{match[2]}.py") if match else None
+        if not source or path not in now or (self.warm and path in self.state) or not (self.path / path).is_file():
+            return False
+        with (self.path / path).open("rb") as file:
+            stamp = file.read(16)[8:]
+        return stamp == b"".join(
+            (number & 0xFFFFFFFF).to_bytes(4, "little") for number in (source[2] // 10**9, source[1])
+        )

@@ -1,0 +1,58 @@
+"""A server that runs from a checkout for the length of one run."""
+
+import math
+import socket
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from referee.configs.schema import Service
+from referee.configs.units import format_duration
+from referee.core.model.text import tail
+from referee.core.model.verdicts import Discard
+from referee.core.system.clock import OutOfTime
+from referee.core.system.processes import Process, ending
+from referee.core.workspace.shell import Place
+
+READY_TIMEOUT = 120.0
+
+
+def free_port() -> int:
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return int(probe.getsockname()[1])
+
+
+def answers(port: int) -> bool:
+    try:
+        socket.create_connection(("localhost", port), timeout=1).close()
+    except OSError:
+        return False
+    return True
+
+
+@contextmanager
+def serving(service: Service, place: Place) -> Iterator[Process]:
+    """The server, once it is ready on $REFEREE_PORT."""
+    patience = place.shell.config.budget.run_timeout or READY_TIMEOUT
+    give_up = time.monotonic() + patience
+    with Process(place.job(service.start, math.inf)) as server:
+        while not (
+            place.run(service.ready, beside=[server]).ok if service.ready else answers(int(place.env["REFEREE_PORT"]))
+        ):
+            require_alive(server, place, wait=0.02)
+            if place.shell.time_left <= 0:
+                raise OutOfTime
+            if time.monotonic() > give_up:
+                outcome = server.stop()
+                detail = (
+                    f"the service `{service.start}` was not ready on $REFEREE_PORT after {format_duration(patience)}"
+                )
+                raise Discard("timeout", detail, tail(outcome.stdout, outcome.stderr))
+        yield server
+
+
+def require_alive(server: Process, place: Place, wait: float = 0) -> None:
+    if outcome := server.poll(wait):
+        detail = f"the service `{server.job.command}` {ending(place.in_time(outcome))}; it must stay in the foreground"
+        raise Discard("crash", detail, tail(outcome.stdout, outcome.stderr))

@@ -1,0 +1,139 @@
+"""The environment and the limits that users' commands run under."""
+
+import math
+import os
+import tempfile
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+import psutil
+
+from referee.configs.schema import Config
+from referee.core.model import keys
+from referee.core.system import processes
+from referee.core.system.clock import LOCK_VARIABLE, Clock, OutOfTime
+from referee.core.system.environment import user_environment
+from referee.core.system.git import Repository
+from referee.core.system.home import remove
+from referee.core.system.processes import Job, Outcome, Process
+from referee.core.workspace import sandbox
+
+FIRST_RUN_TIMEOUT = 3600.0
+"""For a command whose usual time is not known yet."""
+# Each of these would let two checkouts share one build.
+_BUILD_VARIABLES = {
+    "CARGO_TARGET_DIR": "target",
+    "CARGO_BUILD_TARGET_DIR": "target",
+    "CARGO_BUILD_BUILD_DIR": "target",
+    "UV_PROJECT_ENVIRONMENT": ".venv",
+    "MIX_BUILD_ROOT": "_build",
+    "MIX_BUILD_PATH": "_build",
+}
+
+
+def timeout_for(slowest: float) -> float:
+    """For one command, given how long the baseline's slowest took."""
+    return max(60.0, min(10 * slowest, 3 * slowest + 300))
+
+
+def _temporary_prefix(owner: str) -> str:
+    return f"referee-{zlib.crc32(owner.encode()):08x}-"  # short, since a socket's path holds about 100 bytes
+
+
+def clear_after_crash(owner: str) -> None:
+    """Ends the owner's processes and removes their TMPDIRs, which can hold a copy of an agent's login."""
+    processes.end_marked(f"{owner}/")
+    for folder in Path(tempfile.gettempdir()).glob(f"{_temporary_prefix(owner)}*"):
+        with suppress(OSError):
+            if folder.lstat().st_uid == os.geteuid():
+                remove(folder)
+
+
+class Shell:
+    def __init__(self, config: Config, repository: Repository, clock: Clock, owner: str) -> None:
+        self.config, self.repository, self.clock, self.owner = config, repository, clock, owner
+        self.deadline = math.inf
+        """On the clock. No command outlives it."""
+        self.run_timeout = config.budget.run_timeout or FIRST_RUN_TIMEOUT
+        self.memory = config.budget.memory or 0.8 * psutil.virtual_memory().total
+        self._environment = user_environment()
+
+    @cached_property
+    def _confinement(self) -> sandbox.Confinement | None:
+        return sandbox.Confinement(self.config, self.repository) if self.config.sandbox else None
+
+    @property
+    def time_left(self) -> float:
+        return self.deadline - self.clock.now()
+
+    @contextmanager
+    def at(
+        self, folder: Path, env: Mapping[str, str] | None = None, *, proposer: bool = False, state: Sequence[str] = ()
+    ) -> Iterator["Place"]:
+        """A place to run commands in `folder`, with an empty TMPDIR. All but a proposer's are candidate code.
+
+        `state` names the paths under HOME that an agent must be able to write, also in a sandbox.
+        """
+        temporary = Path(tempfile.mkdtemp(prefix=_temporary_prefix(self.owner)))
+        try:
+            full = self._localized(folder) | {"TMPDIR": str(temporary), "PWD": str(folder), **(env or {})}
+            if not proposer:
+                # A check that calls Referee must not wait for the lock that its own series holds.
+                full[LOCK_VARIABLE] = str(temporary / "referee.lock")
+                if self.config.proposer.kind in ("agent", "model"):
+                    full = {name: value for name, value in full.items() if not keys.is_model_key(name)}
+            wrapper = []
+            if self._confinement:
+                wrapper = self._confinement.wrapper([folder, temporary], proposer=proposer)
+                full["XDG_CACHE_HOME"] = str(temporary / ".cache")
+                if state and full.get("HOME") == str(Path.home()):
+                    full["HOME"] = str(sandbox.stand_in_home(Path.home(), temporary / "home", state))
+            yield Place(self, folder, temporary, full, wrapper)
+        finally:
+            remove(temporary)
+
+    def _localized(self, folder: Path) -> dict[str, str]:
+        env = self._environment | {
+            name: str(folder / inside) for name, inside in _BUILD_VARIABLES.items() if name in self._environment
+        }
+        env.pop("PYTHONPYCACHEPREFIX", None)  # bytecode kept there would outlive the source that it came from
+        if "NPM_CONFIG_YES" not in env:
+            env.setdefault("npm_config_yes", "false")  # with no terminal to ask on, npx would download a missing tool
+        root = self.repository.root
+        for name in env.keys() & {"PYTHONPATH", "NODE_PATH", "PERL5LIB", "RUBYLIB"}:
+            env[name] = os.pathsep.join(
+                str(folder / Path(entry).relative_to(root))
+                if Path(entry).is_relative_to(root) and (folder / Path(entry).relative_to(root)).exists()
+                else entry
+                for entry in env[name].split(os.pathsep)
+            )
+        return env
+
+
+@dataclass(frozen=True)
+class Place:
+    shell: Shell
+    folder: Path
+    temporary: Path
+    env: Mapping[str, str]
+    wrapper: Sequence[str]
+
+    def job(self, command: str, timeout: float | None = None) -> Job:
+        shell = self.shell
+        if shell.time_left <= 0:
+            raise OutOfTime
+        timeout = min(timeout or shell.run_timeout, shell.time_left)
+        return Job(command, self.folder, self.env, timeout, shell.memory, owner=shell.owner, wrapper=self.wrapper)
+
+    def run(self, command: str, *, measured: bool = False, beside: Sequence[Process] = ()) -> Outcome:
+        return self.in_time(processes.run(replace(self.job(command), measured=measured), beside=beside)[0])
+
+    def in_time(self, outcome: Outcome) -> Outcome:
+        """Tells the deadline from a command's own timeout."""
+        if outcome.stopped == "timeout" and self.shell.time_left <= 0:
+            raise OutOfTime
+        return outcome

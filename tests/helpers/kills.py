@@ -1,0 +1,111 @@
+"""Kills series at random moments, resumes each, and checks that nothing was lost, repeated or left behind."""
+
+import collections
+import contextlib
+import os
+import random
+import signal
+import time
+
+from forked import Forked, ledger, stored
+from projects import COST, reasons, survivors, wait_until
+
+COSTS = (150, 80, 7, 50)
+REASONS = ["worse", "gain", "check_failed", "gain"]
+
+
+def _prepare(project):
+    project.commit(COST | {"notes.txt": "committed\n"})
+    for cost, best in zip(COSTS, (100, 100, 80, 80), strict=True):
+        project.patch(f"Try {cost}", {"cost.txt": f"{cost}\n"}, before={"cost.txt": f"{best}\n"})
+    project.write({"notes.txt": "stashed\n"})
+    project.git("stash")
+    project.write({"notes.txt": "staged\n", "data/input.txt": "untracked\n"})
+    project.git("add", "notes.txt")
+    project.write({"notes.txt": "unstaged\n"})
+
+
+def _configure(project, with_command):
+    # It leaves a process that ignores SIGTERM, which only Referee's clean-up can end.
+    command = f"""(trap '' TERM; sleep 600) > /dev/null 2>&1 &
+        cost=$(echo {" ".join(map(str, COSTS))} | cut -d' ' -f$REFEREE_TRIAL); echo $cost > cost.txt; sleep 0.1
+        echo Try $cost"""
+    project.configure(
+        carry="data",
+        checks=["! grep -qx 7 cost.txt"],
+        budget={"trials": len(COSTS)},
+        on_finish=f"cat > {project.root.parent}/delivered.json",
+        **{"proposer": {"command": command}} if with_command else {},
+    )
+
+
+def _users_own(project):
+    files = {each: each.read_bytes() for each in project.root.rglob("*") if each.is_file() and ".git" not in each.parts}
+    kept = [(project.root / ".git" / name).read_bytes() for name in ("HEAD", "index", "config")]
+    return files, kept, project.git("rev-parse", "main"), project.git("stash", "list")
+
+
+def _kill(run, records, rng):
+    """Some records on, and then some time: the moments spread over a series however fast the machine is."""
+    goal = len(records()) + rng.choice((0, 1, 1, 2, 2, 3))
+    wait_until(lambda: len(records()) >= goal or run.has_ended(), timeout=300)
+    time.sleep(rng.uniform(0, 1) ** 2)
+    with contextlib.suppress(ProcessLookupError):
+        if not run.has_ended():
+            rng.choice((os.kill, os.killpg))(run.pid, signal.SIGKILL)
+    return run.wait()
+
+
+def _one_series(project, rng, kills, moments):
+    earlier, seen = stored(), []
+
+    def records():
+        return [record for directory in stored() - earlier for record in ledger(directory)]
+
+    while True:
+        run = Forked(project, "run", "--json", *["--resume"] * bool(seen))
+        result = _kill(run, records, rng) if moments.total() < kills else run.wait()
+        now = records()
+        assert now[: len(seen)] == seen, "a record was lost"
+        seen = now
+        wait_until(lambda: not survivors())
+        if result.status != -signal.SIGKILL:
+            assert result.status == 0, result.err
+            assert len(stored() - earlier) == 1
+            return result.json, seen
+        moments[next((each["type"] for each in reversed(seen) if each["type"] != "resumed"), "nothing")] += 1
+
+
+def fault_run(project, seed, kills):
+    """Gives the number of series, and how many kills came after each type of record."""
+    rng, moments, count = random.Random(seed), collections.Counter(), 0
+    _prepare(project)
+    while moments.total() < kills:
+        _configure(project, with_command=count % 2 == 0)
+        before = _users_own(project)
+        series, records = _one_series(project, rng, kills, moments)
+        count += 1
+
+        assert (reasons(series), series["status"], series["result_value"]) == (REASONS, "improved", 50)
+        assert [trial["hypothesis"] for trial in series["trials"]] == [f"Try {cost}" for cost in COSTS]
+        for kind in ("proposed", "trial"):
+            assert [each["number"] for each in records if each["type"] == kind] == [1, 2, 3, 4]
+        assert [each["type"] for each in records if each["type"] in ("baseline", "verification")] == [
+            "baseline",
+            "verification",
+        ]
+        clock = [each["elapsed"] for each in records]
+        assert clock == sorted(clock), "the budget did not go on"
+        assert project.git("rev-parse", series["branch"]) == series["result"]
+        for trial in series["trials"]:
+            assert (
+                project.git("rev-parse", f"refs/referee/{series['series']}/trial-{trial['number']}") == trial["commit"]
+            )
+        with open(series["report"]) as report:
+            assert "Try 50" in report.read()
+        assert series["series"] in (project.root.parent / "delivered.json").read_text()
+        assert not os.path.exists(f"{series['directory']}/work")
+        assert project.git("fsck", "--full", "--strict", "--no-dangling") == ""
+        assert not list((project.root / ".git").rglob("*.lock"))
+        assert _users_own(project) == before
+    return count, moments
