@@ -258,7 +258,8 @@ def test_rows_are_workloads_and_none_may_go_missing():
     choice = chosen(text)
     found = run(choice, text)
     assert found.values == {"BenchmarkA-2": 50e-9, "BenchmarkB-2": 70e-9}
-    assert found.secondary == {"allocated_bytes": {"BenchmarkA-2": 8, "BenchmarkB-2": 16}, "size": {"": 3}}
+    assert found.secondary["allocated_bytes"] == {"BenchmarkA-2": 8, "BenchmarkB-2": 16}
+    assert found.secondary["size"] == {"": 3}
     assert run(chosen(text, benchmark="BenchmarkA"), text).secondary["allocated_bytes"] == {"BenchmarkA-2": 8}
     with pytest.raises(NoMetric, match=r"no benchmark 'BenchmarkB-2'; found 'BenchmarkA-2'"):
         run(choice, text.splitlines()[0])

@@ -1,6 +1,6 @@
 """BenchmarkDotNet's JSON export."""
 
-from referee.core.readers.reading import Reading, Row, durations, size
+from referee.core.readers.reading import Reading, Row, durations, iterations, size
 from referee.core.readers.source import Source
 
 OWN_LINES = r""  # all of it is BenchmarkDotNet's log
@@ -21,6 +21,7 @@ def read(source: Source) -> Reading | None:
             row.values |= durations(statistics.get("Percentiles") or {}, "ns", p90="P90", p95="P95")
             if (allocated := (entry.get("Memory") or {}).get("BytesAllocatedPerOperation")) is not None:
                 row.values["allocated_bytes"] = size(allocated)
+            row.values |= iterations(statistics.get("N"))
         else:
             row.problem = "it failed (its Statistics are null)"
         rows.append(row)

@@ -16,6 +16,7 @@ def read(source: Source) -> Reading | None:
         name, _, result = line.rpartition(" x ")  # a name can hold " x " too
         if name and (match := _RESULT.match(result.strip())):
             speed = rate(match[1])
-            rows.append(Row(name.strip(), {"throughput": speed, "time": duration(speed.number and 1 / speed.number)}))
+            mean = duration(speed.number and 1 / speed.number)
+            rows.append(Row(name.strip(), {"throughput": speed, "time": mean, "mean": mean}))
     errored = [Row(name, problem="it threw") for name in _ERRORED.findall(source.text)] if rows else []
     return Reading(rows + errored) if rows else None

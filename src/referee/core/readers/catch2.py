@@ -2,7 +2,7 @@
 
 import re
 
-from referee.core.readers.reading import SECONDS, Reading, Row, duration
+from referee.core.readers.reading import SECONDS, Reading, Row, duration, iterations
 from referee.core.readers.source import Source
 
 OWN_LINES = r"Randomness seeded|.*\d (?:[num]?s|m)\b"
@@ -32,12 +32,13 @@ def read(source: Source) -> Reading | None:
             wrapped, waiting = [], None
         elif len(words) == 6 and line[0] == " " and _is_time(words[:2]):
             if waiting:  # the mean is first on the row after the name's
-                waiting.values = dict.fromkeys(("time", "mean"), duration(*words[:2]))
+                waiting.values = dict.fromkeys(("time", "mean"), duration(*words[:2])) | waiting.values
                 waiting.problem, waiting = None, None
         elif columns and len(words) >= 4 and _is_time(words[-2:]) and "".join(words[-4:-2]).isdigit():
             row = Row(" ".join([*wrapped, *line.strip().rsplit(None, 4)[:-4]]), qualifier=case)
+            row.values = iterations(int(words[-4]) * int(words[-3]))
             if columns == "mean":  # --benchmark-no-analysis
-                row.values = dict.fromkeys(("time", "mean"), duration(*words[-2:]))
+                row.values = dict.fromkeys(("time", "mean"), duration(*words[-2:])) | row.values
             else:
                 row.problem, waiting = "its mean is missing", row
             rows.append(row)

@@ -11,7 +11,7 @@ from referee.configs.conditions import Target
 from referee.configs.errors import SetupError
 from referee.configs.schema import Metric
 from referee.configs.units import Better, Unit
-from referee.core.readers import lone_number, queries
+from referee.core.readers import clocks, lone_number, queries
 from referee.core.readers.errors import Crashed, NoMetric, listing
 from referee.core.readers.figures import names_a_time, scale_of_name, words_of
 from referee.core.readers.lookup import find_name, find_row, labelled, the_row, value_in
@@ -38,11 +38,18 @@ class Choice(BaseModel):
     regex: str | None = None
     path: str | None = None
     stream: Stream | None = None  # None: standard output and standard error together
+    mean: str | None = None  # the value that is this metric as an average over all iterations; it can be `name`
+    cpu: str | None = None  # the value that is this metric on the harness's own CPU clock
 
     @property
     def is_time(self) -> bool:
         """Whether it is a duration or a rate: never exact, and never zero."""
         return self.unit in ("seconds", "per second") if self.unit else names_a_time(self.name)
+
+    @property
+    def is_own_timer(self) -> bool:
+        """Whether the user's script took this time, and not a harness that picks its own number of iterations."""
+        return self.is_time and self.format not in TOOLS
 
     @property
     def counts_cases(self) -> bool:
@@ -150,9 +157,11 @@ def readings(
         # A line that was printed for us under the very name beats a tool's value of that name.
         yield from metric if name else ()
         yield from recognise(source)
-        yield from () if name else metric
+        rows = [("metric-rows", reading)] if metric and (reading := read_as("metric-rows", source)) else []
+        yield from () if name else rows or metric
         if reading := read_as("text", source):
             yield "text", reading
+        yield from rows if name == "time" else ()
 
 
 def check_run(format: str, reading: Reading, source: Source, exit_code: int) -> None:
@@ -248,7 +257,11 @@ def _settle(format: str, reading: Reading, name: str, benchmark: str | None, tar
         raise NoMetric(f"{name!r} differs in unit between rows; set `benchmark` to one of {listing(dict(rows))}")
     if target and target.out_of and first.out_of and target.out_of != first.out_of:
         raise NoMetric(f"the target is out of {target.out_of:g}, but {name!r} is out of {first.out_of:g}")
-    return Choice(format=format, name=name, unit=first.unit, better=first.better, rows=[label for label, _ in rows])
+    choice = Choice(format=format, name=name, unit=first.unit, better=first.better, rows=[label for label, _ in rows])
+    if not choice.is_time:
+        return choice
+    found = [row for _, row in rows]
+    return choice.model_copy(update={"mean": clocks.mean(format, name, found), "cpu": clocks.cpu(format, name, found)})
 
 
 def _workloads(reading: Reading, name: str) -> list[tuple[str, Row]]:

@@ -29,7 +29,8 @@ def _from_text(text: str) -> list[Row]:
         if kind == "time":
             # A long name is on the line before.
             name = text[end : match.start()].rstrip().rpartition("\n")[2].strip()
-            rows.append(Row(name, {"time": duration(figure, unit)}))
+            # The estimate is the mean, or the slope of time on iterations, which is a weighted one.
+            rows.append(Row(name, dict.fromkeys(("time", "mean"), duration(figure, unit))))
         elif rows:
             factor = next((factor for prefix, factor in _PREFIXES.items() if unit.startswith(prefix)), 1)
             rows[-1].values["throughput"] = rate(figure, factor)

@@ -5,11 +5,23 @@ from collections import defaultdict
 
 from referee.configs.units import Better
 from referee.core.readers.figures import names_a_time
-from referee.core.readers.reading import Reading, Row, Value, count, duration, median_of, number, rate, size
+from referee.core.readers.reading import (
+    Reading,
+    Row,
+    Value,
+    count,
+    duration,
+    iterations,
+    mean_of,
+    median_of,
+    number,
+    rate,
+    size,
+)
 from referee.core.readers.source import Source
 
 OWN_LINES = r"Benchmark|(?:goos|goarch|pkg|cpu): |PASS$|ok\s|\s++\d++\s++[\d.]++ ns/op"
-_FIGURES = r"[ \t]++\d++((?:[ \t]++(?:[-+]?[\d.]++(?:e[-+]?\d++)?|NaN|[-+]Inf)[ \t]++[^\s\d]\S*+)++)[ \t]*+$"
+_FIGURES = r"[ \t]++(\d++(?:[ \t]++(?:[-+]?[\d.]++(?:e[-+]?\d++)?|NaN|[-+]Inf)[ \t]++[^\s\d]\S*+)++)[ \t]*+$"
 _LINE = re.compile(
     rf"^[ \t]*+(?:pkg: (\S++)|--- (FAIL|SKIP): (Benchmark\S*+)|(Benchmark(?![a-z])\S*+)(?:{_FIGURES})?)|^{_FIGURES}",
     re.M,
@@ -22,6 +34,7 @@ def read(source: Source) -> Reading | None:
         return None
     directions: dict[str, Better] = dict(_DIRECTION.findall(source.text))
     runs: dict[tuple[str, str], list[dict[str, Value]]] = defaultdict(list)
+    done: dict[tuple[str, str], float] = defaultdict(float)
     stopped: dict[tuple[str, str], str] = {}
     package, pending = "", None
     for match in _LINE.finditer(source.text):
@@ -32,7 +45,8 @@ def read(source: Source) -> Reading | None:
         elif match[4] and not match[5]:
             pending = match[4]  # the benchmark printed something, and its figures follow on a later line
         elif name := match[4] or ("ns/op" in match[6] and pending):
-            fields = (match[5] or match[6]).split()
+            loops, *fields = (match[5] or match[6]).split()
+            done[package, name] += number(loops)
             pairs = zip(fields[::2], fields[1::2], strict=True)
             runs[package, name].append(dict(_value(figure, unit, directions) for figure, unit in pairs))
             pending = None
@@ -43,6 +57,9 @@ def read(source: Source) -> Reading | None:
     for (package, name), found in runs.items():
         short = re.sub(r"-\d+$", "", name)  # GOMAXPROCS
         values = {key: median_of([run[key] for run in found if key in run]) for key in found[0]}
+        if "time" in values:
+            values.setdefault("mean", mean_of([run["time"] for run in found if "time" in run]))
+        values |= {} if "iterations" in values else iterations(done[package, name])
         failed = "FAIL" in (stopped.pop((package, name), None), stopped.get((package, short)))
         rows.append(Row(name, values, package, aliases=[short], problem="it failed" if failed else None))
     for (package, name), how in stopped.items():

@@ -3,7 +3,19 @@
 import re
 from typing import Any
 
-from referee.core.readers.reading import Reading, Row, Value, count, duration, median_of, number, rate, size
+from referee.core.readers.reading import (
+    Reading,
+    Row,
+    Value,
+    count,
+    duration,
+    iterations,
+    mean_of,
+    median_of,
+    number,
+    rate,
+    size,
+)
 from referee.core.readers.source import Source
 
 OWN_LINES = r"-++$|Benchmark ++Time ++CPU|\S++ ++[\d.]++ (?:[num]?s|%) ++[\d.]++ (?:[num]?s|%) "
@@ -22,20 +34,23 @@ def read(source: Source) -> Reading | None:
         # A spread or a complexity fit has a `time_unit` too, but is no time.
         if kind in ("iteration", "median", "mean"):
             groups.setdefault(name, {}).setdefault(kind, []).append(entry)
-    rows = [
-        _row(name, kinds.get("iteration") or kinds.get("median") or kinds["mean"]) for name, kinds in groups.items()
-    ]
+    rows = [_row(name, kinds) for name, kinds in groups.items()]
     return Reading(rows) if rows else None
 
 
-def _row(name: str, entries: list[dict[str, Any]]) -> Row:
+def _row(name: str, kinds: dict[str, list[dict[str, Any]]]) -> Row:
+    entries = kinds.get("iteration") or kinds.get("median") or kinds["mean"]
     for entry in entries:
         if entry.get("error_occurred"):
             return Row(name, problem=f"it failed ({entry.get('error_message', 'no message')})")
         if entry.get("skipped"):
             return Row(name, problem=f"it was skipped ({entry.get('skip_message', 'no message')})", skipped=True)
     runs = [_values(entry) for entry in entries]
-    return Row(name, {key: median_of([run[key] for run in runs if key in run]) for key in runs[0]})
+    values = {key: median_of([run[key] for run in runs if key in run]) for key in runs[0]}
+    if averaged := kinds.get("iteration") or kinds.get("mean"):
+        values.setdefault("mean", mean_of([_values(entry)["time"] for entry in averaged]))
+    # An aggregate's `iterations` is the number of repetitions.
+    return Row(name, values | iterations(sum(e.get("iterations", 0) for e in kinds.get("iteration", ())) or None))
 
 
 def _values(entry: dict[str, Any]) -> dict[str, Value]:

@@ -1,6 +1,6 @@
 """hyperfine's `--export-json`."""
 
-from referee.core.readers.reading import Reading, Row, duration, durations, number, size
+from referee.core.readers.reading import Reading, Row, duration, durations, iterations, number, size
 from referee.core.readers.source import Source
 
 OWN_LINES = (
@@ -21,6 +21,7 @@ def read(source: Source) -> Reading | None:
             row.values["cpu_time"] = duration(number(result["user"]) + number(result["system"]))
         if memory := result.get("memory_usage_byte"):
             row.values["peak_memory"] = size(max(memory))
+        row.values |= iterations(len(result.get("times") or ()) or None)
         row.qualifier = ",".join(f"{key}={value}" for key, value in (result.get("parameters") or {}).items())
         # With `-i` a failing command is timed like any other. A null status is a signal.
         if failed := [code for code in result.get("exit_codes") or () if code is None or number(code)]:

@@ -12,8 +12,13 @@ _LINE = re.compile(r"METRIC[ \t]++([^\s=]++)[ \t]*+=(.*)")
 
 
 def read(source: Source) -> Reading | None:
+    found = printed(source)
+    return Reading([Row(values={name: only(values) for name, values in found.items()})]) if found else None
+
+
+def printed(source: Source) -> dict[str, list[Value]]:
     found: dict[str, list[Value]] = defaultdict(list)
     for line in source.lines("METRIC"):
         if match := _LINE.match(line):
             found[match[1]].append(parse_figure(match[2]) or refused(f"is {match[2][:40]!r}, which is not a number"))
-    return Reading([Row(values={name: only(values) for name, values in found.items()})]) if found else None
+    return found

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from statistics import fmean, median
 
-from referee.core.readers.reading import Reading, Row, Value, count, duration, number, size
+from referee.core.readers.reading import Reading, Row, Value, count, duration, iterations, number, size
 from referee.core.readers.source import Source
 
 OWN_LINES = r"\.*+$|.*Mean \+- std dev: "
@@ -26,5 +26,7 @@ def read(source: Source) -> Reading | None:
                 statistics = {name: median(pooled), "median": median(pooled), "mean": fmean(pooled)}
                 for key, figure in (statistics | {"min": min(pooled), "max": max(pooled)}).items():
                     row.values[key] = kind(figure)
+                if "loops" in metadata:
+                    row.values |= iterations(len(pooled) * number(metadata["loops"]) * metadata.get("inner_loops", 1))
             rows.append(row)
     return Reading(rows) if rows else None

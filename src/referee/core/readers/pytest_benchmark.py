@@ -3,8 +3,9 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
+from typing import Any
 
-from referee.core.readers.reading import Reading, Row, durations, rate
+from referee.core.readers.reading import Reading, Row, Value, durations, iterations, number, rate
 from referee.core.readers.source import Source
 
 OWN_LINES = r""  # all of it is pytest's report
@@ -24,6 +25,7 @@ def _from_json(source: Source) -> Iterator[Row]:
         values = durations(stats, "s", time="median", median="median", mean="mean", min="min", max="max")
         if "ops" in stats:
             values["throughput"] = rate(stats["ops"])
+        values |= _calls(stats.get("rounds"), stats.get("iterations"))
         yield Row(str(entry["name"]), values, full.removesuffix(f"::{entry['name']}"), aliases=[full])
 
 
@@ -43,4 +45,9 @@ def _from_table(source: Source) -> Iterator[Row]:
             cells = dict(zip(columns, _RATIO.sub("", figures).split(), strict=True))
             main = next((column for column in ("Median", "Mean", "Min") if column in cells), "")
             values = durations(cells, unit, time=main, median="Median", mean="Mean", min="Min", max="Max")
-            yield Row(name, values | ({"throughput": rate(cells["OPS"], factor)} if "OPS" in cells else {}))
+            values |= {"throughput": rate(cells["OPS"], factor)} if "OPS" in cells else {}
+            yield Row(name, values | _calls(cells.get("Rounds"), cells.get("Iterations")))
+
+
+def _calls(rounds: Any, in_each: Any) -> dict[str, Value]:
+    return iterations(number(rounds) * number(in_each) if rounds and in_each else None)

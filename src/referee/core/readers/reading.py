@@ -3,7 +3,7 @@
 import math
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from statistics import median
+from statistics import fmean, median
 from typing import Any, Protocol
 
 from referee.configs.units import Better, Unit
@@ -123,6 +123,17 @@ def median_of(values: list[Value]) -> Value:
         if not math.isfinite(value.number) or (value.unit == "seconds" and value.number <= 0):
             return value
     return replace(values[0], number=median(value.number for value in values))
+
+
+def mean_of(values: list[Value]) -> Value:
+    """The mean of a benchmark's repeats, with the same exceptions."""
+    middle = median_of(values)
+    return replace(middle, number=fmean(value.number for value in values)) if middle.number > 0 else middle
+
+
+def iterations(printed: Any) -> dict[str, Value]:
+    """How often the benchmark ran, if the report says."""
+    return {} if printed is None else {"iterations": count(printed, None)}
 
 
 def only(values: Iterable[Value]) -> Value:

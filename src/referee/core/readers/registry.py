@@ -22,6 +22,7 @@ from referee.core.readers import (
     libtest,
     lone_number,
     metric_lines,
+    metric_rows,
     named_text,
     pyperf,
     pytest_benchmark,
@@ -61,7 +62,12 @@ COUNTERS: dict[str, Reader] = {
 }
 # In order of precedence: `cargo bench` also prints a test summary, and so does `pytest --cov`.
 TOOLS: dict[str, Reader] = {**BENCHMARKS, "gnu-time": gnu_time, **COUNTERS}
-PLAIN: dict[str, Reader] = {"metric": metric_lines, "text": named_text, "number": lone_number}
+PLAIN: dict[str, Reader] = {
+    "metric": metric_lines,
+    "metric-rows": metric_rows,
+    "text": named_text,
+    "number": lone_number,
+}
 READERS = TOOLS | PLAIN
 FORMATS = (*READERS, "regex", "json")
 

@@ -1,6 +1,6 @@
 """`vitest bench --outputJson`."""
 
-from referee.core.readers.reading import Reading, Row, durations, rate
+from referee.core.readers.reading import Reading, Row, durations, iterations, rate
 from referee.core.readers.source import Source
 
 OWN_LINES = r""  # all of it is vitest's report
@@ -20,5 +20,6 @@ def read(source: Source) -> Reading | None:
                     row.values = durations(entry, "ms", time=main) | {"throughput": rate(entry["hz"])}
                     keys = {key: key for key in ("median", "mean", "min", "max", "p75", "p99")}
                     row.values |= durations(entry, "ms", **keys, **{"p99.5": "p995", "p99.9": "p999"})
+                    row.values |= iterations(entry.get("sampleCount"))
                 rows.append(row)
     return Reading(rows) if rows else None
