@@ -68,6 +68,8 @@ class Metric(Section):
     """Which direction is a gain."""
     min_gain: GainField | None = None
     """The least gain worth keeping: 5%, 5x or an amount. Default: 2%, or any improvement of an exact metric."""
+    gain_on: Annotated[Literal["overall", "any"], AnyCase] = "overall"
+    """overall: the rows' geometric mean must reach min_gain. any: one row must, and none may be shown to lose it."""
     target: TargetField | None = None
     """Stop here: 90, "< 10ms", "p99 < 10ms", 13/15 or "all pass"."""
     format: str | None = None
@@ -199,6 +201,8 @@ class Config(Section):
     """The repository's path or git URL. Default: the one that Referee is run in."""
     ref: str = "HEAD"
     """The baseline."""
+    workdir: str = ""
+    """Where commands run; scope, carry, file and inputs are relative to it. Default: the repository's root."""
     setup: Command | None = None
     """Runs after each checkout, and is never timed."""
     carry: Paths = []

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, Literal
 
+from referee.core.ledger.folder import holding
 from referee.core.ledger.series import Series
 from referee.core.operations.ending import require_finished
-from referee.core.search.session import holding
 from referee.core.system import progress
 from referee.deployments.server import connected
 

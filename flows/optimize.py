@@ -4,12 +4,14 @@ from typing import Any
 
 from prefect import flow
 
+from referee.core.judging.case import Case
 from referee.core.operations import resume
+from referee.core.proposers.asking import Assignment
 from referee.flows.parameters import SAME_BUDGET, SAME_PROPOSER, Blank, Budget, Proposer, Repo, Require, overrides
 from referee.flows.verify import verify_as_subflow
-from referee.tasks.series import deliver, measure_baseline, new_or_resumed, outcome
-from referee.tasks.trial import run_trial
+from referee.tasks.series import deliver, new_or_resumed, outcome
 from referee.tasks.watching import running
+from referee.tasks.work import judge, propose
 
 
 @flow(name="optimize", persist_result=False)
@@ -36,12 +38,14 @@ def optimize(
         series: Go on with this interrupted series instead of starting one.
     """
     changes = overrides(repo=repo, ref=ref, goal=goal, budget=budget, proposer=proposer)
-    with running(new_or_resumed(series, config, changes, require)) as session:
-        resume.begin(session)
-        if not session.series.baseline:
-            measure_baseline(session)
-        while session.may_go_on():
-            run_trial(session, len(session.series.trials) + 1)
-        verify_as_subflow(session)
-        deliver(session)
-        return outcome(session.series, require)
+    with running(new_or_resumed(series, config, changes, require)) as coordinator:
+        resume.begin(coordinator)
+        while work := coordinator.ask():
+            match work:
+                case Assignment():
+                    coordinator.tell(propose(work))
+                case Case():  # the baseline first, then each candidate against the best
+                    coordinator.tell(judge(coordinator, work))
+        verify_as_subflow(coordinator)
+        deliver(coordinator.series.directory)
+        return outcome(coordinator.series, require)

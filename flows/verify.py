@@ -1,15 +1,18 @@
 """Verification: the last part of a series, and a flow of its own for a rerun."""
 
+from functools import partial
 from typing import Any
 
 from prefect import flow
 
-from referee.core.search.session import Session
+from referee.core.search import verification
+from referee.core.search.coordinator import Coordinator
 from referee.flows.parameters import Blank, Repo, Require
 from referee.tasks import connection
 from referee.tasks.artifacts import publish
-from referee.tasks.series import Unmet, hand_over, share, to_verify, verify_result
+from referee.tasks.series import Unmet, hand_over, share, to_verify
 from referee.tasks.watching import running
+from referee.tasks.work import judge
 
 
 @flow(name="verify", persist_result=False)
@@ -24,25 +27,28 @@ def verify(
         repo: The repository's path or git URL, with no password or token in it.
         require: Fail the run unless the gain is confirmed, or the target is met.
     """
-    with running(to_verify(series, config, repo), "verify-") as session:
-        rerun, earlier = session.series.finished, session.series.verification
+    with running(to_verify(series, config, repo), "verify-") as coordinator:
+        found = coordinator.series
+        rerun, earlier = found.finished, found.verification
         if rerun or not earlier or earlier.interrupted:
-            verify_result(session)
-        hand_over(session)
+            verification.verify(coordinator, partial(judge, coordinator))
+        hand_over(found.directory)
+        found.refresh()
         if rerun:
-            share(session)
+            share(found.directory)
         if connection.is_there():
-            publish(session, return_state=True)  # the report is on disk already; a lost artifact fails nothing
-        if unmet := session.series.unmet(require):
+            publish(found.directory, return_state=True)  # the report is on disk already; a lost artifact fails nothing
+        if unmet := found.unmet(require):
             raise Unmet(unmet)
-        return session.series.to_json()
+        return found.to_json()
 
 
-def verify_as_subflow(session: Session) -> None:
+def verify_as_subflow(coordinator: Coordinator) -> None:
     """Tasks run without Prefect's server, but a subflow does not. With the server lost, its tasks run directly."""
-    series, patience = session.series, min(session.budget.limits.reserve / 4, 30)
+    series, patience = coordinator.series, min(coordinator.budget.limits.reserve / 4, 30)
     if connection.is_there():
         named = verify.with_options(flow_run_name=f"verify-{series.id}")
         connection.try_subflow(named, str(series.directory), patience=patience)
+    series.refresh()
     if not series.finished:
         verify.fn(str(series.directory))

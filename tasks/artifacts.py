@@ -1,5 +1,6 @@
 """What the Prefect UI shows of a finished series."""
 
+from pathlib import Path
 from uuid import UUID
 
 from prefect import task
@@ -9,7 +10,6 @@ from prefect.client.schemas.actions import ArtifactCreate
 
 from referee.core.ledger.series import Series
 from referee.core.report import table
-from referee.core.search.session import Session
 
 
 def report(series: Series, flow_run: UUID | None = None) -> ArtifactCreate:
@@ -23,8 +23,8 @@ def report(series: Series, flow_run: UUID | None = None) -> ArtifactCreate:
 
 
 @task(name="publish", task_run_name="publish", cache_policy=NO_CACHE, retries=2, retry_delay_seconds=0.5)
-def publish(session: Session) -> None:
-    series, page = session.series, report(session.series)
+def publish(directory: Path) -> None:
+    page = report(series := Series(directory))
     create_markdown_artifact(str(page.data), key=page.key, description=page.description)
     create_table_artifact(
         table.rows(series), key=f"trials-{series.id}", description=f"The trials of series {series.id}"

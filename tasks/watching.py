@@ -4,7 +4,7 @@ import math
 import os
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from uuid import UUID
 
@@ -12,13 +12,15 @@ from prefect import get_run_logger
 from prefect.client.schemas.actions import ArtifactCreate, ArtifactUpdate
 from prefect.context import FlowRunContext
 
+from referee.core import methods
+from referee.core.ledger.folder import holding, is_held
 from referee.core.ledger.records import Baseline, Finished, Record, Resumed, Stopped, Trial, Verification
 from referee.core.ledger.series import Series
 from referee.core.model.text import one_line, plain
 from referee.core.operations.ending import finishing_if_interrupted
 from referee.core.report import words
 from referee.core.search.budget import Budget
-from referee.core.search.session import Session, is_open
+from referee.core.search.coordinator import Coordinator
 from referee.core.system import progress
 from referee.core.system.environment import OWN_VARIABLES
 from referee.tasks import artifacts, connection
@@ -35,20 +37,18 @@ def disown_settings() -> None:
 
 
 @contextmanager
-def running(directory: Path, prefix: str = "") -> Iterator[Session]:
-    """The series, open and watched. A signal or a cancel ends it with a report."""
-    inner = is_open(directory)
-    with Session.open(directory) as session:
-        if inner:
-            with finishing_if_interrupted(session):
-                yield session
-            return
-        watcher = _Watcher(session.series, prefix)
-        try:
-            with progress.listening(watcher), finishing_if_interrupted(session):
-                yield session
-        finally:
-            watcher.close()
+def running(directory: Path, prefix: str = "") -> Iterator[Coordinator]:
+    """The series, held and watched. A signal or a cancel ends it with a report. A subflow's parent is watching."""
+    series = Series(directory)
+    inner = bool(prefix) and is_held(series)
+    with holding(series), ExitStack() as stack:
+        coordinator = Coordinator(series, going_on=inner)
+        if not inner:
+            watcher = _Watcher(series, prefix)
+            stack.callback(watcher.close)
+            stack.enter_context(progress.listening(watcher))
+        with finishing_if_interrupted(coordinator):
+            yield coordinator
 
 
 class _Watcher(progress.Listener):
@@ -93,6 +93,8 @@ class _Watcher(progress.Listener):
 
     def close(self) -> None:
         """The report goes on this run too, since it is the one that people open."""
+        if self.series.ledger.path.exists():
+            self.series.refresh()
         if not connection.is_there():
             connection.drop_backlog()
         elif self.searching and self.series.finished:
@@ -115,7 +117,8 @@ def _line(series: Series, record: Record) -> str | None:
     metric = series.baseline.metric
     match record:
         case Baseline():
-            return f"Baseline: {metric.name} is {metric.show(record.summary.median)} ({words.METHODS[record.method]})"
+            title = methods.named(record.method).title
+            return f"Baseline: {metric.name} is {metric.show(record.summary.median)} ({title})"
         case Trial():
             why = "; ".join(filter(None, [record.detail, words.evidence(record, metric)]))
             return f"Trial {record.number}, {record.decision} ({record.reason}): {record.hypothesis} [{why}]"

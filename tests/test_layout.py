@@ -5,8 +5,14 @@ from pathlib import Path
 
 import pytest
 
+from referee.core import methods
+
 ROOT = Path(__file__).resolve().parents[1] / "src/referee"
 LAYERS = ["cli", "api", "deployments", "flows", "tasks", "core", "configs"]
+ROOMS = [
+    "model", "stats", "readers", "system", "workspace", "evaluator", "methods", "behaviour", "judging", "ledger",
+    "report", "proposers", "search", "prepare", "operations",
+]  # fmt: skip
 
 
 def imports(file):
@@ -25,3 +31,28 @@ def test_a_folder_imports_only_from_below(layer):
     found = [(file.name, name) for file in (ROOT / layer).rglob("*.py") for name in imports(file)]
     assert found
     assert [(file, name) for file, name in found if name.startswith(tuple(forbidden))] == []
+
+
+def test_a_room_imports_only_from_those_above_it():
+    wrong = [
+        (f"{room}/{file.name}", name)
+        for file in (ROOT / "core").glob("*/**/*.py")
+        for room in file.relative_to(ROOT / "core").parts[:1]
+        for name in imports(file)
+        if name.startswith("referee.core.") and ROOMS.index(name.split(".")[2]) > ROOMS.index(room)
+    ]
+    assert wrong == []
+
+
+def test_no_file_outside_the_methods_tests_a_methods_name():
+    names = {name for method in methods.every() for name in (method.name, method.kind)}
+    tested = [
+        (file.name, node.lineno)
+        for layer in LAYERS
+        for file in (ROOT / layer).rglob("*.py")
+        if "methods" not in file.parts
+        for node in ast.walk(ast.parse(file.read_text()))
+        if isinstance(node, ast.Compare | ast.MatchValue)
+        if any(isinstance(part, ast.Constant) and part.value in names for part in ast.walk(node))
+    ]
+    assert tested == []

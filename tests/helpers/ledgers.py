@@ -27,9 +27,13 @@ class Written:
         if metric:
             summary = Summary(runs=10, median=value, min=value, max=value, peak_memory=10**7, values={"tuning": value})
             times = {"setup_time": 0, "check_time": 0, "run_time": 0.1, "limits": Limits(time=600)}
-            self.series.append(
+            self.append(
                 Baseline(metric=metric, method=method, seed=1, summary=summary, recorded={}, spread=0.01, **times)
             )
+
+    def append(self, *records):
+        self.series.ledger.append(*records)
+        self.series.refresh()
 
     def trial(self, reason, hypothesis="An idea", files=None, **fields):
         series, number = self.series, len(self.series.trials) + 1
@@ -37,7 +41,7 @@ class Written:
             self.repo.git("checkout", "--quiet", "--detach", series.best)
             fields = {"commit": self.repo.commit(files), "lines_added": 1} | fields
         decision = "keep" if reason in ("gain", "simpler", "tie") else "discard"
-        series.append(
+        self.append(
             Trial(
                 number=number, hypothesis=hypothesis, reference=series.best, decision=decision, reason=reason, **fields
             )
@@ -72,7 +76,7 @@ class Written:
                 for side, value in (("reference", found.before), ("candidate", found.after))
             ]
         known = {"commit": series.best if series.gains else None, "finished": STEPS if status == "confirmed" else []}
-        series.append(
+        self.append(
             *([] if series.stopped else [Stopped(reason="stall")]),
             Measurements(stage="verification", number=len(series.verifications) + 1, rows=rows),
             Verification(status=status, reason=reason, **known | fields),

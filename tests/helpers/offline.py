@@ -2,25 +2,29 @@
 
 import contextlib
 
-from referee.core.judging import judge
+from referee.core.judging.case import Case
+from referee.core.judging.judge import Judge
+from referee.core.ledger.folder import holding
 from referee.core.operations import delivery, ending, resume, start
-from referee.core.search import trial, verification
-from referee.core.search.session import Session
+from referee.core.proposers import asking
+from referee.core.search import verification
+from referee.core.search.coordinator import Coordinator
 
 
-def run_offline(project, **overrides):
-    with contextlib.chdir(project.root), Session.open(start.new(None, overrides, project.root).directory) as session:
-        resume.begin(session)
-        session.measure_baseline()
-        while session.may_go_on():
-            with trial.under_way(session):
-                trial.propose(session)
-                case = trial.case(session, session.series.pending)
-                trial.conclude(session, session.series.pending, judge.judge(case), case)
-        verification.verify(session)
-        ending.finish(session)
-        delivery.deliver(session)
-        return session.series
+def run_offline(project, script=None, **overrides):
+    """With a `Script`, no command is really run, and the series goes by the script's clock."""
+    with contextlib.chdir(project.root), holding(series := start.new(None, overrides, project.root)):
+        coordinator = Coordinator(series)
+        judge = Judge(coordinator.site, *[script.opened] if script else [])
+        if script:
+            script.clock = coordinator.clock
+        resume.begin(coordinator)
+        while work := coordinator.ask():
+            coordinator.tell(judge.judge(work) if isinstance(work, Case) else asking.propose(work))
+        verification.verify(coordinator, judge.judge)
+        ending.finish(coordinator)
+        delivery.deliver(coordinator)
+        return series
 
 
 def night(project, cost, **config):

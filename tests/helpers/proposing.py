@@ -5,11 +5,14 @@ import os
 import subprocess
 from pathlib import Path
 
+from referee.core.judging.case import Judgment
+from referee.core.judging.judge import Judge
+from referee.core.ledger.folder import holding
 from referee.core.model import keys
 from referee.core.model.values import Verdict
 from referee.core.operations import start
-from referee.core.search import trial
-from referee.core.search.session import Session
+from referee.core.proposers import asking
+from referee.core.search.coordinator import Coordinator
 from referee.core.system import progress
 
 KEY = "sk-test-0123456789abcdef"
@@ -23,20 +26,21 @@ def forget_keys(monkeypatch):
 
 
 @contextlib.contextmanager
-def session_of(repo, **config):
-    """A series whose baseline is measured."""
+def coordinator_of(repo, **config):
+    """Of a series whose baseline is measured."""
     repo.configure(**config)
-    with Session.open(start.create(start.plan(None, {}, repo.root)).directory) as session:
-        session.measure_baseline()
-        yield session
+    with holding(series := start.create(start.plan(None, {}, repo.root))):
+        coordinator = Coordinator(series)
+        coordinator.tell(Judge(coordinator.site).judge(coordinator.ask()))
+        yield coordinator
 
 
-def propose(session):
-    """The next proposal as the ledger has it, closed without being measured."""
-    with trial.under_way(session):
-        trial.propose(session)
-    if proposed := session.series.pending:
-        trial.conclude(session, proposed, trial.without_judging(proposed) or Verdict(reason="worse"))
+def propose(coordinator):
+    """The next proposal as the ledger has it, closed without being measured. The budget is not asked."""
+    coordinator.tell(asking.propose(coordinator._assignment()))
+    if proposed := coordinator.series.pending:
+        verdict = coordinator._without_judging(proposed) or Verdict(reason="worse")
+        coordinator.tell(Judgment(verdict=verdict))
     return proposed
 
 

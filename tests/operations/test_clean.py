@@ -6,7 +6,7 @@ import pytest
 from offline import night
 from projects import COST, Project
 from referee.core.operations.compare import cache_folder
-from referee.core.search.session import Session
+from referee.core.search.coordinator import Coordinator
 
 
 def test_old_series_go_but_never_an_unmerged_result_unasked(repo, tmp_path):
@@ -48,8 +48,7 @@ def test_checkouts_go_and_carried_files_only_if_they_can_be_copied_again(repo):
     repo.write({"data/input.txt": "one\n"})
     repo.referee("clean")
     assert not (series.directory / "carry").exists()
-    with Session.open(series.directory) as session:
-        assert (session.carried / "data/input.txt").read_text() == "one\n"
+    assert (Coordinator(series).site.carried / "data/input.txt").read_text() == "one\n"
 
 
 def test_the_cache_of_compare_goes_unless_it_is_in_use(repo):

@@ -186,4 +186,5 @@ def test_light_commands_import_nothing_heavy(repo, base):
     for args in (["--help"], ["show"]):
         assert "cyclopts" in (found := imported(*args))
         assert not found & {"prefect", "pandas", "numpy", "scipy"}
+    repo.write({"cost.txt": "50\n"})
     assert imported("compare", "HEAD") & {"prefect", "pandas", "numpy"} == {"numpy"}

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from projects import COST
-from proposing import KEY, changed, forget_keys, propose, session_of, stored
+from proposing import KEY, changed, coordinator_of, forget_keys, propose, stored
 from referee.core.proposers import answers
 from referee.core.proposers.presets import PRESETS
 
@@ -54,8 +54,10 @@ def replay(tmp_path, monkeypatch):
 def test_each_outcome_is_read(repo, replay, agent):
     repo.commit(COST)
     given, goal = replay(agent, "kept"), "Go; $(touch pwned) `touch pwned` 'now\""
-    with session_of(repo, goal=goal, proposer={"agent": agent, "args": ["--model", "a b; touch pwned"]}) as session:
-        kept = propose(session)
+    with coordinator_of(
+        repo, goal=goal, proposer={"agent": agent, "args": ["--model", "a b; touch pwned"]}
+    ) as coordinator:
+        kept = propose(coordinator)
         assert (kept.hypothesis, kept.failure, changed(repo, kept)) == ("Halve the cost", None, ["cost.txt"])
         replies = 1 if agent == "aider" else 2
         assert (kept.usage.input_tokens, kept.usage.output_tokens) == (1000 * replies, 100 * replies)
@@ -69,19 +71,19 @@ def test_each_outcome_is_read(repo, replay, agent):
             ("bad-key", True, PRESETS[agent].sign_in),
         ):
             replay(agent, case)
-            failed = propose(session)
+            failed = propose(coordinator)
             assert (failed.fatal, failed.commit) == (fatal, None)
             assert words in failed.failure
-            assert session.clock.now() - failed.began < 500
+            assert coordinator.clock.now() - failed.began < 500
     assert KEY not in stored(repo)
 
 
 def test_claude_is_told_the_cost_left_and_what_it_paid_for_is_judged(repo, replay):
     repo.commit(COST)
     given = replay("claude", "capped")
-    with session_of(repo, proposer={"agent": "claude"}, budget={"cost": 1}) as session:
-        first = propose(session)
-        propose(session)
+    with coordinator_of(repo, proposer={"agent": "claude"}, budget={"cost": 1}) as coordinator:
+        first = propose(coordinator)
+        propose(coordinator)
     assert (first.failure, changed(repo, first), first.usage.input_tokens) == (None, ["cost.txt"], 4000)
     assert f"--max-budget-usd\n{1 - first.usage.cost:.6f}\n" in (given / "args").read_text()
 
@@ -89,8 +91,8 @@ def test_claude_is_told_the_cost_left_and_what_it_paid_for_is_judged(repo, repla
 def test_gemini_keeps_the_projects_settings_and_leaves_them_as_they_were(repo, replay):
     repo.commit(COST | {".gemini/settings.json": '// ours\n{\n"privacy": {"other": 1}}\n'})
     given = replay("gemini", "kept")
-    with session_of(repo, proposer={"agent": "gemini"}) as session:
-        assert changed(repo, propose(session)) == ["cost.txt"]
+    with coordinator_of(repo, proposer={"agent": "gemini"}) as coordinator:
+        assert changed(repo, propose(coordinator)) == ["cost.txt"]
     assert json.loads((given / "settings").read_text())["privacy"] == {"other": 1, "usageStatisticsEnabled": False}
 
 

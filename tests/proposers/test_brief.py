@@ -3,7 +3,7 @@
 import pytest
 
 from projects import COST, COST_METRIC
-from proposing import KEY, notes, propose, session_of
+from proposing import KEY, coordinator_of, notes, propose
 from referee.core.ledger.records import Trial
 from referee.core.proposers import brief
 
@@ -24,17 +24,17 @@ def test_it_stays_under_its_size_at_a_thousand_trials(repo, tmp_path):
         "proposer": IDLE,
     }
 
-    def trials(session):
+    def trials(coordinator):
         for number in range(1, 1001):
             verdict = {"decision": "keep", "reason": "gain"} if number % 3 == 0 else {"reason": "crash"}
             texts = {"hypothesis": f"Idea {number} {long[:900]}", "detail": long[:900], "output": long[:3000]}
-            yield Trial(number=number, reference=session.series.base, **verdict, **texts)
+            yield Trial(number=number, reference=coordinator.series.base, **verdict, **texts)
 
-    with session_of(repo, **config) as earlier:
+    with coordinator_of(repo, **config) as earlier:
         earlier.record(*list(trials(earlier))[:50])
-    with session_of(repo, **config) as session:
-        session.record(*trials(session))
-        text = brief.write(session)
+    with coordinator_of(repo, **config) as coordinator:
+        coordinator.record(*trials(coordinator))
+        text = brief.write(coordinator)
     assert 0.8 * brief.MAX_CHARACTERS < len(text) < brief.MAX_CHARACTERS
     assert text.count("\n## ") == 12, "every section is there"
     assert text.count("````") == 6, "no fence is left open"
@@ -61,8 +61,8 @@ def test_nothing_of_the_held_out_workloads_is_in_it(repo, tmp_path):
         "notes": str(tmp_path / "notes.md"),
         "profile": held_out["viva"],
     }
-    with notes() as heard, session_of(repo, proposer=IDLE, **config) as session:
-        text = brief.write(session)
+    with notes() as heard, coordinator_of(repo, proposer=IDLE, **config) as coordinator:
+        text = brief.write(coordinator)
     secrets = (
         "midterm",
         "viva",
@@ -86,8 +86,10 @@ def test_notes_are_read_afresh_for_each_trial(repo, tmp_path, monkeypatch, encod
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
     repo.commit(COST)
     file = tmp_path / "notes.md"
-    with session_of(repo, notes=str(file), proposer={"command": "grep -A1 'Notes from' || echo None"}) as session:
-        assert propose(session).hypothesis == "None"
+    with coordinator_of(
+        repo, notes=str(file), proposer={"command": "grep -A1 'Notes from' || echo None"}
+    ) as coordinator:
+        assert propose(coordinator).hypothesis == "None"
         file.write_text(f"Try café {KEY}\r\n", encoding=encoding)
-        assert propose(session).hypothesis == "Try café [OPENAI_API_KEY]"
-        assert KEY not in brief.write(session)
+        assert propose(coordinator).hypothesis == "Try café [OPENAI_API_KEY]"
+        assert KEY not in brief.write(coordinator)

@@ -8,7 +8,7 @@ from importlib.util import find_spec
 import pytest
 
 from projects import COST, reasons, wait_until
-from proposing import KEY, changed, forget_keys, propose, session_of, stored
+from proposing import KEY, changed, coordinator_of, forget_keys, propose, stored
 from referee.core.proposers import endpoint, model, model_client
 from scripted_models import HANG, Refusal, Reply, call, serving
 
@@ -33,7 +33,10 @@ def proposer(server, name="openai:gpt-4o", **more):
 
 def one_proposal(repo, *script, name="openai:gpt-4o", timeout="5m", **config):
     repo.commit(COST)
-    with serving(*script) as server, session_of(repo, proposer=proposer(server, name, timeout=timeout), **config) as s:
+    with (
+        serving(*script) as server,
+        coordinator_of(repo, proposer=proposer(server, name, timeout=timeout), **config) as s,
+    ):
         return propose(s), server
 
 
@@ -112,13 +115,13 @@ def test_a_model_that_gets_nowhere_is_given_up_on(repo, step, requests, fatal, f
 def test_a_server_that_hangs_is_left_at_the_time_limit(repo, limit):
     repo.commit(COST)
     timeout = "1s" if limit == "proposer.timeout" else "1h"
-    with serving(HANG) as server, session_of(repo, proposer=proposer(server, timeout=timeout)) as session:
+    with serving(HANG) as server, coordinator_of(repo, proposer=proposer(server, timeout=timeout)) as coordinator:
         if timeout == "1h":
-            session.scratch.open(session.series.best)
-            limits = session.series.baseline.limits.model_copy(update={"trial_timeout": 1.5})
-            session.series.baseline = session.series.baseline.model_copy(update={"limits": limits})
+            coordinator.scratch.open(coordinator.series.best)
+            limits = coordinator.series.baseline.limits.model_copy(update={"trial_timeout": 1.5})
+            coordinator.series.baseline = coordinator.series.baseline.model_copy(update={"limits": limits})
         began = time.monotonic()
-        proposed = propose(session)
+        proposed = propose(coordinator)
     assert time.monotonic() - began < 120
     assert "time limit" in proposed.failure
 

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from projects import COST, COST_METRIC, reasons
-from proposing import KEY, notes, session_of
+from proposing import KEY, coordinator_of, notes
 from referee.core.proposers import hot_lines, profile
 
 IDLE = {"command": "echo Nothing"}
@@ -44,10 +44,10 @@ def test_it_runs_once_for_each_best_and_leaves_nothing_behind(project, tmp_path)
 )
 def test_one_that_fails_is_one_note(repo, command, note):
     repo.commit(COST)
-    with session_of(repo, profile=command, proposer=IDLE) as session, notes() as heard:
+    with coordinator_of(repo, profile=command, proposer=IDLE) as coordinator, notes() as heard:
         if "sleep" in command:
-            session.shell.run_timeout = 0.2
-        assert profile.of_best(session) == profile.of_best(session) == ""
+            coordinator.shell.run_timeout = 0.2
+        assert profile.of_best(coordinator) == profile.of_best(coordinator) == ""
     assert len(heard) == 1
     assert note in heard[0]
 
@@ -56,15 +56,15 @@ def test_it_gets_no_key(repo, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
     repo.commit(COST)
     proposer = {"model": "openai:x", "base_url": "http://localhost:9"}
-    with session_of(repo, profile="echo ${OPENAI_API_KEY:-unset}", proposer=proposer) as session:
-        assert profile.of_best(session) == "unset"
+    with coordinator_of(repo, profile="echo ${OPENAI_API_KEY:-unset}", proposer=proposer) as coordinator:
+        assert profile.of_best(coordinator) == "unset"
 
 
 def _automatic(repo):
     repo.commit(PYTHON)
     metric = COST_METRIC | {"command": "cd . && python -S -c pass && python bench.py", "method": "exact"}
-    with session_of(repo, metric=metric, profile="auto", proposer=IDLE) as session:
-        return profile.of_best(session).splitlines()
+    with coordinator_of(repo, metric=metric, profile="auto", proposer=IDLE) as coordinator:
+        return profile.of_best(coordinator).splitlines()
 
 
 def test_auto_falls_back_to_cprofile(repo, tmp_path, monkeypatch):

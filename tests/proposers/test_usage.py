@@ -6,7 +6,7 @@ import shlex
 import pytest
 
 from projects import COST, reasons
-from proposing import KEY, changed, forget_keys, notes, propose, session_of, stored
+from proposing import KEY, changed, coordinator_of, forget_keys, notes, propose, stored
 from referee.core.model import keys
 from referee.core.model.values import Usage
 
@@ -29,11 +29,13 @@ def reporting(text, then="echo $REFEREE_COST_LEFT$REFEREE_TOKENS_LEFT"):
 def test_the_search_stops_when_the_budget_is_spent_on_failures_too(repo, budget, left):
     repo.commit(COST)
     proposer = reporting(f"\ufeff{json.dumps(USAGE)}\r\n", "echo $REFEREE_COST_LEFT$REFEREE_TOKENS_LEFT; exit 1")
-    with session_of(repo, proposer=proposer, budget=budget) as session:
-        while session.may_go_on():
-            propose(session)
-    assert session.series.stopped.reason == "cost"
-    assert [(trial.hypothesis, trial.usage) for trial in session.series.trials] == [(x, Usage(**USAGE)) for x in left]
+    with coordinator_of(repo, proposer=proposer, budget=budget) as coordinator:
+        while coordinator.ask():
+            propose(coordinator)
+    assert coordinator.series.stopped.reason == "cost"
+    assert [(trial.hypothesis, trial.usage) for trial in coordinator.series.trials] == [
+        (x, Usage(**USAGE)) for x in left
+    ]
 
 
 def test_an_unknown_cost_stops_a_series_that_has_a_budget_for_it(project):
@@ -50,20 +52,20 @@ def test_an_unknown_cost_stops_a_series_that_has_a_budget_for_it(project):
 def test_usage_that_makes_no_sense_is_unknown(repo, tmp_path):
     repo.commit(COST)
     file = tmp_path / "usage"
-    with session_of(repo, proposer={"command": f"cp {file} $REFEREE_USAGE"}, budget={"stall": 99}) as session:
+    with coordinator_of(repo, proposer={"command": f"cp {file} $REFEREE_USAGE"}, budget={"stall": 99}) as coordinator:
         for text in ("cheap", "[1]", "{}", '{"cost": -1}', '{"cost": NaN}', '{"cost": true}', '{"cost": "1"}'):
             file.write_text(text)
             with notes() as heard:
-                assert propose(session).usage is None
+                assert propose(coordinator).usage is None
             assert "usage is unknown" in heard[0]
-        assert (session.budget.spent.unknown_cost, session.may_go_on()) == (7, True)
+        assert (coordinator.budget.spent.unknown_cost, bool(coordinator.ask())) == (7, True)
 
 
 def test_the_last_answer_counts_though_it_is_no_trial(repo):
     repo.commit(COST)
-    with session_of(repo, proposer=reporting(json.dumps(USAGE), "echo Hypothesis: DONE")) as session:
-        assert propose(session) is None
-        assert (session.budget.spent.cost, session.budget.spent.tokens) == (0.1, 1000)
+    with coordinator_of(repo, proposer=reporting(json.dumps(USAGE), "echo Hypothesis: DONE")) as coordinator:
+        assert propose(coordinator) is None
+        assert (coordinator.budget.spent.cost, coordinator.budget.spent.tokens) == (0.1, 1000)
 
 
 @pytest.mark.parametrize(
@@ -77,16 +79,16 @@ def test_the_last_answer_counts_though_it_is_no_trial(repo):
 )
 def test_a_key_that_is_written_into_the_candidate_is_never_stored(repo, leak):
     repo.commit(COST)
-    with session_of(repo, proposer={"command": f"{leak}; echo $OPENAI_API_KEY | tee /dev/stderr"}) as session:
-        proposed = propose(session)
+    with coordinator_of(repo, proposer={"command": f"{leak}; echo $OPENAI_API_KEY | tee /dev/stderr"}) as coordinator:
+        proposed = propose(coordinator)
     assert "wrote an API key" in proposed.failure
     assert KEY not in stored(repo)
 
 
 def test_a_key_that_the_user_committed_is_not_the_proposers_fault(repo):
     repo.commit(COST | {"settings.txt": f"{KEY}\n"})
-    with session_of(repo, proposer={"command": "echo more >> settings.txt; env > .aider.log"}) as session:
-        proposed = propose(session)
+    with coordinator_of(repo, proposer={"command": "echo more >> settings.txt; env > .aider.log"}) as coordinator:
+        proposed = propose(coordinator)
     assert (proposed.failure, changed(repo, proposed)) == (None, ["settings.txt"])
 
 

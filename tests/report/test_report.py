@@ -138,7 +138,8 @@ def test_every_verification_is_listed_and_an_interrupted_one_does_not_decide(rep
     written.gain()
     written.verify("rejected", "first try", tuning=evidence(1.0), pairs=3)
     series = written.confirm(reason="second try", pairs=7)
-    series.append(Verification(status="incomplete", reason="it was interrupted", interrupted=True), Finished())
+    series.ledger.append(Verification(status="incomplete", reason="it was interrupted", interrupted=True), Finished())
+    series.refresh()
     text, _ = says(series, "verified 3 times: rejected, confirmed, incomplete", "first try", "with care", "(7 pairs)")
     assert text.row("second try")[0] == "2 (decides)"
 
@@ -259,7 +260,7 @@ def test_a_thousand_trials_take_a_few_git_calls_and_a_bounded_report(repo, monke
     commits = [written.trial("worse", files={"a.py": f"{number}\n" * 1000}).commit for number in range(5)]
     like = written.series.trials[0]
     changes = ({"number": n, "commit": commits[n % 5], "hypothesis": "Try it. " * 37} for n in range(6, 1000))
-    written.series.append(*(like.model_copy(update=each | evidence(1.1)) for each in changes))
+    written.append(*(like.model_copy(update=each | evidence(1.1)) for each in changes))
     written.gain()
     series, calls, real = written.confirm(), [], git.git
     monkeypatch.setattr(git, "git", lambda *args, **options: calls.append(args) or real(*args, **options))

@@ -18,6 +18,8 @@ def compare(
     check: list[str] | None = None,
     same_output: bool | None = None,
     min_gain: str | None = None,
+    gain_on: str | None = None,
+    workdir: str | None = None,
     min_speedup: str | None = None,
     max_regression: str | None = None,
     verbose: bool = False,
@@ -47,6 +49,10 @@ def compare(
         Both runs of every pair must print the same.
     min_gain
         The least gain worth accepting, such as 5%.
+    gain_on
+        overall (the default), or any: one row's gain is enough.
+    workdir
+        The folder, within the repository, where commands run.
     min_speedup
         The same as a factor, such as 1.5 or 5x.
     max_regression
@@ -66,7 +72,8 @@ def compare(
     overrides = {"metric.command": metric, "metric.name": name, "metric.better": better, "metric.min_gain": min_gain}
     terminal = Terminal(json=json, verbose=verbose)
     with terminal.watching():
-        others = {"setup": setup, "checks": check, "same_output": same_output}
+        others = {"setup": setup, "checks": check, "same_output": same_output, "workdir": workdir}
+        others["metric.gain_on"] = gain_on
         compared = comparing.compare(Path.cwd(), base, candidate, config, overrides | others, max_regression)
     terminal.compared(compared, max_regression)
     return 0 if compared.verdict.decision == "keep" else 1

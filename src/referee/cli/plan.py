@@ -2,10 +2,11 @@
 
 from referee.configs.schema import PROPOSER_KINDS, Config
 from referee.configs.units import format_duration, format_value
+from referee.core import methods
 from referee.core.evaluator.frozen import Evaluator
 from referee.core.ledger.records import Baseline
 from referee.core.model.text import listed
-from referee.core.report.words import METHODS
+from referee.core.report import words
 
 Rows = list[tuple[str, str]]
 _IMPLIED = ("tool settings", "manifests")
@@ -71,15 +72,15 @@ def intended(config: Config) -> Rows:
 def measured(config: Config, baseline: Baseline) -> Rows:
     metric, summary = baseline.metric, baseline.summary
     source = f" (read from the output, format {metric.choice.format})" if metric.choice else ""
-    noise = f"; pairs differ by {baseline.spread:.1%}" if baseline.method in ("shared", "solo") else ""
+    noise = f"; {noise}" if (noise := words.noise(baseline)) else ""
     times = [f"{key} {format_duration(getattr(baseline.limits, key))}" for key in _TIME_LIMITS]
     return [
         (
             "metric",
-            f"{metric.name}{source}, {metric.better} is better; min gain {metric.show_least_gain(baseline.method)}",
+            f"{metric.name}{source}, {metric.better} is better; min gain {metric.show_least_gain()}",
         ),
         *([("target", metric.show_target())] if metric.target else []),
         ("value", f"{metric.show(summary.median)}; peak memory {format_value(summary.peak_memory, 'bytes')}"),
-        ("method", f"{METHODS[baseline.method]} ({baseline.why}){noise}"),
+        ("method", f"{methods.named(baseline.method).title} ({baseline.why}){noise}"),
         ("limits", ", ".join(_counts(config) + times)),
     ]

@@ -21,6 +21,8 @@ def run(
     better: str | None = None,
     target: str | None = None,
     min_gain: str | None = None,
+    gain_on: str | None = None,
+    workdir: str | None = None,
     held_out: str | None = None,
     setup: str | None = None,
     check: list[str] | None = None,
@@ -63,6 +65,10 @@ def run(
         Stop here: 90, "p99 < 10ms", 13/15 or "all pass".
     min_gain
         The least gain worth keeping: 5%, 2x or an amount.
+    gain_on
+        overall (the default), or any: one row's gain is enough.
+    workdir
+        The folder, within the repository, where commands run.
     held_out
         A command that is measured only in verification.
     setup
@@ -123,6 +129,8 @@ def run(
         "metric.better": better,
         "metric.target": target,
         "metric.min_gain": min_gain,
+        "metric.gain_on": gain_on,
+        "workdir": workdir,
         "metric.held_out": held_out,
         "service.start": service,
         "scope.edit": scope,
@@ -170,7 +178,7 @@ def run(
 
 
 def run_series(series: "Series", terminal: "Terminal", require: Literal["improved", "target"] | None = None) -> int:
-    from referee.core.search.session import holding
+    from referee.core.ledger.folder import holding
     from referee.deployments import local
 
     before = series.finished

@@ -92,7 +92,9 @@ def _list(every: list["Series"], *, repositories: bool) -> None:
 
 
 def _row(series: "Series") -> list[str]:
-    status = "running (no process)" if series.status == "running" and not series.is_live() else series.status
+    from referee.core.ledger.folder import is_live
+
+    status = "running (no process)" if series.status == "running" and not is_live(series) else series.status
     values = ["-"] * 4
     if series.baseline:
         metric, verification = series.baseline.metric, series.verification

@@ -18,9 +18,9 @@ def stop(series: str | None = None, /, *, wait: bool = False) -> int:
     """
     from referee.cli.terminal import Terminal
     from referee.core.ledger import catalog
+    from referee.core.ledger.folder import STOP_FILE, is_live
     from referee.core.model.text import listed
     from referee.core.operations import finding
-    from referee.core.search.budget import STOP_FILE
 
     terminal, repository = Terminal(), finding.meant_at(Path.cwd())
     if series:
@@ -32,14 +32,14 @@ def stop(series: str | None = None, /, *, wait: bool = False) -> int:
         if len(live) > 1:
             raise SetupError(f"Several series are running: {listed([each.id for each in live])}. Name one.")
         found = live[0]
-    if not found.is_live():
+    if not is_live(found):
         if not found.finished:
             raise SetupError(f"Series {found.id} is not running. Go on with `referee run --resume {found.id}`.")
         terminal.say(f"Series {found.id} has already finished.")
         return 0
     (found.directory / STOP_FILE).touch()
     terminal.say(f"Series {found.id} starts no more trials. It finishes the one under way, then verifies.")
-    while wait and found.directory.exists() and found.is_live():
+    while wait and found.directory.exists() and is_live(found):
         time.sleep(0.2)
     if wait and found.ledger.path.exists():
         found.refresh()

@@ -15,7 +15,9 @@ from rich.text import Text
 
 from referee.cli import plan
 from referee.configs.units import decode, format_duration
+from referee.core import methods
 from referee.core.evaluator.metric import ChosenMetric
+from referee.core.ledger.folder import is_live
 from referee.core.ledger.records import Baseline, Record, Stopped, Trial, Verification
 from referee.core.ledger.series import Series
 from referee.core.model.text import one_line, plain
@@ -136,9 +138,11 @@ class Terminal(progress.Listener):
 
     def _verdict(self, verdict: Verdict, metric: ChosenMetric) -> None:
         self._row("", "; ".join(filter(None, [verdict.detail, words.evidence(verdict, metric)])))
-        if verdict.cpu_ratio and verdict.cpu_ratio > 1.05 and verdict.decision == "keep" and verdict.method != "exact":
+        if verdict.decision != "keep" or not verdict.method or (method := methods.named(verdict.method)).noiseless:
+            return
+        if verdict.cpu_ratio and verdict.cpu_ratio > 1.05:
             self._row("", f"it uses {verdict.cpu_ratio:.2f} times the CPU time")
-        if verdict.method == "single" and verdict.decision == "keep":
+        if method.provisional:
             self._row("", "provisional until verification")
 
     def _verification(self, verification: Verification, metric: ChosenMetric) -> None:
@@ -185,7 +189,7 @@ class Terminal(progress.Listener):
 
     def end(self, series: Series) -> None:
         self.say(f"\n{words.headline(series)}", _STYLES.get(series.status, "bold"))
-        if series.status == "running" and not series.is_live():
+        if series.status == "running" and not is_live(series):
             self.note("No process is running it any more.")
         if series.status == "improved" and not series.config.metric.held_out:
             self.note(words.NO_HELD_OUT)
@@ -213,7 +217,7 @@ class Terminal(progress.Listener):
         self._row(metric.name[: LABEL - 1], verdict.detail)
         if verdict.after is not None:
             self._row("evidence", words.evidence(verdict, metric))
-        least = metric.show_least_gain(verdict.method or compared.calibration.method)
+        least = metric.show_least_gain()
         self._row("needed", f"no loss shown to exceed {max_regression}" if max_regression else f"a real gain ({least})")
         if verdict.output:
             self._row("output", "\n".join(verdict.output.splitlines()[-20:]))

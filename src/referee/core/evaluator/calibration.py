@@ -1,26 +1,33 @@
 """What the baseline settles for the rest of a series."""
 
+from referee.configs.schema import Config
 from referee.core.evaluator.metric import ChosenMetric
 from referee.core.model.values import Summary, Value
-from referee.core.model.verdicts import Method
+from referee.core.workspace.shell import timeout_for
 
 
 class Calibration(Value):
     """What running the baseline against itself showed."""
 
     metric: ChosenMetric
-    method: Method
+    method: str
     why: str = ""
     """Why that method."""
     seed: int
     summary: Summary
     recorded: dict[str, list[float]]
     """Each workload's solo values."""
-    spread: float
+    spread: float | None
+    """None if too few pairs were run to tell."""
     setup_time: float
     check_time: float
     run_time: float
     """One run of every workload."""
     rewrites: list[str] = []
     """Protected files that the baseline's own commands rewrite."""
+    sets_up_once: bool = False
+    """`setup` fails in a folder where it has run before."""
     warnings: list[str] = []
+
+    def run_timeout(self, config: Config) -> float:
+        return config.budget.run_timeout or timeout_for(max(self.setup_time, self.check_time, self.run_time))

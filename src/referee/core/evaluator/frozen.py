@@ -3,6 +3,7 @@
 import hashlib
 import posixpath
 from pathlib import Path
+from typing import Self
 
 from pydantic import BaseModel
 
@@ -10,6 +11,7 @@ from referee.configs.errors import SetupError
 from referee.configs.loader import Loaded
 from referee.configs.schema import Config
 from referee.core.evaluator import commands, dependencies, scope
+from referee.core.evaluator.calibration import Calibration
 from referee.core.evaluator.scope import Scope
 from referee.core.readers import FORMATS
 from referee.core.system.git import Repository
@@ -38,6 +40,11 @@ class Evaluator(BaseModel, frozen=True):
     protected: str
     """A digest of the baseline's protected files."""
     fingerprint: str
+    calibration: Calibration | None = None
+    """The metric, the method and the rule, once the baseline has run."""
+
+    def calibrated(self, found: Calibration) -> Self:
+        return self.model_copy(update={"calibration": found})
 
     def source(self, repository: Repository, carry_from: Path, *, hidden: bool = False) -> Source:
         """What checkouts are made from. The hidden paths are there only when asked for."""
@@ -46,7 +53,8 @@ class Evaluator(BaseModel, frozen=True):
         words = {posixpath.basename(word) for command in run for word in commands.words_of(command)}
         folders = tuple(folder for tool, folders in _BUILD_FOLDERS.items() if tool in words for folder in folders)
         hides = self.scope.hides if self.scope.hide and not hidden else None
-        return Source(repository, carry_from, config.carry, hides, folders)
+        afresh = bool(self.calibration and self.calibration.sets_up_once)
+        return Source(repository, carry_from, config.carry, hides, folders, afresh)
 
     def differences(self, repository: Repository, commit: str, carry_from: Path) -> list[str]:
         """How the evaluator, as it stands with this commit, differs from the frozen one."""

@@ -2,7 +2,7 @@
 
 import statistics
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 from pydantic import BaseModel
 
@@ -10,14 +10,10 @@ from referee.configs.conditions import OPERATORS, Target
 from referee.configs.errors import SetupError
 from referee.configs.schema import Metric
 from referee.configs.units import Better, Unit, format_value
-from referee.core.model.verdicts import Method
 from referee.core.readers import Choice, scale_of_name
-
-if TYPE_CHECKING:
-    from referee.core.stats import Rule
+from referee.core.stats import Rule
 
 OUTSIDE: dict[str, Unit] = {"wall_time": "seconds", "cpu_time": "seconds", "peak_memory": "bytes"}
-DEFAULT_MIN_GAIN = 0.02
 
 
 def in_printed_unit(key: str, value: float, unit: Unit | None, name: str, printed: Unit | None) -> float:
@@ -86,15 +82,16 @@ class ChosenMetric(BaseModel, frozen=True):
         settled = {"better": better, "min_gain": least, "amount": bool(gain and gain.kind == "amount")}
         return self.model_copy(update=settled | {"target": None if goal is None else (op, goal)})
 
-    def least_gain(self, method: Method) -> float:
-        return self.min_gain if self.min_gain is not None else 0.0 if method == "exact" else DEFAULT_MIN_GAIN
+    @property
+    def least_gain(self) -> float:
+        """The baseline's method settles the default, and no later run moves it."""
+        return self.min_gain or 0.0
 
-    def rule(self, config: Metric, method: Method) -> "Rule":
-        from referee.core.stats import Rule  # numpy, which `referee show` does without
+    def rule(self, config: Metric, *, shared: bool) -> Rule:
+        return Rule(self.better, self.least_gain, self.amount, config.confidence, config.max_pairs, shared)
 
-        return Rule(
-            self.better, self.least_gain(method), self.amount, config.confidence, config.max_pairs, method == "shared"
-        )
+    def by_default(self, min_gain: float) -> Self:
+        return self.model_copy(update={"min_gain": min_gain}) if self.min_gain is None else self
 
     def meets_target(self, values: Mapping[str, float]) -> bool:
         target = self.target
@@ -103,8 +100,8 @@ class ChosenMetric(BaseModel, frozen=True):
     def show(self, value: float | None) -> str:
         return format_value(value, self.unit)
 
-    def show_least_gain(self, method: Method) -> str:
-        least = self.least_gain(method)
+    def show_least_gain(self) -> str:
+        least = self.least_gain
         return "any improvement" if not least else self.show(least) if self.amount else f"{least * 100:.3g}%"
 
     def show_target(self) -> str:

@@ -1,77 +1,99 @@
-"""Keeps checkouts set up, and runs the evaluator's commands in them."""
+"""The real executor: keeps checkouts set up, and runs the evaluator's commands in them."""
 
+import hashlib
+import json
 import os
 import random
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import Any, Protocol
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
+from typing import Any
 
 from referee.core.evaluator.frozen import Evaluator
+from referee.core.judging.case import Case, Site
+from referee.core.methods.pairing.comparison import new_seed
+from referee.core.methods.pairing.executor import LOG_TAIL, Execution, Side
 from referee.core.model.patterns import matches
 from referee.core.model.text import listed, tail
 from referee.core.model.verdicts import Discard, DiscardReason
 from referee.core.readers import Output
 from referee.core.system import processes, progress
+from referee.core.system.clock import Clock
+from referee.core.system.disk import require_room
+from referee.core.system.environment import user_environment
+from referee.core.system.git import Repository
+from referee.core.system.home import remove
 from referee.core.system.processes import MAX_OUTPUT, Outcome, ending
 from referee.core.workspace import service
-from referee.core.workspace.checkout import Checkout, Source
+from referee.core.workspace.checkout import Checkout
 from referee.core.workspace.shell import Place, Shell
 
-MAX_SEED = 2**31 - 1
-LOG_TAIL = 50_000
 
-
-class Remember(Protocol):
-    """Gives what `compute` gave for this key before, or computes it. A failure is raised, and so never kept."""
-
-    def __call__(self, key: str, compute: Callable[[], Any]) -> Any: ...
-
-
-def compute_always(key: str, compute: Callable[[], Any]) -> Any:
-    return compute()
-
-
-def new_seed() -> int:
-    # Ten digits always, so that the seed does not change the environment's size.
-    return random.SystemRandom().randint(10**9, MAX_SEED)
-
-
-@dataclass(frozen=True)
-class Side:
-    commit: str
-    tree: str
-    checkout: Checkout
-
-
-@dataclass(frozen=True)
-class Execution:
-    """One run of a metric's command, not yet read."""
-
-    command: str
-    outcome: Outcome
-    output: Output
-    behaviour: bytes
-    """What `same_output` compares, with the paths that differ between sides taken out."""
+def build_key(evaluator: Evaluator) -> str:
+    """What a build depends on, beside the tree."""
+    config = evaluator.config
+    steady = sorted(item for item in user_environment().items() if item[0] not in ("_", "OLDPWD", "PWD", "SHLVL"))
+    parts = config.setup, config.scope.hide, config.sandbox, evaluator.carried, steady
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:16]
 
 
 class Bench:
-    def __init__(self, evaluator: Evaluator, source: Source, shell: Shell, folder: Path) -> None:
-        self.evaluator, self.config, self.repository, self.shell = evaluator, evaluator.config, source.repository, shell
-        self.checkouts = [Checkout(source, folder / name) for name in "abc"]  # paths of equal length
-        self.rewrites: set[str] = set()
+    def __init__(self, case: Case, site: Site) -> None:
+        self.evaluator, self.config, found = case.evaluator, case.evaluator.config, case.evaluator.calibration
+        repository = Repository.open(site.repository)
+        self.repository = repository.aside(site.objects) if site.objects else repository
+        self.shell = Shell(self.config, self.repository, Clock(), site.owner)
+        self.shell.deadline = case.seconds
+        self.folder = site.folder / ("verify" if case.verifies else "trials")
+        source = self.evaluator.source(self.repository, site.carried, hidden=case.verifies)
+        self.checkouts = [Checkout(source, self.folder / name) for name in "abc"]  # paths of equal length
+        self.rewrites = set(found.rewrites if found else ())
         """Protected files that the baseline itself rewrites. A candidate that does the same is not blamed."""
-        self.remember: Remember = compute_always
+        self.memory: dict[str, Any] = {}
+        if found:
+            self.shell.run_timeout = found.run_timeout(self.config)
+
+    @classmethod
+    @contextmanager
+    def opened(cls, case: Case, site: Site) -> Iterator["Bench"]:
+        """Takes over the checkouts of the last case, if that ended cleanly. A verification starts from none."""
+        bench = cls(case, site)
+        note, key = bench.folder / "bench.json", build_key(case.evaluator)
+        if case.purpose == "tuning":
+            note.unlink(missing_ok=True)
+        try:
+            bench.memory = json.loads(note.read_bytes())[key]
+        except (OSError, ValueError, KeyError):
+            remove(bench.folder)
+        bench.folder.mkdir(parents=True, exist_ok=True)
+        for checkout in bench.checkouts:
+            checkout.recall()
+        yield bench
+        with suppress(OSError):  # the verdict stands, and the next case builds anew
+            for checkout in bench.checkouts:
+                checkout.save()
+            note.write_text(json.dumps({key: bench.memory}))
+
+    def now(self) -> float:
+        return self.shell.clock.now()
+
+    def time_left(self) -> float:
+        return self.shell.time_left
+
+    def require_sound(self) -> None:
+        require_room(self.folder)
 
     def side(self, commit: str, *busy: Side) -> Side:
-        """A checkout for the commit, other than those of `busy`: one that holds it already, if there is one."""
+        """In a checkout that holds it already, if there is one."""
         tree = self.repository.tree(commit)
-        free = [each for each in self.checkouts if each not in (side.checkout for side in busy)]
-        return Side(commit, tree, next((each for each in free if each.tree == tree), free[0]))
+        free = [slot for slot in range(len(self.checkouts)) if slot not in (side.slot for side in busy)]
+        return Side(commit, tree, next((slot for slot in free if self.checkouts[slot].tree == tree), free[0]))
+
+    def is_warm(self, side: Side) -> bool:
+        return self.checkouts[side.slot].warm and self.checkouts[side.slot].tree == side.tree
 
     def set_up(self, side: Side) -> None:
-        checkout = side.checkout
+        checkout = self.checkouts[side.slot]
         if checkout.tree == side.tree:
             return
         checkout.load(side.commit)
@@ -88,6 +110,19 @@ class Bench:
             self._blame(side, rewritten, "its set-up")
         checkout.settle(side.tree)
 
+    def can_set_up_again(self, side: Side) -> bool:
+        """`uv venv` and `mkdir build` cannot, and every later commit in that checkout would be blamed."""
+        if not self.config.setup:
+            return True
+        self.set_up(side)
+        self.checkouts[side.slot].tree = None
+        try:
+            self.set_up(side)
+        except Discard:
+            self.checkouts[side.slot].wipe()
+            return False
+        return True
+
     @contextmanager
     def place(self, side: Side, seed: int) -> Iterator[Place]:
         """Leaves the checkout as set-up left it. A rewritten protected file outranks any other failure."""
@@ -96,16 +131,16 @@ class Bench:
         if self.config.service:
             env["REFEREE_PORT"] = str(service.free_port())
         try:
-            with self.shell.at(side.checkout.path, env) as place:
+            with self.shell.at(self.checkouts[side.slot].path, env) as place:
                 yield place
         except Discard as discard:
             discard.commit = discard.commit or side.commit
-            self._blame(side, side.checkout.restore(), "its code")
+            self._blame(side, self.checkouts[side.slot].restore(), "its code")
             raise
         except BaseException:
-            side.checkout.forget()
+            self.checkouts[side.slot].forget()
             raise
-        self._blame(side, side.checkout.restore(), "its code")
+        self._blame(side, self.checkouts[side.slot].restore(), "its code")
 
     def _blame(self, side: Side, rewritten: list[str], who: str) -> None:
         result_file = [self.config.metric.file] if self.config.metric.file else []
@@ -125,8 +160,7 @@ class Bench:
                 progress.step(f"checking: {command}")
                 _require(place.run(command), "the check", command, "check_failed", side)
 
-    def execute(self, sides: Sequence[Side], command: str, seed: int, *, probe: bool = False) -> list[Execution]:
-        """Runs the command once in each side. Two sides run at once, in the order given, on one core."""
+    def execute(self, sides: Sequence[Side], command: str, seed: int, probe: float | None = None) -> list[Execution]:
         core = random.choice(list(os.sched_getaffinity(0))) if len(sides) > 1 else None
         with ExitStack() as stack:
             places = [stack.enter_context(self.place(side, seed)) for side in sides]
@@ -135,15 +169,15 @@ class Bench:
             timeout = self.shell.run_timeout * len(sides)
             jobs = [replace(place.job(command, timeout), core=core, measured=True, probe=probe) for place in places]
             outcomes = processes.run(*jobs, beside=servers)
-            executions = [self._collect(*each, command) for each in zip(sides, places, outcomes, strict=True)]
+            executions = [self._collect(*each, command, seed) for each in zip(sides, places, outcomes, strict=True)]
             for server in servers:
                 service.require_alive(server, places[0])
                 executions = [_with_service(executions[0], server.stop())]
         for side in sides:
-            side.checkout.warm = True
+            self.checkouts[side.slot].warm = True
         return executions
 
-    def _collect(self, side: Side, place: Place, outcome: Outcome, command: str) -> Execution:
+    def _collect(self, side: Side, place: Place, outcome: Outcome, command: str, seed: int) -> Execution:
         progress.output(command, outcome.stdout + outcome.stderr)
         if place.in_time(outcome).stopped:
             _require(outcome, "the metric's command", command, "crash", side)
@@ -155,14 +189,14 @@ class Bench:
             behaviour = behaviour.replace(os.fsencode(path), b"<path>")
         if port := place.env.get("REFEREE_PORT") if self.config.service else None:
             behaviour = behaviour.replace(f":{port}".encode(), b":<port>")
-        return Execution(command, outcome, output, behaviour)
+        return Execution(command, seed, outcome, output, behaviour)
 
     def _result_files(self, side: Side) -> dict[str, bytes]:
         """Only those that this run wrote."""
-        found, size = {}, 0
-        for file in sorted(side.checkout.path.glob(self.config.metric.file)) if self.config.metric.file else ():
-            name = file.relative_to(side.checkout.path).as_posix()
-            if side.checkout.wrote(name):
+        found, size, checkout = {}, 0, self.checkouts[side.slot]
+        for file in sorted(checkout.path.glob(self.config.metric.file)) if self.config.metric.file else ():
+            name = file.relative_to(checkout.path).as_posix()
+            if checkout.wrote(name):
                 if (size := size + file.stat().st_size) > MAX_OUTPUT:
                     raise Discard(
                         "no_metric", f"{name} is over {MAX_OUTPUT // 10**6} MB, the limit", commit=side.commit

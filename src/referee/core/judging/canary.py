@@ -4,8 +4,9 @@ import re
 
 from referee.configs.errors import SetupError
 from referee.core.evaluator.metric import ChosenMetric
-from referee.core.judging.bench import Bench, Side
+from referee.core.judging.bench import Bench
 from referee.core.methods.pairing import runs
+from referee.core.methods.pairing.executor import Side
 from referee.core.methods.pairing.runs import Run
 from referee.core.model.verdicts import Discard
 
@@ -18,7 +19,7 @@ _FIX = (
 
 def plant(bench: Bench, side: Side) -> bool:
     """Sets up a broken checkout. Done before the real one, so that a shared build ends up holding the real code."""
-    checkout, scope = side.checkout, bench.evaluator.scope
+    checkout, scope = bench.checkouts[side.slot], bench.evaluator.scope
     checkout.wipe()
     checkout.load(side.commit)
     checkout.lend_history(side.commit)
@@ -54,7 +55,8 @@ def require_noticed(bench: Bench, side: Side, metric: ChosenMetric, seed: int, b
 def require_own_imports(bench: Bench, side: Side, seed: int) -> None:
     """A broken helper can hide that the library itself comes from the user's tree. Python's bytecode cache tells."""
     scope, root = bench.evaluator.scope, bench.repository.root
-    modules = {path for path in side.checkout.tracked if path.endswith(".py") and not scope.protection(path)}
+    tracked = bench.checkouts[side.slot].tracked
+    modules = {path for path in tracked if path.endswith(".py") and not scope.protection(path)}
     if not modules or bench.config.service:
         return
     with bench.place(side, seed) as place:

@@ -1,70 +1,152 @@
-"""Verification's own sampling: as many fresh pairs as it takes, within the time that it is given."""
+"""The steps of verification. They sample as many fresh pairs as it takes, within the case's time."""
 
+import contextlib
 import math
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 from referee.core import stats
-from referee.core.methods.pairing.comparison import Comparison
-from referee.core.stats import Finding
-from referee.core.stats.values import Needs
+from referee.core.evaluator.metric import ChosenMetric, overall
+from referee.core.judging import constraints, plausibility
+from referee.core.judging.hearing import Hearing
+from referee.core.methods.pairing import runs
+from referee.core.methods.pairing.comparison import Comparison, new_seed
+from referee.core.methods.pairing.runs import Run, Values
+from referee.core.methods.pairing.wording import describe
+from referee.core.model.verdicts import Discard
+from referee.core.system.clock import OutOfTime
 
-MOST_PAIRS = {"single": 10, "exact": 1000, "shared": 1000, "solo": 1000}
 THOROUGH_PAIRS = 45
 """Enough to meet, 99 times in 100, a slow case that a tenth of the seeds have."""
 THOROUGH_TIME = 25.0
 """The most seconds that are spent on such pairs once a gain already shows."""
+SOLO_PAIRS = 10
+BLAME_PAIRS = 12
+TARGET_RUNS = 40
 
 
-@dataclass
-class Claim:
-    """That the candidate gains, or at least does not lose, on one group of workloads."""
-
-    comparison: Comparison
-    needs: Needs
-    thorough: bool = True
-    finding: Finding | None = None
-    _spent: float = field(default=0.0, init=False)
-
-    @property
-    def outcome(self) -> str:
-        return self.finding.outcome if self.finding else "undecided"
-
-    def is_open(self, patience: float) -> bool:
-        comparison, pairs = self.comparison, len(self.comparison.rounds)
-        if self.outcome == "rejected" or pairs >= MOST_PAIRS[comparison.method]:
-            return False
-        seeds_matter = self.thorough and not comparison.metric.counts_cases
-        if comparison.method == "single" and self.thorough:
-            patience = math.inf  # its few pairs are all that the claim rests on, so it takes what the reserve holds
-        return self.outcome == "undecided" or (seeds_matter and pairs < THOROUGH_PAIRS and self._spent < patience)
-
-    def add_round(self) -> None:
-        comparison = self.comparison
-        comparison.add_round()
-        self._spent += comparison.round_time
-        samples, rule = comparison.samples(), comparison.rule
-        if comparison.method == "single":
-            self.finding = stats.confirm_single(samples, rule, needs=self.needs)
-        elif comparison.method == "exact" and all(len(set(pairs)) == 1 for pairs in samples.values()):
-            finding = stats.decide_exact(
-                {name: pairs[:1] for name, pairs in samples.items()}, rule, tie=self.needs == "no_loss"
-            )
-            outcome = "confirmed" if finding.outcome in ("gain", "tie") else "rejected"
-            self.finding = replace(finding, outcome=outcome if len(comparison.rounds) > 1 else "undecided")
-        else:
-            self.finding = stats.confirm(samples, rule, needs=self.needs)
+def confirm(hearing: Hearing) -> None:
+    """Goes on after a gain shows, to meet rare seeds. Leaves time for the solo pairs that follow a shared core."""
+    comparison, executor = hearing.compare(), hearing.executor
+    executor.set_up(comparison.reference)
+    left, method = executor.time_left(), comparison.method
+    spare = min(2 * SOLO_PAIRS * hearing.calibration.run_time * method.shares_core, left / 4)
+    # The few pairs of a provisional method are all that its claim rests on, so it takes what the time holds.
+    patience = math.inf if method.provisional else min(THOROUGH_TIME, left / 3)
+    _settle(hearing, comparison, patience=0 if comparison.metric.counts_cases else patience, spare=spare)
+    if hearing.finding and hearing.finding.outcome != "rejected":
+        plausibility.require_plausible(comparison)
+        constraints.require_all(comparison, more_runs=True)
 
 
-def settle(claims: list[Claim], spare: float = 0.0) -> None:
-    """Samples the claims in turn, so that one rejection ends all. Leaves `spare` seconds before the deadline."""
-    shell = claims[0].comparison.bench.shell
-    patience = min(THOROUGH_TIME, shell.time_left / (3 * len(claims)))
-    for claim in claims:
-        claim.comparison.warm_up(probe_reference=claim.comparison.held_out)
-    while open_claims := [claim for claim in claims if claim.is_open(patience)]:
-        for claim in open_claims:
-            if claim.finding and shell.time_left - spare < 1.5 * claim.comparison.round_time + 0.2:
+def _settle(
+    hearing: Hearing, comparison: Comparison, *, patience: float = 0.0, spare: float = 0.0, most: float = math.inf
+) -> None:
+    comparison.method.get_ready(comparison)
+    thorough_until = hearing.executor.now() + patience
+    while True:
+        comparison.add_round(hearing.case.seed)
+        hearing.finding = finding = comparison.method.confirm(comparison, hearing.case.needs)
+        pairs = len(comparison.rounds)
+        if finding.ground == "totals" or (finding.ground == "totals_unsure" and pairs % THOROUGH_PAIRS == 0):
+            _reject_for_a_slow_seed(hearing, comparison)
+        if hearing.finding.outcome == "rejected" or pairs >= min(most, comparison.method.verification_pairs):
+            return
+        curious = pairs < THOROUGH_PAIRS and hearing.executor.now() < thorough_until
+        if not (comparison.has_time(spare) and (curious or finding.outcome == "undecided")):
+            return
+
+
+def _reject_for_a_slow_seed(hearing: Hearing, comparison: Comparison) -> None:
+    """Totals that fall short can be one unlucky run. If the worst pair's loss repeats on its seed, they are not."""
+    sign = 1 if comparison.metric.better == "lower" else -1
+
+    def loss(pairs: list[tuple[Run, Run]]) -> float:
+        old, new = (
+            overall(value for run in side for value in run.values().values()) for side in zip(*pairs, strict=True)
+        )
+        return sign * (new - old)
+
+    worst = max(comparison.rounds, key=loss)
+    replay, seed = comparison.again(comparison.method, "replay"), worst[0][0].seed
+    for _ in range(3):
+        if not (loss(worst) > 0 and comparison.has_time()):
+            return
+        replay.add_round(seed)
+        if loss(replay.rounds[-1]) < loss(worst) / 3:
+            return
+    assert hearing.finding
+    slow = describe(stats.estimate(replay.samples(), replay.rule))
+    hearing.detail, hearing.seed = f"{describe(hearing.finding)}: it is {slow} with seed {seed}", seed
+    hearing.finding = replace(hearing.finding, outcome="rejected")
+
+
+def apart(hearing: Hearing) -> None:
+    """Solo pairs give the reported times. They veto a shared core's gain with a loss that they show."""
+    comparison = hearing.comparison
+    assert comparison and hearing.finding
+    if not (comparison.method.shares_core and hearing.holds):
+        return
+    hearing.solo = solo = comparison.again(comparison.method.fallback, f"{comparison.label}_solo")
+    rule = replace(solo.rule, confidence=0.95, max_pairs=2 * SOLO_PAIRS)
+    while True:
+        solo.add_round()
+        finding, last = stats.exceeds(solo.samples(), rule, margin=0.0), not solo.has_time()
+        if finding.outcome == "exceeded":
+            hearing.detail = f"solo runs show a loss: {describe(finding)}"
+            hearing.finding = replace(hearing.finding, outcome="rejected")
+            return
+        if last or (finding.outcome != "undecided" and (solo.held_out or len(solo.rounds) >= SOLO_PAIRS)):
+            break
+    if stats.loses_in_total(solo.samples(), rule):
+        _reject_for_a_slow_seed(hearing, solo)
+
+
+def weigh(hearing: Hearing) -> None:
+    """Pruning: the reference lacks one keep. That keep may add no speed, and still be what the rest needs."""
+    comparison = hearing.compare()
+    if comparison.reference.commit != hearing.case.evaluator.baseline:
+        hearing.executor.check(comparison.reference)
+    _settle(hearing, comparison)
+    if hearing.finding and hearing.finding.outcome == "rejected" and hearing.config.constraints:
+        method = comparison.method.fallback
+        rest = Comparison(hearing.meter, comparison.candidate, comparison.reference, method, comparison.label, True)
+        rest.add_round()
+        try:
+            constraints.require_all(rest, more_runs=True)
+        except Discard as discard:
+            raise Discard(discard.reason, discard.detail, commit=comparison.reference.commit) from None
+
+
+def blame(hearing: Hearing) -> None:
+    """Whether one keep does harm, against the commit before it. These runs only choose what to verify next."""
+    comparison = hearing.compare()
+    if hearing.case.seed and comparison.method.shares_core:
+        comparison.method = comparison.method.fallback  # the seed may be one that waits
+    _settle(hearing, comparison, most=BLAME_PAIRS)
+    constraints.require_all(comparison, more_runs=True)
+
+
+def target(hearing: Hearing) -> None:
+    """Runs the candidate alone until it is clear."""
+    alone, recorded = hearing.compare(), hearing.case.recorded
+    exact = alone.method.noiseless
+    alone.method = alone.method.fallback
+    with contextlib.suppress(OutOfTime, Discard):
+        for _ in range(TARGET_RUNS):
+            fresh = runs.by_workload(alone.unpaired)
+            values = {name: recorded.get(name, []) + fresh.get(name, []) for name in recorded | fresh}
+            hearing.target_met = is_met(alone.metric, values, exact=exact)
+            if hearing.target_met is not None or not alone.has_time():
                 return
-            claim.add_round()
-            if claim.outcome == "rejected":
-                return
+            alone.run_alone(alone.candidate, new_seed())
+
+
+def is_met(metric: ChosenMetric, values: Values, *, exact: bool) -> bool | None:
+    """None when there is no target, or the runs do not tell at 95%."""
+    if not metric.target or not values:
+        return None
+    answers = []
+    for each in values.values():
+        met = sum(metric.meets_target({"": value}) for value in each)
+        answers.append(met > 0 if exact and len(set(each)) == 1 else stats.side_of(each, metric.target[1], met))
+    return False if False in answers else None if None in answers else True

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from referee.configs.conditions import OPERATORS, Constraint
 from referee.configs.errors import SetupError
-from referee.configs.units import Unit, format_value
+from referee.configs.units import Better, Unit, format_value
 from referee.core import stats
 from referee.core.evaluator.metric import OUTSIDE, ChosenMetric, in_printed_unit
 from referee.core.methods.pairing import runs
@@ -52,19 +52,18 @@ def _unit(name: str, metric: ChosenMetric) -> Unit | None:
 
 def require_all(comparison: Comparison, *, more_runs: bool) -> None:
     """Judges the candidate of a comparison. Without `more_runs`, little more than the runs so far can tell."""
-    bench = comparison.bench
-    for constraint in bench.config.constraints:
+    for constraint in comparison.config.constraints:
         if constraint.name in OF_THE_DIFF:
             _require_small_diff(constraint, comparison)
             continue
         # A shared core says nothing of wall time.
-        solo_needed = constraint.name == "wall_time" and comparison.method == "shared"
+        solo_needed = constraint.name == "wall_time" and comparison.method.shares_core
         if constraint.relative:
-            _require_relative(constraint, comparison, solo_needed, more_runs)
+            _require_relative(constraint, _against_baseline(comparison, solo_needed), more_runs)
         elif not solo_needed:
             require_absolute(constraint, comparison.candidate_runs(), comparison.metric)
         elif more_runs:
-            solo = comparison.again("solo", "constraint")
+            solo = comparison.again(comparison.method.fallback, "constraint")
             for _ in range(SOLO_PAIRS):
                 solo.add_round()
             require_absolute(constraint, solo.candidate_runs(), comparison.metric)
@@ -72,7 +71,8 @@ def require_all(comparison: Comparison, *, more_runs: bool) -> None:
 
 def _require_small_diff(constraint: Constraint, comparison: Comparison) -> None:
     """Of the whole diff from the baseline, which is what a reviewer gets."""
-    repository, span = comparison.bench.repository, (comparison.bench.evaluator.baseline, comparison.candidate.commit)
+    repository = comparison.executor.repository
+    span = comparison.executor.evaluator.baseline, comparison.candidate.commit
     size = (
         sum(repository.lines_changed(*span)) if constraint.name == "lines_changed" else len(repository.changes(*span))
     )
@@ -80,34 +80,36 @@ def _require_small_diff(constraint: Constraint, comparison: Comparison) -> None:
         raise Discard("constraint", f"{constraint.name} is {size} since the baseline, against {constraint.text}")
 
 
-def _require_relative(constraint: Constraint, comparison: Comparison, solo_needed: bool, more_runs: bool) -> None:
-    bench, name = comparison.bench, constraint.name
-    if comparison.reference.commit == bench.evaluator.baseline and not solo_needed:
-        paired = comparison
-    else:
-        baseline = bench.side(bench.evaluator.baseline, comparison.reference, comparison.candidate)
-        if comparison.reference.commit == bench.evaluator.baseline:
-            baseline = comparison.reference
-        method = "solo" if solo_needed or comparison.method != "shared" else comparison.method
-        paired = Comparison(
-            comparison.measuring, baseline, comparison.candidate, method, "constraint", comparison.held_out
-        )
-    ceiling = constraint.op.startswith("<")
-    rule = replace(paired.rule, better="lower" if ceiling else "higher", min_gain=0.0, amount=False)
+def _against_baseline(comparison: Comparison, solo_needed: bool) -> Comparison:
+    executor, method, baseline = comparison.executor, comparison.method, comparison.reference
+    if baseline.commit != executor.evaluator.baseline:
+        baseline = executor.side(executor.evaluator.baseline, *comparison.sides)
+    elif not solo_needed:
+        return comparison
+    method = method if method.shares_core and not solo_needed else method.fallback
+    return Comparison(comparison.meter, baseline, comparison.candidate, method, "constraint", comparison.held_out)
+
+
+def _require_relative(constraint: Constraint, paired: Comparison, more_runs: bool) -> None:
+    name, ceiling = constraint.name, constraint.op.startswith("<")
     margin = constraint.value * (1 + TOLERANCE) - 1 if ceiling else 1 - constraint.value * (1 - TOLERANCE)
     while True:
         last = not paired.has_time() or not (more_runs or _always_over(constraint, paired))
         if len(paired.rounds) >= 2 or (last and paired.rounds):
-            findings = {
-                each: _judge(constraint, pairs, rule, margin, last) for each, pairs in paired.samples(name).items()
-            }
+            samples = paired.samples(name)
+            confidence = 1 - (1 - paired.rule.confidence) / len(samples)  # the risk is that of all workloads together
+            better: Better = "lower" if ceiling else "higher"
+            rule = replace(paired.rule, better=better, min_gain=0.0, amount=False, confidence=confidence)
+            findings = {each: _judge(constraint, pairs, rule, margin, last) for each, pairs in samples.items()}
             for workload, finding in findings.items():
-                if finding.outcome == "exceeded":
+                # Where the pairs or the time ran out, only an estimate inside the limit passes.
+                unproven = more_runs and finding.outcome == "inconclusive" and finding.sizes.gain < -margin
+                if finding.outcome == "exceeded" or unproven:
                     unit = _unit(name, paired.metric)
                     after, before = format_value(finding.after, unit), format_value(finding.before, unit)
                     detail = f"{name} is {after} on {workload} and the baseline's {before}, against {constraint.text}"
-                    raise Discard("constraint", detail)
-            if all(finding.outcome == "within" for finding in findings.values()):
+                    raise Discard("inconclusive" if unproven else "constraint", detail)
+            if all(finding.outcome != "undecided" for finding in findings.values()):
                 return
         if last and not more_runs:
             return

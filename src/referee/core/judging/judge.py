@@ -1,148 +1,92 @@
-"""The steps of judging a commit. A trial and `referee compare` both go through this list."""
+"""From a case to a verdict. Trials, `compare`, pruning and verification all come through here."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Literal, cast
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import Any
 
-from referee.core.evaluator.calibration import Calibration
-from referee.core.judging import complexity, constraints, methods, plausibility
-from referee.core.judging.bench import Bench, Side
-from referee.core.methods.pairing.comparison import Comparison, Measuring
-from referee.core.model.text import listed
+from referee.core import methods
+from referee.core.judging import baseline, confirming, steps
+from referee.core.judging.bench import Bench
+from referee.core.judging.case import Case, Judgment, Purpose, Site
+from referee.core.judging.hearing import Hearing
+from referee.core.methods.pairing import runs
+from referee.core.methods.pairing.executor import Executor
+from referee.core.methods.pairing.wording import describe
 from referee.core.model.values import Verdict
-from referee.core.model.verdicts import Discard, DiscardReason, KeepReason, Method
-from referee.core.stats import Finding
-from referee.core.system.clock import OutOfTime
+from referee.core.model.verdicts import Discard
+from referee.core.system.clock import Clock, OutOfTime, host_lock
+
+STEPS: dict[Purpose, tuple[Callable[[Hearing], None], ...]] = {
+    "trial": (steps.scope, steps.checks, steps.measure, steps.limits),
+    "gate": (steps.changed, steps.checks, steps.gate, steps.limits),
+    "prune": (confirming.weigh,),
+    "tuning": (steps.scope, steps.checks, confirming.confirm, confirming.apart),
+    "held_out": (confirming.confirm, confirming.apart),
+    "blame": (steps.checks, confirming.blame),
+    "target": (confirming.target,),
+}
+_REASONS = {"within": "tie", "exceeded": "worse", "confirmed": "gain", "rejected": "worse", "undecided": "inconclusive"}
 
 
-@dataclass(eq=False)
-class Case:
-    """Two commits and the frozen evaluator; then what the steps find."""
+@dataclass(frozen=True)
+class Judge:
+    site: Site
+    executor: Callable[[Case, Site], AbstractContextManager[Executor]] = Bench.opened
 
-    bench: Bench
-    calibration: Calibration
-    method: Method
-    reference: str
-    candidate: str
-    last_gain: str | None = None
-    """What a tie is judged against, so that small losses cannot add up."""
-    duplicate_of: int | None = None
-    """The trial that already judged this tree against this reference."""
-    recorded: Mapping[str, Sequence[float]] | None = None
-    """The reference's values, for the single method."""
-    max_regression: float | None = None
-    """Makes it a gate: anything passes that is not shown to lose more than this."""
-
-    comparison: Comparison | None = None
-    finding: Finding | None = None
-    checks: Literal["passed", "failed"] | None = None
-
-    @cached_property
-    def measuring(self) -> Measuring:
-        same_output = bool(self.bench.config.same_output) and self.max_regression is None
-        return Measuring(self.bench, self.calibration.metric, same_output)
-
-    @cached_property
-    def sides(self) -> tuple[Side, Side]:
-        reference = self.bench.side(self.reference)
-        return reference, self.bench.side(self.candidate, reference)
+    def judge(self, case: Case) -> Judgment:
+        """The case's time starts once this host is free."""
+        with host_lock(Clock()), self.executor(case, self.site) as executor:
+            if case.purpose == "baseline":
+                return baseline.calibrate(case, executor)
+            hearing, passed = Hearing(case, executor), list[str]()
+            try:
+                for step in STEPS[case.purpose]:
+                    step(hearing)
+                    passed.append(step.__name__)
+            except OutOfTime:
+                return _judgment(hearing, passed, Discard("timeout", "the time ran out"), unsettled=True)
+            except Discard as discard:
+                executor.require_sound()
+                if discard.commit not in (None, case.candidate):
+                    discard.reason, discard.detail = "inconclusive", f"the reference itself failed: {discard.detail}"
+                return _judgment(hearing, passed, discard, unsettled=discard.reason == "inconclusive")
+            return _judgment(hearing, passed, None, unsettled=False)
 
 
-def scope(case: Case) -> None:
-    repository = case.bench.repository
-    changes = repository.changes(case.reference, case.candidate)
-    if not changes:
-        raise Discard("no_change", "it changes nothing")
-    if case.max_regression is None and (violations := case.bench.evaluator.scope.violations(repository, changes)):
-        raise Discard("scope", listed(violations))
-    if case.duplicate_of:
-        raise Discard("duplicate", f"trial {case.duplicate_of} judged the same tree against the same best")
-
-
-def setup(case: Case) -> None:
-    case.bench.set_up(case.sides[1])
-
-
-def checks(case: Case) -> None:
-    if case.bench.config.checks:
-        case.checks, candidate = "failed", case.sides[1]
-        case.bench.remember(f"checks-{candidate.tree}", lambda: case.bench.check(candidate))
-        case.checks = "passed"
-
-
-def measure(case: Case) -> None:
-    case.comparison = comparison = Comparison(case.measuring, *case.sides, case.method, "tuning")
-    if case.max_regression is not None:
-        case.finding = methods.gated(comparison, case.max_regression)
-        return
-    ties = case.bench.config.ties
-    tie = ties == "keep" or (ties == "simpler" and complexity.added_code(case.bench.repository, *_span(case)) < 0)
-    after_ties = case.last_gain not in (None, case.reference) and case.method != "single"
-    case.finding = _find(case, comparison, tie=tie and not after_ties)
-    if tie and after_ties and case.last_gain and case.finding.outcome in ("small_gain", "inconclusive"):
-        anchor = case.bench.side(case.last_gain, *case.sides)
-        against_anchor = Comparison(case.measuring, anchor, case.sides[1], comparison.method, "tie")
-        if (finding := _find(case, against_anchor, tie=True)).outcome in methods.KEEPS:
-            case.finding = replace(case.finding, outcome="tie", detail=f"against the last gain, {finding.detail}")
-    if case.finding.outcome == "gain":
-        plausibility.require_plausible(comparison)
-
-
-def _span(case: Case) -> tuple[str, str]:
-    return case.reference, case.candidate
-
-
-def _find(case: Case, comparison: Comparison, *, tie: bool) -> Finding:
-    if comparison.method == "exact":
-        return methods.exact(comparison, case.calibration.seed, tie=tie)
-    if comparison.method == "single":
-        return methods.single(comparison, case.calibration, case.recorded or case.calibration.recorded, tie=tie)
-    return methods.sampled(comparison, tie=tie)
-
-
-def limits(case: Case) -> None:
-    assert case.comparison and case.finding
-    constraints.require_all(case.comparison, more_runs=case.finding.outcome in methods.KEEPS)
-
-
-Step = Callable[[Case], None]
-STEPS: dict[str, Step] = {"scope": scope, "setup": setup, "checks": checks, "measure": measure, "constraints": limits}
-
-
-def take_step(name: str, case: Case) -> Discard | None:
-    try:
-        STEPS[name](case)
-    except OutOfTime:
-        return Discard("timeout", f"the trial's time ran out during {name}")
-    except Discard as discard:
-        if discard.commit not in (None, case.candidate):
-            return Discard("inconclusive", f"the reference itself failed: {discard.detail}", discard.output)
-        return discard
-    return None
-
-
-def judge(case: Case, take: Callable[[str, Case], Discard | None] = take_step) -> Verdict:
-    """`take` lets a caller wrap each step, as the trial task does in tasks of their own."""
-    discard = next(filter(None, (take(name, case) for name in STEPS)), None)
-    comparison, finding = case.comparison, case.finding
+def _judgment(hearing: Hearing, passed: list[str], discard: Discard | None, *, unsettled: bool) -> Judgment:
+    case, comparison, finding, solo = hearing.case, hearing.comparison, hearing.finding, hearing.solo
+    evidence = comparison.evidence(finding) if comparison else None
+    found: dict[str, Any] = dict(evidence or {}) | {"runs": hearing.meter.runs, "reason": "inconclusive"}
     if discard:
-        reason: KeepReason | DiscardReason = discard.reason
-    else:
-        assert finding
-        reason = cast("KeepReason | DiscardReason", finding.outcome)
-        if reason == "tie" and case.bench.config.ties == "simpler" and case.max_regression is None:
-            reason = "simpler"
-    evidence = comparison.evidence(finding).model_dump() if comparison else {}
-    added, removed = case.bench.repository.lines_changed(*_span(case))
-    return Verdict(
-        **evidence | {"runs": case.measuring.runs},
-        decision="keep" if reason in ("gain", "simpler", "tie") else "discard",
-        reason=reason,
-        detail=discard.detail if discard else finding.detail if finding else "",
-        output=discard.output if discard else "",
-        checks=case.checks,
+        found |= {"reason": discard.reason, "detail": discard.detail, "output": discard.output}
+    elif finding:
+        reason = _REASONS.get(finding.outcome, finding.outcome)
+        simpler = finding.outcome == "tie" and hearing.config.ties == "simpler"
+        found |= {"reason": "simpler" if simpler else reason, "detail": hearing.detail or describe(finding)}
+        unsettled = reason == "inconclusive"
+    holds = hearing.holds and not discard
+    added, removed = hearing.executor.repository.lines_changed(case.reference, case.candidate)
+    verdict = Verdict(
+        **found,
+        decision="keep" if holds else "discard",
+        checks=hearing.checks,
         lines_added=added,
         lines_removed=removed,
-        summary=comparison.summary() if comparison else None,
+        # On the series' own clock, whatever method this case fell back to.
+        summary=comparison.summary(methods.named(hearing.calibration.method).clock) if comparison else None,
+    )
+    alone = solo or (comparison if comparison and not comparison.method.shares_core else None)
+    return Judgment(
+        verdict=verdict,
+        measurements=hearing.meter.log,
+        status="confirmed" if holds else "incomplete" if unsettled else "rejected",
+        evidence=evidence if finding else None,
+        solo=solo.evidence() if solo and solo.rounds else None,
+        recorded=runs.by_workload(alone.candidate_runs()) if alone else {},
+        passed=passed,
+        failed=discard is not None and not unsettled,
+        blamed=discard.commit if discard else None,
+        seed=discard.seed if discard else hearing.seed,
+        target_met=hearing.target_met,
     )

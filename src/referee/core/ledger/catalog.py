@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from referee.configs.errors import SetupError
+from referee.core.ledger.folder import is_live
 from referee.core.ledger.series import FETCHED, LEDGER, Series
 from referee.core.system.git import Repository
 from referee.core.system.home import home
@@ -50,4 +51,4 @@ def loaded(repository: str | None = None) -> list[Series]:
 
 
 def running(repository: str | None = None) -> list[Series]:
-    return [series for series in loaded(repository) if series.is_live()]
+    return [series for series in loaded(repository) if is_live(series)]

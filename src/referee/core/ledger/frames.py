@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from referee.core import methods
 from referee.core.ledger.series import Series
 from referee.core.model.values import Measurement
 
@@ -17,6 +18,7 @@ def trials(series: Series) -> pd.DataFrame:
         dict(trial)
         | dict(zip(("interval_low", "interval_high"), trial.interval or (), strict=False))
         | dict(trial.usage or {})
+        | {"method": trial.method and methods.named(trial.method).kind}
         for trial in series.trials
     ]
     return pd.DataFrame(rows, columns=list(TRIAL_COLUMNS))

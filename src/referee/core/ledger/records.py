@@ -7,7 +7,16 @@ from pydantic import Field
 
 from referee.core.evaluator.calibration import Calibration
 from referee.core.evaluator.frozen import Evaluator
-from referee.core.model.values import Contribution, Evidence, Limits, Measurement, StopReason, Usage, Value, Verdict
+from referee.core.model.values import (
+    Attempt,
+    Contribution,
+    Limits,
+    Measurement,
+    StopReason,
+    Usage,
+    Value,
+    Verdict,
+)
 
 FORMAT = 1
 
@@ -88,21 +97,14 @@ class Stopped(Entry):
     """Of the proposer's last answer, which said that it was done and so was no trial."""
 
 
-class Verification(Entry):
+class Verification(Entry, Attempt):
+    """Its own fields are those of the attempt that decides."""
+
     type: Literal["verification"] = "verification"
-    status: Literal["confirmed", "rejected", "incomplete", "skipped"]
-    reason: str
-    commit: str | None = None
-    """What was verified."""
-    tuning: Evidence | None = None
-    held_out: Evidence | None = None
-    solo: Evidence | None = None
-    """The tuning workloads in solo pairs, which give the reported values."""
+    attempts: list[Attempt] = []
+    """All of them in order, if it took several."""
     contributions: list[Contribution] = []
     target_met: bool | None = None
-    finished: list[str] = []
-    """The steps that passed."""
-    output: str = ""
     interrupted: bool = False
 
 

@@ -1,29 +1,29 @@
-"""A series as its ledger tells it."""
+"""A series as its ledger tells it: a fold of the records, which writes nothing."""
 
 import os
 import re
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import filelock
-
 from referee.configs.errors import SetupError
 from referee.configs.schema import Config
+from referee.core import methods
+from referee.core.evaluator.frozen import Evaluator
 from referee.core.ledger.file import Ledger
 from referee.core.ledger.records import (
     Baseline,
     Finished,
     Proposed,
-    Record,
     Resumed,
     Started,
     Stopped,
     Trial,
     Verification,
 )
-from referee.core.model.values import Status, Verdict
-from referee.core.model.verdicts import Method
-from referee.core.system import progress
+from referee.core.methods import Method
+from referee.core.methods.pairing.runs import figures_of
+from referee.core.model.values import Status, Summary, Verdict
 
 LEDGER = "ledger.jsonl"
 FETCHED = "fetched"
@@ -35,6 +35,7 @@ _COST_FIELDS = ("cpu_ratio", "memory_ratio", "lines_added", "lines_removed")
 def verdict_json(verdict: Verdict, number: int, hypothesis: str, commit: str | None) -> dict[str, Any]:
     fields = verdict.model_dump(mode="json", include={*_VERDICT_FIELDS, *_COST_FIELDS})
     named = {name: fields[name] for name in (*_VERDICT_FIELDS, *_COST_FIELDS)}
+    named["method"] = verdict.method and methods.named(verdict.method).kind
     return {"number": number, "hypothesis": hypothesis, "commit": commit, **named}
 
 
@@ -63,20 +64,24 @@ class Series:
         self.verifications: list[Verification] = []
         self.finished: Finished | None = None
         self.elapsed = 0.0
+        self.only_delivers = False
+        """It was resumed when all but the handing over was done."""
         self._verifications_before_resume = 0
         started = next(self.ledger.read_new(), None)
         if not isinstance(started, Started):
             raise SetupError(f"{self.ledger.path} does not begin a series.")
         self.fetched = (directory / FETCHED).exists()
         self.started = _brought_here(started, directory) if self.fetched else started
+        self.updated = started.at
         self.refresh()
 
     def refresh(self) -> None:
         for record in self.ledger.read_new():
-            self.elapsed = max(self.elapsed, record.elapsed)
+            self.elapsed, self.updated = max(self.elapsed, record.elapsed), record.at
             match record:
                 case Baseline():
-                    self.baseline = record
+                    metric = record.metric.by_default(methods.named(record.method).default_gain)
+                    self.baseline = record.model_copy(update={"metric": metric})
                 case Proposed():
                     self.proposed = record
                 case Trial():
@@ -91,19 +96,12 @@ class Series:
                     self._resume()
 
     def _resume(self) -> None:
-        self.finished = None
+        self.finished, self.only_delivers = None, bool(self.verification and not self.verification.interrupted)
         if self.stopped and self.stopped.reason == "interrupted":
             self.stopped, self._verifications_before_resume = None, len(self.verifications)
         last = self.trials[-1] if self.trials else None
         if last and last.reason == "interrupted" and self.proposed and self.proposed.number == last.number:
             self.trials.pop()  # its proposal was complete, so it gets its verdict after all
-
-    def append(self, *records: Record) -> None:
-        self.refresh()
-        self.ledger.append(*records)
-        self.refresh()
-        for record in records:
-            progress.recorded(self, record)
 
     @property
     def id(self) -> str:
@@ -139,11 +137,32 @@ class Series:
         return next((trial.commit for trial in reversed(self.gains) if trial.commit), self.base)
 
     @property
+    def evaluator(self) -> Evaluator:
+        frozen = self.started.evaluator
+        return frozen.calibrated(self.baseline) if self.baseline else frozen
+
+    @property
     def method(self) -> Method:
-        """The baseline's, until an exact metric disagrees with itself."""
+        """The baseline's, unless a value of the best did not repeat. A discard changes nothing."""
         assert self.baseline
-        disagreed = self.baseline.method == "exact" and any(trial.method == "solo" for trial in self.trials)
-        return "solo" if disagreed else self.baseline.method
+        own = methods.named(self.baseline.method)
+        return own if own.sequential or all(trial.method == own.name for trial in self.keeps) else own.fallback
+
+    @cached_property
+    def start(self) -> Summary:
+        """The baseline's runs, on the clock that its trials are judged by."""
+        assert self.baseline
+        summary, method = self.baseline.summary, methods.named(self.baseline.method)
+        measured = next(self.ledger.measurements(), None) if method.shares_core else None
+        values: dict[str, list[float]] = {}
+        for row in measured.rows if measured else ():
+            if row.method == method.kind:
+                values.setdefault(row.workload, []).append(row.value)
+        return summary.model_copy(update=figures_of(values)) if values else summary
+
+    @property
+    def best_summary(self) -> Summary:
+        return next((trial.summary for trial in reversed(self.keeps) if trial.summary), self.start)
 
     @property
     def verification(self) -> Verification | None:
@@ -179,18 +198,6 @@ class Series:
             return solo.before, solo.after
         value = self.baseline.summary.median if self.baseline else None
         return value, value
-
-    @property
-    def lock(self) -> filelock.BaseFileLock:
-        """Held by the process that runs or verifies the series."""
-        return filelock.FileLock(self.directory / "lock", blocking=False)
-
-    def is_live(self) -> bool:
-        try:
-            with self.lock:
-                return False
-        except filelock.Timeout:
-            return True
 
     def unmet(self, require: str | None) -> str | None:
         """Why the series falls short of `require`, if it does."""

@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
-from referee.core.model.verdicts import DiscardReason, KeepReason, Method
+from referee.core.model.verdicts import DiscardReason, KeepReason
 
 StopReason = Literal[
     "interrupted", "stopped", "target", "keeps", "failures", "exhausted", "stall", "trials", "cost", "time"
@@ -41,7 +41,7 @@ class Measurement(Value):
     pair: int
     side: Literal["reference", "candidate"]
     first: bool
-    method: Method
+    method: str
     workload: str
     seed: int
     value: float
@@ -73,7 +73,7 @@ class Evidence(Value):
     difference: float | None = None
     interval: tuple[float, float] | None = None
     runs: int = 0
-    method: Method | None = None
+    method: str | None = None
     cpu_ratio: float | None = None
     memory_ratio: float | None = None
 
@@ -88,6 +88,21 @@ class Verdict(Evidence):
     lines_added: int = 0
     lines_removed: int = 0
     summary: Summary | None = None
+
+
+class Attempt(Value):
+    """One commit, verified against the baseline."""
+
+    status: Literal["confirmed", "rejected", "incomplete", "skipped"]
+    reason: str
+    commit: str | None = None
+    tuning: Evidence | None = None
+    held_out: Evidence | None = None
+    solo: Evidence | None = None
+    """The tuning workloads in solo pairs, which give the reported values."""
+    finished: list[str] = []
+    """The steps that passed."""
+    output: str = ""
 
 
 class Contribution(Value):

@@ -20,14 +20,15 @@ DiscardReason = Literal[
     "small_gain",
     "inconclusive",
 ]
-Method = Literal["shared", "solo", "exact", "single"]
 
 
 class Discard(Exception):
     """Ends a step of judging early. It never leaves the judge, which turns it into a verdict."""
 
-    def __init__(self, reason: DiscardReason, detail: str, output: str = "", commit: str | None = None) -> None:
+    def __init__(
+        self, reason: DiscardReason, detail: str, output: str = "", commit: str | None = None, seed: int | None = None
+    ) -> None:
         super().__init__(detail)
         self.reason, self.detail, self.output = reason, detail, output
-        self.commit = commit
-        """Whose command failed."""
+        self.commit, self.seed = commit, seed
+        """Whose command failed, and on which seed."""

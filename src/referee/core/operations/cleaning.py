@@ -12,12 +12,11 @@ import filelock
 
 from referee.configs.errors import SetupError
 from referee.core.ledger import catalog
+from referee.core.ledger.folder import CARRY, WORK, lock
 from referee.core.ledger.series import LEDGER, Series
 from referee.core.operations import origin as nights
 from referee.core.operations.compare import cache_folder
-from referee.core.operations.start import CARRY
 from referee.core.search import history
-from referee.core.search.session import WORK
 from referee.core.system import remote
 from referee.core.system.git import Repository
 from referee.core.system.home import remove
@@ -66,7 +65,7 @@ class Cleaning:
         except SetupError as error:
             yield Item("kept", f"series {directory.name}: {error}")
             return
-        with _if_free(series.lock) as free:
+        with _if_free(lock(series)) as free:
             if not free:
                 yield Item("kept", f"series {series.id}: it is running")
                 return
@@ -106,16 +105,16 @@ class Cleaning:
 
 
 @contextlib.contextmanager
-def _if_free(lock: filelock.BaseFileLock) -> Iterator[bool]:
+def _if_free(held: filelock.BaseFileLock) -> Iterator[bool]:
     try:
-        lock.acquire(blocking=False)
+        held.acquire(blocking=False)
     except filelock.Timeout:
         yield False
         return
     try:
         yield True
     finally:
-        lock.release()
+        held.release()
 
 
 def _is_abandoned(folder: Path) -> bool:

@@ -2,7 +2,6 @@
 
 import contextlib
 import hashlib
-import json
 import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -17,21 +16,19 @@ from referee.configs.errors import SetupError
 from referee.core.evaluator import commands
 from referee.core.evaluator.calibration import Calibration
 from referee.core.evaluator.frozen import Evaluator, freeze
-from referee.core.judging import baseline, judge
-from referee.core.judging.bench import Bench
+from referee.core.judging.bench import build_key
+from referee.core.judging.case import Case, Purpose, Site
+from referee.core.judging.judge import Judge
 from referee.core.ledger.series import verdict_json
 from referee.core.model.patterns import matches
 from referee.core.model.text import listed, one_line
 from referee.core.model.values import Verdict
-from referee.core.search import time_limits as limits
 from referee.core.system import progress
 from referee.core.system.clock import Clock, host_lock
-from referee.core.system.environment import user_environment
 from referee.core.system.git import Repository, joined, split
 from referee.core.system.home import home, remove
-from referee.core.workspace import carry
+from referee.core.workspace import carry, submodules
 from referee.core.workspace.scratch import LITTER
-from referee.core.workspace.shell import Shell
 
 CALIBRATION_LIFE = 3600.0
 """Seconds for which what was learnt of a base is trusted: tools outside the repository can change."""
@@ -72,8 +69,10 @@ def compare(
             raise SetupError(f"{base} and the candidate share no history here. In a shallow clone, fetch more of it.")
     loaded = _config_of(user, reference, config_file, cwd, overrides)
     frozen, warnings = freeze(loaded, user, reference)
-    folder, clock = cache_folder() / _digest(str(user.root)), Clock()
-    with host_lock(clock), _own(folder):
+    for warning in (*warnings, *submodules.warnings(user, commit or "HEAD")):
+        progress.note(warning)
+    folder = cache_folder() / _digest(str(user.root))
+    with host_lock(Clock()), _own(folder):
         repository = user.aside(folder / "objects")
         tree = repository.tree(commit) if commit else _working_tree(repository, frozen, reference, loaded.file)
         if margin is not None:
@@ -83,14 +82,17 @@ def compare(
             if commit and tree == repository.tree(commit)
             else repository.commit(tree, commit or reference, "Candidate")
         )
-        shell = Shell(frozen.config, repository, clock, owner=f"compare-{folder.name}")
-        bench = Bench(frozen, frozen.source(repository, folder / "carry"), shell, folder)
-        with _kept_between_calls(bench, folder):
-            found = _calibration(bench, folder, strict=margin is None)
-            for warning in (*warnings, *found.warnings):
-                progress.note(warning)
-            shell.run_timeout = limits.run_timeout(frozen.config, found)
-            verdict = judge.judge(judge.Case(bench, found, found.method, reference, judged, max_regression=margin))
+        places = {"objects": folder / "objects", "folder": folder, "carried": _carried(frozen, user, folder)}
+        judge = Judge(Site(repository=user.root, owner=f"compare-{folder.name}", **places))
+        found = _calibration(judge, Case.of_baseline(frozen, quick=True, margin=margin), repository.tree(reference))
+        for warning in found.warnings:
+            progress.note(warning)
+        purpose: Purpose = "trial" if margin is None else "gate"
+        case = Case(
+            evaluator=frozen.calibrated(found), reference=reference, candidate=judged, purpose=purpose, margin=margin
+        )
+        verdict = judge.judge(case).verdict
+    assert verdict
     if margin is not None and verdict.reason == "no_change":
         verdict = verdict.model_copy(update={"decision": "keep", "reason": "tie"})
     subject = (
@@ -180,45 +182,26 @@ def _own(folder: Path) -> Iterator[None]:
         yield
 
 
-def _environment_key(bench: Bench) -> str:
-    """What a build depends on, beside the tree."""
-    config, env = bench.config, user_environment()
-    steady = sorted(item for item in env.items() if item[0] not in ("_", "OLDPWD", "PWD", "SHLVL"))
-    return _digest(config.setup, config.scope.hide, config.sandbox, bench.evaluator.carried, steady)
+def _carried(frozen: Evaluator, user: Repository, folder: Path) -> Path:
+    """A copy that stays while the carried files do."""
+    copy = folder / f"carry-{_digest(frozen.carried)}"
+    if frozen.carried and not copy.exists():
+        for stale in folder.glob("carry*"):
+            remove(stale)
+        carry.copy(user.root, folder / "carry", frozen.config.carry)
+        (folder / "carry").rename(copy)
+    return copy
 
 
-@contextlib.contextmanager
-def _kept_between_calls(bench: Bench, folder: Path) -> Iterator[None]:
-    """Checkouts stay, with their builds. The note that vouches for them is written only after a clean end."""
-    note, key = folder / "checkouts.json", _environment_key(bench)
-    known = _read(note).get(key)
-    note.unlink(missing_ok=True)
-    if known:
-        for checkout in bench.checkouts:
-            checkout.adopt(known[checkout.path.name])
-    else:
-        remove(folder / "carry")
-        carry.copy(bench.repository.root, folder / "carry", bench.config.carry)
-    yield
-    note.write_text(json.dumps({key: {checkout.path.name: checkout.describe() for checkout in bench.checkouts}}))
-
-
-def _read(file: Path) -> dict[str, Any]:
-    try:
-        return dict(json.loads(file.read_bytes()))
-    except (OSError, ValueError):
-        return {}
-
-
-def _calibration(bench: Bench, folder: Path, *, strict: bool) -> Calibration:
+def _calibration(judge: Judge, case: Case, tree: str) -> Calibration:
     """The base's checks, the choice of metric and method, and the canary are not repeated. Its timings always are."""
-    file, frozen = folder / "calibrations.json", bench.evaluator
-    key = _digest(bench.repository.tree(frozen.baseline), frozen.fingerprint, _environment_key(bench), strict)
-    known = {name: each for name, each in _read(file).items() if 0 <= time.time() - each["at"] < CALIBRATION_LIFE}
-    if key not in known:
-        found, _ = baseline.calibrate(bench, quick=True, strict=strict)
-        known[key] = {"at": time.time(), "found": found.model_dump(mode="json")}
-        file.write_text(json.dumps(known))
-    found = Calibration.model_validate(known[key]["found"])
-    bench.rewrites.update(found.rewrites)
+    key = _digest(tree, case.evaluator.fingerprint, build_key(case.evaluator), case.margin is None)
+    for each in judge.site.folder.glob("calibration-*"):
+        if not 0 <= time.time() - each.stat().st_mtime < CALIBRATION_LIFE:
+            each.unlink()
+    with contextlib.suppress(OSError, ValueError):
+        return Calibration.model_validate_json((judge.site.folder / f"calibration-{key}").read_bytes())
+    found = judge.judge(case).calibration
+    assert found
+    (judge.site.folder / f"calibration-{key}").write_text(found.model_dump_json())
     return found

@@ -3,59 +3,60 @@
 import json
 
 from referee.configs.errors import SetupError
+from referee.core.ledger.folder import UNDELIVERED
 from referee.core.model.text import tail
 from referee.core.operations import exchange
-from referee.core.search.session import Session
+from referee.core.search.coordinator import Coordinator
 from referee.core.system import processes, progress
 from referee.core.system.environment import user_environment
 from referee.core.system.processes import ending
 
-UNDELIVERED = "undelivered"
-"""A file that is there until a series is delivered, so that a resume completes what a crash cut short."""
 TIMEOUT, OVERTIME = 600.0, 6.0
 
 
-def deliver(session: Session) -> None:
-    series = session.series
+def deliver(coordinator: Coordinator) -> None:
+    series = coordinator.series
     try:
         if series.config.push:
-            _push(session, _time_left(session))
+            _push(coordinator, _time_left(coordinator))
         if series.config.on_finish:
-            _run(session, series.config.on_finish)
+            _run(coordinator, series.config.on_finish)
     except SetupError as error:
         raise SetupError(f"{error}\nThe result is safe. To try again: referee run --resume {series.id}") from None
     (series.directory / UNDELIVERED).unlink(missing_ok=True)
 
 
-def share_verification(session: Session) -> None:
+def share_verification(coordinator: Coordinator) -> None:
     """Whoever verifies may have no right to push, and the verdict is no worse for that."""
-    if session.config.push:
+    if coordinator.config.push:
         try:
-            _push(session, TIMEOUT)
+            _push(coordinator, TIMEOUT)
         except SetupError as error:
             progress.note(str(error))
 
 
-def _time_left(session: Session) -> float:
+def _time_left(coordinator: Coordinator) -> float:
     """A first try ends with the budget. A resume that has only this left to do is not held to a spent one."""
-    left = session.budget.limits.time + OVERTIME - session.clock.now()
-    return TIMEOUT if session.only_delivers else min(TIMEOUT, max(left, 1.0))
+    left = coordinator.budget.limits.time + OVERTIME - coordinator.clock.now()
+    return TIMEOUT if coordinator.series.only_delivers else min(TIMEOUT, max(left, 1.0))
 
 
-def _push(session: Session, timeout: float) -> None:
+def _push(coordinator: Coordinator, timeout: float) -> None:
     progress.step("pushing")
     try:
-        progress.note(f"Pushed the series to {exchange.push(session.series, session.repository, timeout)}.")
+        progress.note(f"Pushed the series to {exchange.push(coordinator.series, coordinator.repository, timeout)}.")
     except SetupError as error:
         raise SetupError(f"The series was not pushed: {error}") from None
 
 
-def _run(session: Session, command: str) -> None:
+def _run(coordinator: Coordinator, command: str) -> None:
     progress.step("running on_finish")
-    series, result = session.series, session.series.directory / "result.json"
+    series, result = coordinator.series, coordinator.series.directory / "result.json"
     result.write_text(json.dumps(series.to_json(), indent=2) + "\n")
-    env = user_environment() | {"REFEREE_RESULT": str(result), "PWD": str(session.repository.root)}
-    job = processes.Job(command, session.repository.root, env, _time_left(session), stdin=result, owner=series.id)
+    env = user_environment() | {"REFEREE_RESULT": str(result), "PWD": str(coordinator.repository.root)}
+    job = processes.Job(
+        command, coordinator.repository.root, env, _time_left(coordinator), stdin=result, owner=series.id
+    )
     (outcome,) = processes.run(job)
     output = tail(outcome.stdout, outcome.stderr, limit=1000)
     if not outcome.ok:

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from referee.configs.errors import SetupError
 from referee.core import report
+from referee.core.ledger.folder import is_live
 from referee.core.ledger.records import Proposed, Trial
 from referee.core.ledger.series import FETCHED, LEDGER, Series
 from referee.core.search import history
@@ -95,7 +96,7 @@ def _unpack(repository: Repository, name: str) -> None:
     known = Series(directory) if (directory / LEDGER).exists() else None
     try:
         ledger, own = _ledger(repository, name), known.ledger.path.read_bytes() if known else b""
-        if ledger == own or not ledger.startswith(own) or (known and known.is_live()):
+        if ledger == own or not ledger.startswith(own) or (known and is_live(known)):
             return  # a ledger only ever grows
         directory.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=directory) as folder:

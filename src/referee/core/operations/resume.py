@@ -7,14 +7,13 @@ from referee.configs import loader
 from referee.configs.errors import SetupError
 from referee.core import proposers
 from referee.core.evaluator.frozen import EVALUATOR_KEYS
+from referee.core.ledger.folder import UNDELIVERED, WORK, holding, is_held, is_live
 from referee.core.ledger.records import Resumed
 from referee.core.ledger.series import Series
 from referee.core.model.text import listed
 from referee.core.operations import finding
-from referee.core.operations.delivery import UNDELIVERED
 from referee.core.report import table
-from referee.core.search import history
-from referee.core.search.session import WORK, Session, is_held
+from referee.core.search.coordinator import Coordinator
 from referee.core.system.git import Repository
 
 
@@ -27,15 +26,15 @@ def find(name: str | None, repository: str | None) -> Series:
     series = finding.find(name, repository, fetch=False)
     if is_held(series):
         return series
-    if series.is_live():
+    if is_live(series):
         raise SetupError(f"Series {series.id} is running in another process; it cannot be resumed twice at once.")
     if is_resumable(series):
         require_same_evaluator(series)
         if not series.stopped or series.stopped.reason == "interrupted":
             _require_proposer(series)
     elif (series.directory / WORK).exists():
-        with Session.open(series.directory):
-            pass  # a crash in the last moment left checkouts, which opening and closing removes
+        with holding(series):
+            pass  # a crash in the last moment left checkouts, which taking the lock removes
     return series
 
 
@@ -66,19 +65,19 @@ def _changed_keys(old: Any, new: Any, key: str = "") -> list[str]:
     return [] if old == new else [f"{key[1:]} was {old!r} and is {new!r}"]
 
 
-def begin(session: Session) -> None:
+def begin(coordinator: Coordinator) -> None:
     """Marks in the ledger that the series goes on, and mends what a crash left half done. A new one needs neither."""
-    series = session.series
+    series = coordinator.series
     if not is_resumable(series):
         raise SetupError(f"Series {series.id} has already finished.")
     (series.directory / UNDELIVERED).touch()
     if series.baseline:
         # Git leaves its lock when it is killed. These refs are the series' own, and so is the series' lock now.
-        refs = session.repository.common_dir / "refs"
+        refs = coordinator.repository.common_dir / "refs"
         for lock in (*refs.glob(f"referee/{series.id}/*.lock"), refs / f"heads/{series.started.branch}.lock"):
             lock.unlink(missing_ok=True)
-        session.record(Resumed())
-        session.point_at(series.result if series.verification else series.best)
+        coordinator.record(Resumed())
+        coordinator.point_at(series.result if series.verification else series.best)
         if series.pending and series.pending.commit:
-            session.repository.set_ref(history.ref(series, f"trial-{series.pending.number}"), series.pending.commit)
+            coordinator.keep_ref(f"trial-{series.pending.number}", series.pending.commit)
         (series.directory / table.FILE).write_text(table.render(series), encoding="utf-8")

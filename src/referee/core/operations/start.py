@@ -21,6 +21,7 @@ from referee.core import proposers
 from referee.core.evaluator.frozen import Evaluator, freeze
 from referee.core.ledger import catalog
 from referee.core.ledger.file import Ledger
+from referee.core.ledger.folder import CARRY, PATCHES
 from referee.core.ledger.records import Started
 from referee.core.ledger.series import LEDGER, Series
 from referee.core.operations import exchange, finding
@@ -30,9 +31,7 @@ from referee.core.search import history
 from referee.core.system import progress, remote
 from referee.core.system.git import Repository
 from referee.core.system.home import home, remove
-from referee.core.workspace import carry
-
-CARRY, PATCHES = "carry", "patches"
+from referee.core.workspace import carry, submodules
 
 
 @dataclass(frozen=True)
@@ -87,7 +86,7 @@ def plan(config_file: Path | None, overrides: Mapping[str, Any], cwd: Path, *, d
     if remote.is_clone(repository) and not (loaded.file and loaded.file.is_relative_to(repository.root)):
         remote.check_out(repository, origin.upstream)
     frozen, warnings = freeze(replace(loaded, config=config), repository, origin.baseline)
-    warnings += origin.notes
+    warnings += [*origin.notes, *submodules.warnings(repository, origin.baseline)]
     if home().is_relative_to(repository.root) and not repository.run("check-ignore", f"{home()}/", check=False):
         warnings.append(f"Referee's state folder {home()} is inside the repository. Set REFEREE_HOME to move it.")
     if repository.is_dirty():

@@ -5,18 +5,18 @@ from collections.abc import Callable
 from pathlib import Path
 
 from referee.configs.units import decode
+from referee.core import methods
 from referee.core.ledger.records import Trial
 from referee.core.ledger.series import Series
 from referee.core.model.text import listed, one_line, plain
-from referee.core.proposers import profile
 from referee.core.proposers.held_out import HeldOut
-from referee.core.search.session import Session
 from referee.core.system import progress
+from referee.core.system.git import Repository
 
 MAX_CHARACTERS = 32_000
 """The sections' own limits add up to less."""
 MAX_NOTES = 4000
-_FENCE = "````"
+_FENCE, _TASK = "````", "## Your task"
 _REQUEST = """\
 Make ONE small change, with one testable hypothesis, in the files of the current folder.
 - Referee runs the checks, measures and decides. Nobody is there to answer questions.
@@ -28,33 +28,34 @@ _MAY_RUN = "\n- You may run tests and profilers. Delete what they leave behind, 
 _MAY_WRITE = "\n- The hypothesis may go into the file named by $REFEREE_HYPOTHESIS instead."
 
 
-def write(session: Session) -> str:
-    series, proposer = session.series, session.config.proposer
-    assert series.baseline
-    held_out = HeldOut(series.started.evaluator, session.repository)
-    best = next((trial.summary for trial in reversed(series.keeps) if trial.summary), series.baseline.summary)
+def write(series: Series, repository: Repository, left: str, recalled: list[Trial]) -> str:
+    proposer, held_out = series.config.proposer, HeldOut(series.started.evaluator, repository)
     discards = [trial for trial in series.trials if trial.decision == "discard"]
     failing = next((trial for trial in reversed(discards) if trial.output), None)
     sections = (
         ("Goal", _goal(series), 2000),
-        ("Metric", _metric(session, best.median), 2000),
+        ("Metric", _metric(series), 2000),
         ("Rules", _rules(series, held_out), 3000),
-        ("Budget left", session.budget.left(), 200),
+        ("Budget left", left, 200),
         ("Notes from the user", _notes(series), MAX_NOTES),
-        ("The best's latest metric output", _fenced(best.output), 3100),
-        ("Profile of the best", _fenced(profile.of_best(session)), 3100),
-        ("Tried in earlier series, perhaps on other code", _latest(session.recalled, _recalled, 2000), 2100),
+        ("The best's latest metric output", _fenced(series.best_summary.output), 3100),
+        ("Tried in earlier series, perhaps on other code", _latest(recalled, _recalled, 2000), 2100),
         ("Kept", _latest(series.keeps, _judged, 2500), 2600),
         ("Discarded", _latest(discards, _judged, 5000), 5100),
         (f"Failing output of trial {failing and failing.number}", _fenced(failing.output if failing else ""), 3100),
     )
-    parts = [
-        f"## {title}\n{_cut(held_out.masked(plain(text[: limit * 4])), limit)}"
-        for title, text, limit in sections
-        if text.strip()
-    ]
+    parts = [_section(title, text, limit, held_out) for title, text, limit in sections if text.strip()]
     task = _REQUEST + _MAY_RUN * (not proposer.model) + _MAY_WRITE * bool(proposer.command)
-    return "\n\n".join([f"# Trial {len(series.trials) + 1}", *parts, f"## Your task\n{task}"]) + "\n"
+    return "\n\n".join([f"# Trial {len(series.trials) + 1}", *parts, f"{_TASK}\n{task}"]) + "\n"
+
+
+def with_profile(brief: str, profile: str, held_out: HeldOut) -> str:
+    before, _, task = brief.rpartition(_TASK)
+    return f"{before}{_section('Profile of the best', _fenced(profile), 3100, held_out)}\n\n{_TASK}{task}"
+
+
+def _section(title: str, text: str, limit: int, held_out: HeldOut) -> str:
+    return f"## {title}\n{_cut(held_out.masked(plain(text[: limit * 4])), limit)}"
 
 
 def _cut(text: str, limit: int) -> str:
@@ -72,13 +73,13 @@ def _goal(series: Series) -> str:
     return series.config.goal or f"Make {series.baseline.metric.name} {series.baseline.metric.better}."
 
 
-def _metric(session: Session, best: float) -> str:
-    series = session.series
+def _metric(series: Series) -> str:
     assert series.baseline
-    metric = series.baseline.metric
+    metric, clock = series.baseline.metric, methods.named(series.baseline.method).value_name(series.baseline.metric)
     lines = [
-        f"{metric.name}; {metric.better} is better. The baseline has {metric.show(series.baseline.summary.median)}, "
-        f"the best {metric.show(best)}. Least gain that is kept: {metric.show_least_gain(series.method)}.",
+        f"{metric.name}; {metric.better} is better{f', judged by {clock}' * (clock != metric.name)}. "
+        f"The baseline has {metric.show(series.start.median)}, the best {metric.show(series.best_summary.median)}. "
+        f"Least gain that is kept: {metric.show_least_gain()}.",
         *([f"Target: {metric.show_target()}"] if metric.target else []),
         *(f"Command: {command}" for command in series.config.metric.workloads().values()),
     ]

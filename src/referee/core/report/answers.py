@@ -1,5 +1,6 @@
 """A report's opening: should I merge this, how much better is it, how sure is that, and what does it cost?"""
 
+from referee.core.ledger.folder import is_live
 from referee.core.model.text import counted
 from referee.core.report import words
 from referee.core.report.document import Answer, Tone
@@ -19,7 +20,7 @@ def answers(subject: Subject) -> list[Answer]:
 def _merge(subject: Subject) -> tuple[str, str, Tone]:
     series, verification, config = subject.series, subject.verification, subject.config
     if not verification:
-        state = "The series is still running" if series.is_live() else "No process is running this series any more"
+        state = "The series is still running" if is_live(series) else "No process is running this series any more"
         return "Not yet", f"{state}, and nothing counts until it is verified.", "warn"
     if subject.improved:
         doubts = {
@@ -78,11 +79,11 @@ def _sure(subject: Subject) -> tuple[str, str, Tone]:
     if not subject.improved:
         short = "Rejected" if verification.status == "rejected" else "Undecided"
         return short, "\n".join([*ranges, f"Steps that passed: {steps(verification.finished)}."]), "plain"
-    method = claims["tuning"].method if "tuning" in claims else None
+    method = subject.series.method
     pairs = f"From pairs on {counted(sum(map(subject.seeds, ('tuning', 'held_out'))), 'fresh seed')}."
-    if method == "exact" and not ranges:
+    if method.noiseless and not ranges:
         return "Exact", f"The metric showed no noise. {pairs}", "plain"
-    return "95% confidence", "\n".join([*ranges, pairs, *["Assumes normal noise."] * (method == "single")]), "plain"
+    return "95% confidence", "\n".join([*ranges, pairs, *["Assumes normal noise."] * method.provisional]), "plain"
 
 
 def steps(names: list[str]) -> str:

@@ -41,7 +41,7 @@ def limits(subject: Subject) -> Section:
             f"{', or '.join(drawn)}, had more than a 5% chance of being missed. Seeds vary the input only if the "
             "benchmark reads REFEREE_SEED."
         )
-    if series.baseline and series.method == "single":
+    if series.baseline and series.method.provisional:
         found.append(f"That one run is typical. {SINGLE}")
     if series.gains and subject.metric.is_time:
         found.append("That the gain is the same on other hardware, or under other load. One host measured it.")

@@ -72,7 +72,7 @@ def commits(subject: Subject) -> Section:
 
 def _commit(subject: Subject, trial: Trial, part: Contribution, share: float | None) -> list[Line]:
     kept = {"gain": "kept for its gain", "simpler": "a tie, kept for being simpler"}.get(trial.reason, "a tie, kept")
-    if trial.method == "single":
+    if subject.series.method.provisional:
         kept += "; provisional, on a single run" + ", until verification confirmed the whole" * subject.improved
     outcome = f"dropped: {part.note}" if part.dropped else "; ".join(filter(None, [kept, part.note]))
     source = "(against leaving it out, on held-out)" if part.held_out else "(in its trial)"

@@ -7,6 +7,7 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from referee.core import methods
 from referee.core.ledger.records import Trial
 from referee.core.model.text import counted
 from referee.core.model.values import Evidence
@@ -105,7 +106,7 @@ def _points(subject: Subject, best: float) -> list[_Point]:
     for trial in subject.series.trials:
         if trial.before is None or trial.after is None:
             value, interval = None, list[float]()
-        elif trial.method in ("exact", "single"):
+        elif trial.method and not methods.named(trial.method).sequential:
             value = trial.after
             interval = [_moved(trial, trial.before, end) for end in trial.interval or ()]
         else:
@@ -166,11 +167,11 @@ def _progress(subject: Subject) -> Figure:
         link = f"trial-{trial.number}" if trial.number in linked else ""
         plot.dot(style, at, height, max(radius, 4) if trial.decision == "keep" else radius, tip, link)
     caption = f"{metric.name}, {metric.better} is better. The line is the best so far"
-    if subject.series.method != "exact":
+    if not subject.series.method.noiseless:
         caption += (
             f", and a bar spans a trial's {subject.config.metric.confidence * 100:g}% bounds, if it ran long enough"
         )
-    if subject.series.method in ("shared", "solo"):
+    if subject.series.method.sequential:
         caption += ". Each trial is placed by its measured change from the best"
     return Figure("progress", "Progress by trial", f"{caption}.", legend, [plot])
 
@@ -186,7 +187,7 @@ def _claims(subject: Subject) -> Figure | None:
     }
     if not rows:
         return None
-    least = metric.least_gain(subject.series.method) if metric.amount != relative else 0
+    least = metric.least_gain if metric.amount != relative else 0
     x = Axis([0, least, *(end for gain, ends in rows.values() for end in (gain, *ends))], 0, 100)
     pitch = 72 if len(rows) != 2 else 92
     bottom = pitch * len(rows) + 4
@@ -214,6 +215,7 @@ def _pairs(subject: Subject) -> Figure | None:
     if runs.empty and gains:
         runs = subject.paired_runs("trial", gains[-1].number)
         source, legend = f"trial {gains[-1].number}", {"reference": "the best before it", "candidate": "candidate"}
+    method = subject.series.method
     plots, groups = [], runs.groupby(["comparison", "workload"], sort=False)
     for (comparison, workload), group in list(groups)[:MOST_PANELS]:
         sides = group.pivot(index="pair", columns="side", values="value").reindex(columns=list(legend)).dropna()
@@ -229,6 +231,8 @@ def _pairs(subject: Subject) -> Figure | None:
                 plot.dot(side, at, y(value), radius, f"pair {index + 1}: {subject.metric.show(value)}")
         plots += [plot] if pairs else []
     caption = f"The runs of {source}, in order. A line joins two runs with the same seed."
-    caption += " On a shared core the value is CPU time." * bool((runs.method == "shared").any())
+    caption += f" Paired runs give {method.value_name(subject.metric)}." * bool(
+        method.shares_core and (runs.method == method.kind).any()
+    )
     caption += f" These are {MOST_PANELS} of {len(groups)} workloads." * (len(groups) > MOST_PANELS)
     return Figure("pairs", "The raw pairs", caption, legend, plots) if plots else None

@@ -3,12 +3,13 @@
 from collections import Counter
 
 from referee.configs.units import Unit, format_duration, format_value
+from referee.core import methods
+from referee.core.ledger import spending
 from referee.core.ledger.records import Trial, Verification
 from referee.core.model.text import counted, one_line
 from referee.core.report import answers, change, words
 from referee.core.report.document import Block, Code, Facts, Folded, Line, Listing, Paragraph, Section, Table
 from referee.core.report.subject import LABELS, Subject
-from referee.core.search.budget import Budget
 
 STEPS = ("fingerprint", "scope", "checks", "constraints", "tuning", "held_out")
 MOST_WORKLOADS = 60
@@ -31,7 +32,7 @@ def usage(subject: Subject) -> str:
     series = subject.series
     if subject.config.proposer.patches:
         return "none: the patches were recorded"
-    spent = Budget(series, series.elapsed).spent
+    spent = spending.spent(series)
 
     def told(noun: str, total: float, amount: str, unknown: int) -> str:
         if not total and (unknown or not series.trials):
@@ -60,12 +61,12 @@ def conditions(subject: Subject) -> Section:
         rows.append(("Goes on from", ("series ", Code(started.continues), ", whose result a merge brings along")))
     if baseline:
         metric, method, limits = baseline.metric, series.method, baseline.limits
-        why = f" ({baseline.why})" if baseline.why and method == baseline.method else ""
-        sure = f" at {config.metric.confidence * 100:g}% confidence" if method != "exact" else ""
+        why = f" ({baseline.why})" if baseline.why and method.name == baseline.method else ""
+        sure = f" at {config.metric.confidence * 100:g}% confidence" if not method.noiseless else ""
         rows += [
             ("Metric", f"{metric.name}, {metric.better} is better"),
-            ("A keep needs", f"{metric.show_least_gain(method)}{sure}"),
-            ("Method", f"{words.METHODS[method]}{why}"),
+            ("A keep needs", f"{metric.show_least_gain()}{sure}"),
+            ("Method", f"{method.title}{why}"),
             ("Target", metric.show_target()),
             ("Limits", ", ".join(f"{name} {format_duration(seconds)}" for name, seconds in limits)),
         ]
@@ -88,7 +89,7 @@ def measurements(subject: Subject) -> Section:
     if not baseline:
         return Section("Measurements", [])
     summary, show = baseline.summary, baseline.metric.show
-    noise = f" Against itself, its pairs differed by {baseline.spread:.1%}." * (baseline.method in ("shared", "solo"))
+    noise = f" Against itself, {noise}." if (noise := words.noise(baseline)) else ""
     blocks.append(
         Paragraph(
             f"At the start the baseline measured {show(summary.median)} ({show(summary.min)} to {show(summary.max)} "
@@ -104,14 +105,14 @@ def measurements(subject: Subject) -> Section:
                 show(found.after),
                 subject.change(found),
                 subject.interval(found) or "–",
-                f"{found.runs:,}, {words.METHODS[found.method]}" if found.method else f"{found.runs:,}",
+                f"{found.runs:,}, {methods.named(found.method).title}" if found.method else f"{found.runs:,}",
             )
             for name, found in claims.items()
         ]
         blocks.append(Table(("Verified on", "Baseline", subject.side.title(), "Change", "95% bounds", "Runs"), rows))
         if any(found.ratio is None for found in claims.values()):
             blocks.append(Paragraph("Values can be zero or negative here, so a change is a difference, not a ratio."))
-        if any(found.method == "shared" for found in claims.values()):
+        if any(found.method and methods.named(found.method).shares_core for found in claims.values()):
             shared = "On a shared core both sides run at once and CPU time is compared, which gives the percentage."
             blocks.append(Paragraph(shared + " Solo pairs give the reported times." * ("tuning_solo" in claims)))
     return Section("Measurements", blocks + _workloads(subject))
@@ -160,7 +161,25 @@ def verifications(subject: Subject) -> Section:
         if each.output
     ]
     table = Table(("Number", "When (UTC)", "Commit", "Status", "Reason", "Steps"), rows)
-    return Section("Verifications", [table, *outputs] if every else [])
+    return Section("Verifications", [table, *_attempts(subject), *outputs] if every else [])
+
+
+def _attempts(subject: Subject) -> list[Block]:
+    rows = [
+        (
+            f"{number}.{count}",
+            Code((each.commit or "")[:10]),
+            each.status,
+            each.reason,
+            *(words.evidence(found, subject.metric) if found else "–" for found in (each.tuning, each.held_out)),
+        )
+        for number, verification in enumerate(subject.series.verifications, 1)
+        for count, each in enumerate(verification.attempts, 1)
+    ]
+    note = Paragraph(
+        "After a rejection, a keep was dropped and the rest verified anew. measurements.csv holds the runs."
+    )
+    return [note, Table(("Attempt", "Commit", "Status", "Reason", "Tuning", "Held-out"), rows)] if rows else []
 
 
 def _steps(subject: Subject, verification: Verification) -> str:

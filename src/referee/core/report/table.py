@@ -1,5 +1,6 @@
 """`results.tsv`: a row for the baseline and for each trial."""
 
+from referee.core import methods
 from referee.core.ledger.records import Trial
 from referee.core.ledger.series import Series
 from referee.core.model.text import one_line
@@ -8,17 +9,8 @@ from referee.core.model.values import Summary
 FILE = "results.tsv"
 LONGEST = 1000
 COLUMNS = (
-    "number",
-    "commit",
-    "runs",
-    "median",
-    "min",
-    "max",
-    "peak_memory",
-    "checks",
-    "decision",
-    "reason",
-    "hypothesis",
+    *("number", "commit", "runs", "median", "min", "max", "peak_memory", "checks", "decision", "reason", "hypothesis"),
+    *("clock", "unit"),
 )
 Row = dict[str, str | float | None]
 
@@ -27,25 +19,24 @@ def _numbers(summary: Summary | None) -> list[float | None]:
     return [summary.median, summary.min, summary.max, summary.peak_memory] if summary else [None] * 4
 
 
-def _row(trial: Trial) -> Row:
-    cells = (
-        trial.number,
-        trial.commit,
-        trial.runs,
-        *_numbers(trial.summary),
-        trial.checks,
-        trial.decision,
-        trial.reason,
-    )
-    return dict(zip(COLUMNS, (*cells, trial.hypothesis), strict=True))
+def _clock(series: Series) -> tuple[str, str | None]:
+    """Every row is on the clock of the baseline's method."""
+    assert series.baseline
+    return methods.named(series.baseline.method).value_name(series.baseline.metric), series.baseline.metric.unit
+
+
+def _row(series: Series, trial: Trial) -> Row:
+    verdict = (trial.checks, trial.decision, trial.reason, trial.hypothesis)
+    cells = (trial.number, trial.commit, trial.runs, *_numbers(trial.summary), *verdict, *_clock(series))
+    return dict(zip(COLUMNS, cells, strict=True))
 
 
 def rows(series: Series) -> list[Row]:
     if not series.baseline:
         return []
-    summary, checks = series.baseline.summary, "passed" if series.config.checks else None
-    first = (0, series.base, summary.runs, *_numbers(summary), checks, "keep", "baseline", "baseline")
-    return [dict(zip(COLUMNS, first, strict=True)), *map(_row, series.trials)]
+    summary, checks = series.start, "passed" if series.config.checks else None
+    first = (0, series.base, summary.runs, *_numbers(summary), checks, "keep", "baseline", "baseline", *_clock(series))
+    return [dict(zip(COLUMNS, first, strict=True)), *(_row(series, trial) for trial in series.trials)]
 
 
 def _cell(value: str | float | None) -> str:
@@ -67,4 +58,4 @@ def render(series: Series) -> str:
 def append_row(series: Series, trial: Trial) -> None:
     """Keeps the file current at a cost that does not grow with the series."""
     with (series.directory / FILE).open("a", encoding="utf-8") as file:
-        file.write(_line(_row(trial)) if file.tell() else render(series))
+        file.write(_line(_row(series, trial)) if file.tell() else render(series))

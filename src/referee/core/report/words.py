@@ -2,12 +2,14 @@
 
 import shlex
 
+from referee.core import methods
+from referee.core.evaluator.calibration import Calibration
 from referee.core.evaluator.metric import ChosenMetric
+from referee.core.ledger.folder import is_live
 from referee.core.ledger.series import Series
 from referee.core.model.text import counted
 from referee.core.model.values import Evidence
 
-METHODS = {"shared": "shared core", "solo": "solo pairs", "exact": "exact", "single": "single"}
 STOP_REASONS = {
     "interrupted": "it was interrupted",
     "stopped": "it was asked to stop",
@@ -25,16 +27,23 @@ NO_HELD_OUT = "There is no held-out workload, so the gain may be particular to t
 
 def evidence(found: Evidence, metric: ChosenMetric) -> str:
     """`42.1 ms → 28.4 ms, ratio 0.675 (0.66 to 0.69), 16 runs, shared core`."""
-    clock = "CPU " if found.method == "shared" else ""
+    method = methods.named(found.method) if found.method else None
+    clock = "CPU " if method and method.clock else ""
     parts = [f"{clock}{metric.show(found.before)} → {metric.show(found.after)}"] if found.after is not None else []
     low, high = found.interval or (None, None)
     if found.ratio is not None:
         parts.append(f"ratio {found.ratio:.3f}" + (f" ({low:.3f} to {high:.3f})" if low != high else ""))
     elif low != high:
         parts.append(f"difference {metric.show(low)} to {metric.show(high)}")
-    if parts and found.runs and found.method:
-        parts += [counted(found.runs, "run"), METHODS[found.method]]
+    if parts and found.runs and method:
+        parts += [counted(found.runs, "run"), method.title]
     return ", ".join(parts)
+
+
+def noise(found: Calibration) -> str:
+    if not methods.named(found.method).sequential:
+        return ""
+    return "the noise is unknown" if found.spread is None else f"pairs differ by {found.spread:.1%}"
 
 
 def headline(series: Series) -> str:
@@ -45,7 +54,7 @@ def headline(series: Series) -> str:
     if series.status == "improved":
         before, after = map(metric.show, series.values)
         ratio = verification.tuning.ratio if verification.tuning else None
-        if ratio and verification.tuning and verification.tuning.method != "exact":
+        if ratio and not series.method.noiseless:
             # The change is estimated within pairs, so it need not be the ratio of the two medians.
             return f"Improved: {metric.name} is {metric.show_change(ratio)} (median run {before} → {after})"
         return f"Improved: {metric.name} {before} → {after}" + (f", {metric.show_change(ratio)}" if ratio else "")
@@ -64,7 +73,7 @@ def next_steps(series: Series) -> list[tuple[str, str]]:
     handed = series.result if series.finished and series.finished.warnings else branch
     resume = ("Go on", f"referee run --resume {series.id}")
     if series.status == "running":
-        return [("End the search, and verify", f"referee stop {series.id}")] if series.is_live() else [resume]
+        return [("End the search, and verify", f"referee stop {series.id}")] if is_live(series) else [resume]
     steps = [resume] if series.verification and series.verification.interrupted else []
     again = ("Verify again", f"referee verify {series.id}")
     if series.status == "improved":

@@ -2,26 +2,16 @@
 
 import itertools
 import math
-from dataclasses import dataclass
 
 from referee.configs.units import format_duration
+from referee.core.ledger.folder import STOP_FILE
 from referee.core.ledger.series import Series
+from referee.core.ledger.spending import Spent, spent
 from referee.core.model.text import counted
-from referee.core.model.values import Limits, StopReason, Usage
+from referee.core.model.values import Limits, StopReason
 from referee.core.system import progress
 
-STOP_FILE = "stop"
 MAX_FAILURES = 3
-
-
-@dataclass(frozen=True)
-class Spent:
-    """What the proposer has used, and for how many trials that is unknown."""
-
-    cost: float
-    tokens: int
-    unknown_cost: int
-    unknown_tokens: int
 
 
 class Budget:
@@ -40,20 +30,7 @@ class Budget:
 
     @property
     def spent(self) -> Spent:
-        usages = [] if self.series.config.proposer.patches else [trial.usage for trial in self.series.trials]
-        costs = [usage.cost for usage in usages if usage and usage.cost is not None]
-        tokens = [
-            usage.input_tokens + usage.output_tokens
-            for usage in usages
-            if usage and usage.input_tokens is not None and usage.output_tokens is not None
-        ]
-        done = (self.series.stopped and self.series.stopped.usage) or Usage()  # DONE is no trial, but is paid for
-        return Spent(
-            cost=round(math.fsum(costs) + (done.cost or 0), 9),
-            tokens=sum(tokens) + (done.input_tokens or 0) + (done.output_tokens or 0),
-            unknown_cost=len(usages) - len(costs),
-            unknown_tokens=len(usages) - len(tokens),
-        )
+        return spent(self.series)
 
     @property
     def unenforceable(self) -> str | None:

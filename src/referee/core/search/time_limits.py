@@ -5,18 +5,13 @@ import math
 from referee.configs.errors import SetupError
 from referee.configs.schema import Config
 from referee.configs.units import format_duration
+from referee.core import methods
 from referee.core.evaluator.calibration import Calibration
 from referee.core.model.values import Limits
-from referee.core.workspace.shell import timeout_for
 
 SLACK = 30.0
 UNLIMITED_TRIALS = 1000
 """How many trials a derived `time` makes room for when their number is unlimited."""
-_FEWEST_PAIRS = {"exact": 2, "single": 1, "shared": 8, "solo": 8}
-
-
-def run_timeout(config: Config, found: Calibration) -> float:
-    return config.budget.run_timeout or timeout_for(max(found.setup_time, found.check_time, found.run_time))
 
 
 def derive(config: Config, found: Calibration, elapsed: float) -> Limits:
@@ -25,16 +20,14 @@ def derive(config: Config, found: Calibration, elapsed: float) -> Limits:
     groups = 2 if config.metric.held_out else 1
     prepare = found.setup_time + found.check_time
 
-    fewest = _FEWEST_PAIRS[found.method]
-    most = 2 if found.method == "single" else config.metric.max_pairs + config.metric.warmup + 2
+    method = methods.named(found.method)
+    fewest, most = method.fewest_pairs, method.trial_pairs(config.metric)
     proposing = 0.0 if config.proposer.patches else config.proposer.timeout + found.setup_time
     shortest_trial = prepare + fewest * pair + 0.5
-    ample_trial = proposing + 2 * prepare + 1.5 * most * pair + SLACK + min(run_timeout(config, found), 60)
+    ample_trial = proposing + 2 * prepare + 1.5 * most * pair + SLACK + min(found.run_timeout(config), 60)
 
     shortest_reserve = 2 * prepare + groups * max(fewest, 3) * pair + 1
-    # 300 solo pairs confirm a gain of a few percent. Slow runs get half an hour, and at least 30 pairs.
-    sampling = 6 * pair if found.method == "single" else min(300 * pair, max(1800, 30 * pair))
-    ample_reserve = 6 * prepare + 1.5 * groups * sampling + SLACK
+    ample_reserve = 6 * prepare + 1.5 * groups * method.verification_time(pair) + SLACK
 
     if budget.time is None or math.isinf(budget.time):
         trial, reserve = budget.trial_timeout or ample_trial, budget.reserve or ample_reserve
@@ -58,7 +51,7 @@ def derive(config: Config, found: Calibration, elapsed: float) -> Limits:
             f"about {format_duration(shortest_trial)}. "
             f"Set it to {format_duration(math.ceil(2 * shortest_trial))} or more."
         )
-    return Limits(time=time, reserve=reserve, trial_timeout=trial, run_timeout=run_timeout(config, found))
+    return Limits(time=time, reserve=reserve, trial_timeout=trial, run_timeout=found.run_timeout(config))
 
 
 def _no_room(time: float, elapsed: float, trial: float, reserve: float, trial_given: bool) -> SetupError:

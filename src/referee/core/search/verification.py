@@ -1,83 +1,127 @@
-"""Chooses what to hand over, verifies it, and records the outcome."""
+"""Chooses what to hand over, verifies it against the baseline on fresh runs, and records the outcome."""
 
-import math
+from dataclasses import dataclass, field
+from typing import Any
 
-from referee.core.judging import target
-from referee.core.ledger.records import Measurements, Verification
-from referee.core.methods.pairing import runs
-from referee.core.methods.pairing.comparison import Comparison
-from referee.core.model.values import Contribution, Measurement
-from referee.core.search import history
-from referee.core.search.attempt import Attempt, fresh_measuring, one_more
-from referee.core.search.pruning import prune
-from referee.core.search.session import Session
+from referee.core.judging.case import Judgment
+from referee.core.ledger.records import Measurements, Trial, Verification
+from referee.core.model.text import listed, plain
+from referee.core.model.values import Attempt, Contribution, Measurement
+from referee.core.search import pruning
+from referee.core.search.coordinator import Coordinator
+from referee.core.search.verifier import Judging, Verifier
 from referee.core.system import progress
-from referee.core.system.clock import host_lock
+
+TUNING_SHARE = 0.55
+"""Of the time left, where held-out follows. Tuning also sets the checkouts up, and runs the checks."""
+_WORST_FIRST = ("rejected", "incomplete", "confirmed")
 
 
-def verify(session: Session) -> None:
-    series, log = session.series, list[Measurement]()
-    limits = session.budget.limits
-    with host_lock(session.clock):
-        # A rerun has a reserve of its own; within the series, the reserve also ends with the series' time.
-        session.shell.deadline = min(session.clock.now() + limits.reserve, math.inf if series.finished else limits.time)
-        found = (
-            _choose_and_verify(session, log)
-            if series.gains
-            else Verification(status="skipped", reason="no gain was kept")
-        )
-        if found.status != "confirmed":
-            found = found.model_copy(update={"target_met": _baseline_meets_target(session, log)})
-    number = len(series.verifications) + 1
-    if found.commit:
-        session.repository.set_ref(history.ref(series, f"verification-{number}"), found.commit)
-    session.record(Measurements(stage="verification", number=number, rows=log), found)
+@dataclass
+class _Tried:
+    attempt: Attempt
+    steps: dict[str, Judgment] = field(default_factory=dict)
+    rows: list[Measurement] = field(default_factory=list)
 
 
-def record_interruption(session: Session) -> None:
-    series = session.series
-    status, reason = ("incomplete", "it was interrupted") if series.gains else ("skipped", "no gain was kept")
-    session.record(Verification.model_validate({"status": status, "reason": reason, "interrupted": True}))
+def verify(coordinator: Coordinator, judge: Judging) -> None:
+    verifier, series = Verifier(coordinator, judge), coordinator.series
+    tried, contributions = _attempts(verifier) if series.gains else ([], [])
+    skipped = _Tried(Attempt(status="skipped", reason="no gain was kept"))
+    # If all were rejected, the first says why.
+    decides = next((each for each in tried if each.attempt.status != "rejected"), tried[0] if tried else skipped)
+    target_met = _target_met(verifier, decides)
+    for number, each in enumerate(tried, 1):
+        assert each.attempt.commit
+        prefix = "" if each is decides else f"attempt_{number}_"
+        verifier.log += [row.model_copy(update={"comparison": prefix + row.comparison}) for row in each.rows]
+        coordinator.keep_ref(f"verification-{verifier.number}" + f".{number}" * bool(prefix), each.attempt.commit)
+    attempts = [each.attempt for each in tried] if len(tried) > 1 else []
+    found = Verification(**dict(decides.attempt), attempts=attempts, contributions=contributions, target_met=target_met)
+    coordinator.record(Measurements(stage="verification", number=verifier.number, rows=verifier.log), found)
 
 
-def _choose_and_verify(session: Session, log: list[Measurement]) -> Verification:
-    series, earlier = session.series, session.series.verification
-    if earlier and earlier.status == "confirmed" and earlier.commit:
-        again = Attempt(session, earlier.commit, log).run()
-        return again.model_copy(update={"contributions": earlier.contributions})
-    contributions = prune(session, log)
-    keeps = [trial for trial in series.keeps if not contributions[trial.number].dropped]
-    first = None
-    while any(trial.reason == "gain" for trial in keeps) and (
-        commit := history.stack(series, session.repository, keeps)
-    ):
-        rows = list[Measurement]()
-        found = Attempt(session, commit, rows).run().model_copy(update={"contributions": list(contributions.values())})
-        first = first or (found, rows)
-        if found.status != "rejected":
-            log += rows
-            return found
-        last = keeps.pop()
-        contributions[last.number] = Contribution(number=last.number, dropped=True, note=f"with it, {found.reason}")
-        if any(trial.reason == "gain" for trial in keeps):
-            progress.note(f"Rejected with trial {last.number} ({found.reason}). Falling back to the keep before it.")
-    assert first
-    log += first[1]
-    return first[0].model_copy(update={"contributions": list(contributions.values())})
-
-
-def _baseline_meets_target(session: Session, log: list[Measurement]) -> bool | None:
-    """The result is the baseline. Its recorded runs often settle that; if not, it is run again."""
-    baseline = session.series.baseline
-    assert baseline
-    exact = session.series.method == "exact"
-    if (
-        met := target.is_met(baseline.metric, baseline.recorded, exact=exact)
-    ) is not None or not baseline.metric.target:
-        return met
-    measuring = fresh_measuring(session, log)
-    side = measuring.bench.side(session.series.base)
-    alone = Comparison(measuring, side, side, "solo", "target")
-    return target.decide(
-        baseline.metric, lambda: runs.by_workload(alone.unpaired), lambda: one_more(alone), exact=exact
+def record_interruption(coordinator: Coordinator) -> None:
+    status, reason = (
+        ("incomplete", "it was interrupted") if coordinator.series.gains else ("skipped", "no gain was kept")
     )
+    coordinator.record(Verification.model_validate({"status": status, "reason": reason, "interrupted": True}))
+
+
+def _attempts(verifier: Verifier) -> tuple[list[_Tried], list[Contribution]]:
+    """After a rejection, the keep that caused it is dropped and the rest is verified anew."""
+    series, earlier = verifier.series, verifier.series.verification
+    if earlier and earlier.status == "confirmed" and earlier.commit:
+        return [_attempt(verifier, earlier.commit)], earlier.contributions
+    parts, tried = pruning.prune(verifier), list[_Tried]()
+    keeps = [trial for trial in series.keeps if not parts[trial.number].dropped]
+    while any(trial.reason == "gain" for trial in keeps) and (commit := verifier.stack(keeps)):
+        tried.append(last := _attempt(verifier, commit))
+        if last.attempt.status != "rejected":
+            break
+        dropped = _cause(verifier, keeps, last)
+        parts[dropped.number], rest = dropped, list[Trial]()
+        for trial in (each for each in keeps if each.number != dropped.number):
+            if verifier.stack([*rest, trial]):
+                rest.append(trial)
+            else:
+                note = f"it does not apply without trial {dropped.number}"
+                parts[trial.number] = Contribution(number=trial.number, dropped=True, note=note)
+        keeps = rest
+        if any(trial.reason == "gain" for trial in keeps):
+            progress.note(f"Rejected ({last.attempt.reason}). Verifying again without trial {dropped.number}.")
+    return tried, list(parts.values())
+
+
+def _cause(verifier: Verifier, keeps: list[Trial], rejected: _Tried) -> Contribution:
+    note = f"with it, {rejected.attempt.reason}"
+    if len(keeps) > 1 and rejected.steps:
+        name, step = list(rejected.steps.items())[-1]
+        if found := pruning.culprit(verifier, keeps, step, held_out=name == "held_out"):
+            return found
+        note = f"no one keep was shown to be the cause, and it was the latest; {note}"
+    return Contribution(number=keeps[-1].number, dropped=True, note=note)
+
+
+def _attempt(verifier: Verifier, commit: str) -> _Tried:
+    series, coordinator, logged = verifier.series, verifier.coordinator, len(verifier.log)
+    if changed := series.evaluator.differences(coordinator.repository, commit, coordinator.site.carried):
+        reason = f"the evaluator's fingerprint differs: {listed(changed)} changed"
+        return _Tried(Attempt(status="rejected", reason=reason, commit=commit))
+    held_out = bool(series.config.metric.held_out)
+    tuning = verifier.judge("tuning", series.base, commit, verifier.time_left * (TUNING_SHARE if held_out else 1))
+    steps = {"tuning": tuning}
+    if held_out and tuning.status != "rejected":
+        needs = verifier.held_out_needs
+        steps["held_out"] = verifier.judge(
+            "held_out", series.base, commit, verifier.time_left, held_out=True, needs=needs
+        )
+    by_status = {status: [name for name in steps if steps[name].status == status] for status in _WORST_FIRST}
+    status = next(each for each in _WORST_FIRST if by_status[each])
+    named = by_status[status] if status == "confirmed" else by_status[status][:1]
+    finished = ["fingerprint", *(each for each in ("scope", "checks") if each in tuning.passed)]
+    finished += ["constraints"] * all("confirm" in step.passed and step.status != "rejected" for step in steps.values())
+    found: dict[str, Any] = {name: step.evidence for name, step in steps.items()} | {
+        "status": status,
+        "reason": plain("; ".join(_reason(name, steps[name]) for name in named)),
+        "finished": finished + by_status["confirmed"],
+        "output": "".join(verdict.output for name in named if (verdict := steps[name].verdict))[-3000:],
+    }
+    rows, verifier.log = verifier.log[logged:], verifier.log[:logged]
+    return _Tried(Attempt(commit=commit, solo=tuning.solo, **found), steps, rows)
+
+
+def _reason(name: str, step: Judgment) -> str:
+    return step.why if step.failed else f"on {name.replace('_', '-')}, {step.detail}"
+
+
+def _target_met(verifier: Verifier, decides: _Tried) -> bool | None:
+    """Of the result. The runs so far often settle it."""
+    series, attempt = verifier.series, decides.attempt
+    assert series.baseline
+    if not series.baseline.metric.target:
+        return None
+    commit, recorded = series.base, series.baseline.recorded
+    if attempt.status == "confirmed" and attempt.commit:
+        commit, recorded = attempt.commit, decides.steps["tuning"].recorded
+    return verifier.judge("target", commit, commit, verifier.time_left, recorded=recorded).target_met

@@ -1,22 +1,26 @@
-"""Verdicts from paired measurements: numbers in, values out. docs/method.md explains the method."""
+"""Findings from paired measurements: numbers in, numbers out. docs/method.md explains the method."""
 
-from referee.core.stats.few_runs import confirm_single, decide_exact, decide_single
-from referee.core.stats.noise import resolvable_gain, spread
-from referee.core.stats.sequential import confirm, decide, estimate, exceeds
-from referee.core.stats.values import Finding, Pair, Rule, Samples
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from referee.core.stats.values import Finding, Needs, Pair, Rule, Samples, fewest_pairs
+
+if TYPE_CHECKING:
+    from referee.core.stats.few_runs import confirm_single, decide_exact, decide_single, side_of
+    from referee.core.stats.noise import resolvable_gain, spread
+    from referee.core.stats.sequential import confirm, decide, estimate, exceeds, loses_in_total
 
 __all__ = [
-    "Finding",
-    "Pair",
-    "Rule",
-    "Samples",
-    "confirm",
-    "confirm_single",
-    "decide",
-    "decide_exact",
-    "decide_single",
-    "estimate",
-    "exceeds",
-    "resolvable_gain",
+    "Finding", "Needs", "Pair", "Rule", "Samples", "confirm", "confirm_single", "decide", "decide_exact",
+    "decide_single", "estimate", "exceeds", "fewest_pairs", "loses_in_total", "resolvable_gain", "side_of",
     "spread",
-]
+]  # fmt: skip
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        """The tests load on first use, so that `referee show` does without numpy and scipy."""
+        for module in ("sequential", "few_runs", "noise") if name in __all__ else ():
+            if found := getattr(import_module(f"{__name__}.{module}"), name, None):
+                return found
+        raise AttributeError(name)

@@ -12,9 +12,9 @@ gives the estimate, and says when to give up. If it is wrong we lose runs or mis
 import math
 from dataclasses import dataclass
 from functools import cache, cached_property
-from statistics import NormalDist
 
 import numpy as np
+from scipy.special import beta, expit, ndtri
 
 from referee.core.stats.scale import Array, median
 from referee.core.stats.values import Interval
@@ -24,7 +24,7 @@ SIGNALS = np.array([*np.geomspace(0.12, 10, 11), 20, 45, 120])  # the gain, in w
 # Kinds of noise, as Student's degrees of freedom and the share of a pair's waiting that shows up as noise:
 # nearly normal, heavy-tailed, and heavy-tailed with disturbed pairs noisier still.
 TAILS, DISTURBANCE_SHARES = np.array([16.0, 3.0, 3.0]), np.array([0.0, 0.0, 0.6])
-PEAKS = np.array([math.gamma((tails + 1) / 2) / math.gamma(tails / 2) / math.sqrt(tails) for tails in TAILS])
+PEAKS = 1 / (np.sqrt(TAILS) * beta(0.5, TAILS / 2))
 
 
 @dataclass(frozen=True)
@@ -142,7 +142,7 @@ class Evidence:
 
 def errors_to_show(confidence: float) -> float:
     """About how many standard errors from a level the estimate lies when the test rules that level out."""
-    return NormalDist().inv_cdf(confidence) + 0.6
+    return float(ndtri(confidence)) + 0.6
 
 
 def _pays(bets: Array, needed: float, deadline: int | None) -> bool:
@@ -168,7 +168,7 @@ def _log_prior(shared: bool) -> tuple[Array, Array]:
 
 
 def _density(deviations: Array, widths: Array) -> Array:
-    """Student's t; the last two axes are kinds of noise and widths."""
+    """Student's t; the last two axes are kinds of noise and widths. scipy.stats takes a second to import."""
     tails, peaks = TAILS[: widths.shape[-2], None], PEAKS[: widths.shape[-2], None]
     density: Array = peaks / widths * (1 + deviations**2 / (tails * widths**2)) ** (-(tails + 1) / 2)
     return density
@@ -176,5 +176,5 @@ def _density(deviations: Array, widths: Array) -> Array:
 
 def _normal_cdf(z: Array) -> Array:
     """The logistic approximation, whose heavier tails err toward sampling on."""
-    chances: Array = (1 + np.tanh(0.85 * z)) / 2
+    chances: Array = expit(1.7 * z)
     return chances

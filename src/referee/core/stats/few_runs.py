@@ -2,13 +2,15 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from statistics import NormalDist, fmean
+from statistics import fmean
+from typing import Any
 
 import numpy as np
+from scipy.special import bdtr, ndtri, stdtrit
 
 from referee.core.stats.scale import Array, Scale
 from referee.core.stats.totals import total_gain
-from referee.core.stats.values import VERIFICATION_CONFIDENCE, Finding, Needs, Pair, Rule, Samples
+from referee.core.stats.values import VERIFICATION_CONFIDENCE, Finding, Ground, Needs, Pair, Rule, Samples
 
 
 def decide_exact(samples: Samples, rule: Rule, *, tie: bool = False) -> Finding:
@@ -29,7 +31,7 @@ def decide_single(
     errors = np.array([spread[name] * math.sqrt(1 + 1 / len(reference[name])) for name in candidate])
     if scale.relative:
         errors /= scale.reference[:, 0]
-    return _judge(scale, list(candidate), NormalDist().inv_cdf(rule.confidence) * errors, tie)
+    return _judge(scale, list(candidate), ndtri(rule.confidence) * errors, tie)
 
 
 def confirm_single(samples: Samples, rule: Rule, *, needs: Needs = "gain") -> Finding:
@@ -38,43 +40,53 @@ def confirm_single(samples: Samples, rule: Rule, *, needs: Needs = "gain") -> Fi
     level, reach = scale.goal(needs)
     gain, margin = float(scale.gains.mean()), _t_margin(scale.gains.mean(axis=0), scale.slack)
 
-    def finding(outcome: str, detail: str) -> Finding:
-        return scale.finding(
-            outcome, detail, gain, lambda: (gain - margin, gain + margin) if margin < math.inf else None
-        )
+    def finding(outcome: str, ground: Ground, **sizes: Any) -> Finding:
+        bounds = (gain - margin, gain + margin) if margin < math.inf else None
+        return scale.finding(outcome, ground, gain, lambda: bounds, confidence=VERIFICATION_CONFIDENCE, **sizes)
 
     if gain + margin < reach:
-        return finding("rejected", scale.unmet(gain, needs))
+        return finding("rejected", "short" if needs == "gain" else "loss")
     for name, gains in zip(samples, scale.gains, strict=True):
         if gains.mean() + _t_margin(gains, scale.slack) < scale.tolerated:
-            return finding("rejected", scale.lost_on(name, gains.mean()))
+            return finding("rejected", "row_loss", row=name, gain=scale.size(gains.mean()))
     if gain - margin > level and gain >= reach and total_gain(scale) >= (level + reach) / 2:
-        return finding("confirmed", f"{scale.met(gain, needs)} at 95% confidence, if the noise is normal")
-    return finding("undecided", f"{scale.words(gain)}, which so few pairs cannot settle at 95% confidence")
+        return finding("confirmed", "real" if needs == "gain" else "no_loss")
+    return finding("undecided", "unsure")
+
+
+def side_of(values: Sequence[float], limit: float, inside: int) -> bool | None:
+    """Whether the median is on the side of `limit` that `inside` of the values are on. None if that is unsure.
+
+    It may be asked after every run: with the median on the limit, it ever says yes at most 5% of the time.
+    """
+    runs, fewer = len(values), min(inside, len(values) - inside)
+    far = runs >= 3 and min(abs(value - limit) for value in values) > 5 * (max(values) - min(values))
+    # Five runs on one side spend 3.1% of that. The sign tests of all later looks share the rest.
+    if (not fewer and (far or runs >= 5)) or bdtr(fewer, runs, 0.5) <= 0.002:
+        return inside > fewer
+    return None
 
 
 def _judge(scale: Scale, names: list[str], margins: Array, tie: bool) -> Finding:
     """The outcome when each workload's gain is known to within its margin."""
     gains = scale.gains.mean(axis=1)
     gain, margin = float(gains.mean()), float(np.linalg.norm(margins)) / len(names)
-    words, worst = scale.words(gain), int(np.argmin(gains + margins))
+    worst = int(np.argmin(gains + margins))
+
+    def finding(outcome: str, ground: Ground, **sizes: Any) -> Finding:
+        return scale.finding(outcome, ground, gain, lambda: (gain - margin, gain + margin), **sizes)
+
     if len(names) > 1 and gains[worst] + margins[worst] < scale.tolerated:
-        outcome, detail = "worse", scale.lost_on(names[worst], gains[worst])
-    elif gain >= scale.useful and gain > margin:
-        outcome, detail = "gain", scale.enough(gain)
-    elif tie and gain - margin >= scale.tolerated:
-        outcome, detail = "tie", f"{words}, and no loss over {scale.limit}"
-    elif gain >= scale.useful:
-        outcome, detail = "inconclusive", f"{words}, which is within the noise of one run"
-    else:
-        outcome, detail = scale.short(gain)
-    return scale.finding(outcome, detail, gain, lambda: (gain - margin, gain + margin))
+        return finding("worse", "row_loss", row=names[worst], gain=scale.size(gains[worst]))
+    if gain >= scale.useful and gain > margin:
+        return finding("gain", "gain")
+    if tie and gain - margin >= scale.tolerated:
+        return finding("tie", "no_loss")
+    return finding("inconclusive", "one_run") if gain >= scale.useful else finding(scale.short(gain), "short")
 
 
 def _t_margin(gains: Array, slack: float) -> float:
     """How far the mean may be off. Each look spends a share of the 5%, and the shares of all looks add up to one."""
-    from scipy.special import stdtrit
-
     pairs = len(gains)
     # Rounded values agree by chance, so no spread at all counts only once the signs alone would do.
     if pairs < 2 or (pairs < 5 and np.ptp(gains) <= slack):

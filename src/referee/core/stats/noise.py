@@ -8,13 +8,13 @@ from referee.core.stats.evidence import errors_to_show
 from referee.core.stats.values import Pair
 
 
-def spread(pairs: Sequence[Pair]) -> float:
-    """A robust standard deviation of the relative difference within a pair; 0.013 is 1.3%."""
+def spread(pairs: Sequence[Pair]) -> float | None:
+    """A robust standard deviation of the relative difference within a pair; 0.013 is 1.3%. It takes three pairs."""
     differences = [
         2 * (pair.candidate - pair.reference) / (abs(pair.candidate) + abs(pair.reference) or 1) for pair in pairs
     ]
-    if not differences:
-        return 0.0
+    if len(differences) < 3:
+        return None
     middle = median(differences)
     return 1.4826 * median(abs(difference - middle) for difference in differences)
 

@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from referee.core.stats.values import Finding, Interval, Needs, Rule, Samples
+from referee.core.stats.values import Finding, Ground, Interval, Needs, Rule, Samples, Sizes
 
 Array = NDArray[np.float64]
 
@@ -75,52 +76,31 @@ class Scale:
         """What verification must show the gain to exceed, and what its estimate must reach."""
         return (0.0, self.useful) if needs == "gain" else (self.tolerated, self.tolerated)
 
-    def size(self, gain: float) -> str:
-        """A gain or loss as users state it, without its sign."""
+    def size(self, gain: float) -> float:
+        """The inverse of `level`."""
+        if abs(gain) <= 2 * self.slack:
+            return 0.0
         if not self.relative:
-            return f"{abs(gain):.4g}" if abs(gain) > 2 * self.slack else "0"
-        fraction = abs(self._natural(gain) - 1)
-        if self.rule.amount:
-            return f"{fraction * self.before:.4g}"
-        return f"{float(f'{100 * fraction:.3g}'):g}%" if fraction > 2 * ROUNDING else "0%"
+            return gain
+        return self.sign * (self._natural(gain) - 1) * (self.before if self.rule.amount else 1)
 
-    def words(self, gain: float) -> str:
-        if abs(gain) <= self.slack:
-            return "no change"
-        return f"{self.size(gain)} {'better' if gain > 0 else 'worse'}"
+    def short(self, gain: float) -> str:
+        """The outcome of a gain that falls short."""
+        return "worse" if gain < self.tolerated else "small_gain"
 
-    @property
-    def needed(self) -> str:
-        return self.size(self.useful) if self.useful > self.slack else "any gain"
-
-    @property
-    def limit(self) -> str:
-        return self.size(self.tolerated)
-
-    def enough(self, gain: float) -> str:
-        return f"{self.words(gain)} where {self.needed} is needed"
-
-    def short(self, gain: float) -> tuple[str, str]:
-        """The outcome and detail for a gain that falls short."""
-        need = f"short of the {self.needed} needed" if self.useful > self.slack else "where a gain is needed"
-        return "worse" if gain < self.tolerated else "small_gain", f"{self.words(gain)}, {need}"
-
-    def lost_on(self, workload: str, gain: float) -> str:
-        return f"{self.words(gain)} on {workload}, where no workload may lose over {self.limit}"
-
-    def met(self, gain: float, needs: Needs) -> str:
-        return f"{self.words(gain)}, and " + ("real" if needs == "gain" else f"no loss over {self.limit}")
-
-    def unmet(self, gain: float, needs: Needs) -> str:
-        return self.short(gain)[1] if needs == "gain" else f"{self.words(gain)}, where at most {self.limit} may be lost"
-
-    def finding(self, outcome: str, detail: str, gain: float, bounds: Callable[[], Interval]) -> Finding:
+    def finding(
+        self, outcome: str, ground: Ground, gain: float, bounds: Callable[[], Interval], /, **sizes: Any
+    ) -> Finding:
         def interval() -> Interval:
             ends = sorted(map(self._natural, bounds() or ()))
             return (ends[0], ends[1]) if ends else None
 
         ratio, difference = (self._natural(gain), None) if self.relative else (None, self._natural(gain))
-        return Finding(outcome, self.before, self._typical(self.candidate), ratio, interval, detail, difference)
+        usual = Sizes(
+            self.relative and not self.rule.amount, self.size(gain), self.size(self.useful), self.size(self.tolerated)
+        )
+        stated = replace(usual, **{"pairs": self.gains.shape[1]} | sizes)
+        return Finding(outcome, self.before, self._typical(self.candidate), ratio, interval, ground, stated, difference)
 
     @cached_property
     def _magnitude(self) -> float:

@@ -1,18 +1,21 @@
 """When to stop sampling, and with what outcome. Each function may be called after every pair."""
 
-from functools import cached_property
+from dataclasses import replace
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
 from referee.core.stats.evidence import Evidence
 from referee.core.stats.scale import Array, Scale
 from referee.core.stats.totals import total_gain
-from referee.core.stats.values import VERIFICATION_CONFIDENCE, Finding, Needs, Rule, Samples
+from referee.core.stats.values import VERIFICATION_CONFIDENCE, Finding, Ground, Needs, Rule, Samples, fewest_pairs
 
 HOPELESS = 0.015  # give up below this chance of success; it costs power, never validity
 PATIENCE = 6  # solo noise comes in bursts, so before this many pairs giving up takes a smaller chance
 SHORT = 0.1  # a discard is called short of min_gain below this chance of reaching it, and otherwise inconclusive
 SUSPECT = 0.8  # a workload this likely to have lost holds up a keep until that is settled
+CERTAIN = 1e-4  # a loss beyond a limit is all but certain when a smaller one has no more than this chance
 TOTALS_SURE = 1.645  # standard errors by which the totals must agree in verification
 TOTALS_REFUTED = 3.0  # standard errors by which they must disagree to end the sampling
 TOTALS_PAIRS = 10  # with fewer, that standard error is itself too unsure
@@ -34,7 +37,6 @@ class _Comparison:
             if len(samples) > 1
         }
         self.gain = self.overall.estimate
-        self.words = self.scale.words(self.gain)
 
     def shows(self, level: float, reach: float) -> bool:
         return self.gain >= reach and self.overall.shows_above(level, self.confidence)
@@ -45,35 +47,29 @@ class _Comparison:
         patience = 1 if self.scale.rule.shared else min(1, self.pairs / PATIENCE) ** 2
         return self.pairs > 1 and chance < HOPELESS * patience
 
-    def veto(self, floor: float) -> tuple[str, str] | None:
-        """An outcome and detail that overrule the typical gain: one workload's loss, or totals well below `floor`."""
+    def veto(self, floor: float) -> Finding | None:
+        """What overrules the typical gain: one workload's loss, or totals well below `floor`."""
         scale = self.scale
         for name, each in self.workloads.items():
             if each.estimate < scale.tolerated and each.shows_below(scale.tolerated, VERIFICATION_CONFIDENCE):
-                return "worse", scale.lost_on(name, each.estimate)
+                return self.finding("worse", "row_loss", row=name, gain=scale.size(each.estimate))
         if self.pairs >= TOTALS_PAIRS and self.gain > floor > total_gain(scale, TOTALS_REFUTED):
             return self.disagreement("small_gain")
         return None
 
-    def disagreement(self, outcome: str) -> tuple[str, str]:
+    def disagreement(self, outcome: str) -> Finding:
         total = total_gain(self.scale)
-        detail = f"{self.words} in a typical pair, but {self.scale.words(total)} in total"
-        return "worse" if total < self.scale.tolerated else outcome, detail
+        return self.finding(
+            "worse" if total < self.scale.tolerated else outcome, "totals", total=self.scale.size(total)
+        )
 
     @cached_property
     def suspect(self) -> bool:
         return any(1 - each.chance_above(self.scale.tolerated) > SUSPECT for each in self.workloads.values())
 
-    @property
-    def sure(self) -> str:
-        return f"at {100 * self.confidence:g}% confidence"
-
-    @property
-    def unsure(self) -> str:
-        return f"{self.words}, which {self.pairs} pair{'s' * (self.pairs > 1)} cannot settle {self.sure}"
-
-    def finding(self, outcome: str, detail: str) -> Finding:
-        return self.scale.finding(outcome, detail, self.gain, lambda: self.overall.bounds(self.confidence))
+    def finding(self, outcome: str, ground: Ground, **sizes: Any) -> Finding:
+        bounds = partial(self.overall.bounds, self.confidence)
+        return self.scale.finding(outcome, ground, self.gain, bounds, confidence=self.confidence, **sizes)
 
 
 def decide(samples: Samples, rule: Rule, *, tie: bool = False, last: bool = False) -> Finding:
@@ -84,29 +80,27 @@ def decide(samples: Samples, rule: Rule, *, tie: bool = False, last: bool = Fals
     last = last or seen.pairs >= rule.max_pairs
 
     if veto := seen.veto(tolerated if tie else useful / 2):
-        return seen.finding(*veto)
+        return veto
     clear = last or not seen.suspect
     gained = seen.shows(0, useful)
     if gained and clear and total_gain(scale) >= useful / 2:
-        return seen.finding("gain", f"{scale.enough(seen.gain)}, and real {seen.sure}")
+        return seen.finding("gain", "gain")
 
     def hopeless(level: float, reach: float) -> bool:
         return seen.too_slim(overall.chance_to_show(level, reach, rule.confidence, rule.max_pairs))
 
     if not last and (gained or not hopeless(0, useful)):
-        return seen.finding("undecided", seen.unsure)
+        return seen.finding("undecided", "unsure")
     if tie and clear and seen.shows(tolerated, tolerated) and total_gain(scale) >= tolerated:
-        return seen.finding("tie", f"{seen.words}, and no loss over {scale.limit} {seen.sure}")
+        return seen.finding("tie", "no_loss")
     if tie and not last and not hopeless(tolerated, tolerated):
-        return seen.finding("undecided", seen.unsure)
+        return seen.finding("undecided", "unsure")
     if gained:
-        return seen.finding(*seen.disagreement("inconclusive"))
+        return seen.disagreement("inconclusive")
     if seen.pairs > 1 and overall.chance_above(useful) < SHORT:
-        outcome, detail = scale.short(seen.gain)
-        return seen.finding(outcome, detail + ", and not shown to be a tie" * (tie and outcome != "worse"))
-    if last:
-        return seen.finding("inconclusive", f"{seen.unsure}; {scale.needed} is needed")
-    return seen.finding("inconclusive", f"{seen.words}, in too much noise to show a gain; {scale.needed} is needed")
+        outcome = scale.short(seen.gain)
+        return seen.finding(outcome, "short_of_tie" if tie and outcome != "worse" else "short")
+    return seen.finding("inconclusive", "out_of_pairs" if last else "noise")
 
 
 def confirm(samples: Samples, rule: Rule, *, needs: Needs = "gain") -> Finding:
@@ -117,39 +111,48 @@ def confirm(samples: Samples, rule: Rule, *, needs: Needs = "gain") -> Finding:
     floor = (level + reach) / 2
 
     if veto := seen.veto(floor):
-        return seen.finding("rejected", veto[1])
+        return replace(veto, outcome="rejected")
     if seen.gain < reach and seen.overall.shows_below(reach, seen.confidence):
-        return seen.finding("rejected", scale.unmet(seen.gain, needs))
+        return seen.finding("rejected", "short" if needs == "gain" else "loss")
     if seen.suspect or not seen.shows(level, reach):
-        return seen.finding("undecided", seen.unsure)
+        return seen.finding("undecided", "unsure")
     if total_gain(scale) < floor or total_gain(scale, -TOTALS_SURE) < level:
-        return seen.finding("undecided", f"{seen.words} in a typical pair, but the totals do not show it")
-    return seen.finding("confirmed", f"{scale.met(seen.gain, needs)} {seen.sure}")
+        return seen.finding("undecided", "totals_unsure")
+    return seen.finding("confirmed", "real" if needs == "gain" else "no_loss")
 
 
 def exceeds(samples: Samples, rule: Rule, *, margin: float, last: bool = False) -> Finding:
-    """Whether a loss of more than `margin`, a fraction, is shown: undecided, exceeded or within."""
+    """Whether a loss of more than `margin`, a fraction, is shown: undecided, exceeded, within or inconclusive.
+
+    It is inconclusive when time cuts it short, or when the pairs end on a loss that is all but certain.
+    """
     seen = _Comparison(samples, rule)
     scale = seen.scale
     loss = scale.slack - scale.level(-margin)
-    limit = f"the limit ({scale.words(scale.level(-margin))})"
+    limit = scale.size(scale.level(-margin))
     # A margin below zero asks for a gain, and a gain is judged on the workloads' mean alone.
-    views = {"": seen.overall} | {f" on {name}": each for name, each in seen.workloads.items() if margin >= 0}
+    views = {"": seen.overall, **(seen.workloads if margin >= 0 else {})}
     confidence = 1 - (1 - rule.confidence) / len(views)
 
-    for where, evidence in views.items():
+    for row, evidence in views.items():
         if evidence.estimate < -loss and evidence.shows_below(-loss, confidence):
-            return seen.finding("exceeded", f"{scale.words(evidence.estimate)}{where}, beyond {limit} {seen.sure}")
-    chance = max(each.losses.chance_to_show(loss, loss, confidence, rule.max_pairs) for each in views.values())
-    if last or seen.pairs >= rule.max_pairs or (seen.pairs > 2 and seen.too_slim(chance)):
-        return seen.finding("within", f"{seen.words}, not shown to be beyond {limit}")
-    return seen.finding("undecided", seen.unsure)
+            return seen.finding("exceeded", "beyond", row=row, gain=scale.size(evidence.estimate), tolerated=limit)
+    pairs = max(rule.max_pairs, 2 * fewest_pairs(confidence))
+    chance = max(each.losses.chance_to_show(loss, loss, confidence, pairs) for each in views.values())
+    if seen.pairs > 2 and seen.too_slim(chance):
+        return seen.finding("within", "within", tolerated=limit)
+    if seen.pairs >= rule.max_pairs and min(each.chance_above(-loss) for each in views.values()) > CERTAIN:
+        return seen.finding("within", "within", tolerated=limit)
+    return seen.finding("inconclusive" if last or seen.pairs >= rule.max_pairs else "undecided", "unsure")
+
+
+def loses_in_total(samples: Samples, rule: Rule) -> bool:
+    return total_gain(Scale.of(samples, rule)) < 0
 
 
 def estimate(samples: Samples, rule: Rule) -> Finding:
     """The numbers alone."""
-    seen = _Comparison(samples, rule)
-    return seen.finding("undecided", seen.words)
+    return _Comparison(samples, rule).finding("undecided", "estimate")
 
 
 def _disturbance(samples: Samples) -> Array | None:

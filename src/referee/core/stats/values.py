@@ -1,11 +1,17 @@
 """What the statistics take and return."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from typing import Literal
 
 Interval = tuple[float, float] | None
 Needs = Literal["gain", "no_loss"]
+# What an outcome rests on.
+Ground = Literal[
+    "estimate", "gain", "real", "no_loss", "short", "short_of_tie", "loss", "row_loss", "totals", "totals_unsure",
+    "unsure", "out_of_pairs", "noise", "one_run", "beyond", "within",
+]  # fmt: skip
 
 VERIFICATION_CONFIDENCE = 0.95
 
@@ -34,6 +40,11 @@ class Rule:
     shared: bool = False
 
 
+def fewest_pairs(confidence: float) -> int:
+    """That can show anything: a bet at most doubles the stake."""
+    return math.ceil(-math.log2(1 - confidence))
+
+
 class _OnDemand:
     """A field worked out when first read: an interval costs twenty tests, and most findings are never shown."""
 
@@ -50,6 +61,21 @@ class _OnDemand:
 
 
 @dataclass(frozen=True)
+class Sizes:
+    """Gains as users state them, fractions or else amounts. A loss is negative."""
+
+    fractions: bool
+    gain: float
+    needed: float
+    tolerated: float
+    row: str | None = None
+    """The workload that `gain` is of, if it is not that of all."""
+    total: float = 0.0
+    pairs: int = 0
+    confidence: float | None = None
+
+
+@dataclass(frozen=True)
 class Finding:
     """An outcome and its evidence.
 
@@ -62,8 +88,6 @@ class Finding:
     after: float
     ratio: float | None
     interval: _OnDemand = _OnDemand()
-    detail: str = ""
+    ground: Ground = "estimate"
+    sizes: Sizes = Sizes(True, 0, 0, 0)
     difference: float | None = None  # the estimate of candidate - reference, where there is no ratio
-
-    def __reduce__(self) -> tuple[type["Finding"], tuple[object, ...]]:
-        return Finding, astuple(self)  # works out the interval, which a copy could not

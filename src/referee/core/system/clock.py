@@ -28,6 +28,9 @@ class Clock:
     def now(self) -> float:
         return (self._paused_at or time.monotonic()) - self._zero
 
+    def advance(self, seconds: float) -> None:
+        self._zero -= seconds
+
     @contextmanager
     def paused(self) -> Iterator[None]:
         self._paused_at = paused_at = time.monotonic()
@@ -40,9 +43,9 @@ class Clock:
 
 @contextmanager
 def host_lock(clock: Clock) -> Iterator[None]:
-    """One comparison at a time on this host, whatever the user, REFEREE_HOME or TMPDIR."""
+    """One comparison at a time on this host, whatever the user, REFEREE_HOME or TMPDIR. Its holder may take it too."""
     path = Path(os.environ.get(LOCK_VARIABLE) or "/tmp/referee-host.lock")
-    lock = filelock.FileLock(path, mode=0o666)
+    lock = filelock.FileLock(path, mode=0o666, is_singleton=True)
     try:
         lock.acquire(blocking=False)
     except filelock.Timeout:

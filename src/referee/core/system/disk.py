@@ -4,7 +4,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from referee.configs.errors import SetupError
+from referee.configs.errors import HostFault
 
 LEAST_ROOM = 256_000
 
@@ -13,7 +13,7 @@ def require_room(folder: Path) -> None:
     for each in (folder, Path(tempfile.gettempdir())):
         usage = shutil.disk_usage(each)
         if usage.total and usage.free < LEAST_ROOM:
-            raise SetupError(
+            raise HostFault(
                 f"No space left on the disk that holds {each}. Earlier trials are safe; "
                 "free some (`referee clean` helps), then go on with `referee run --resume`."
             )

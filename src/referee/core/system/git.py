@@ -10,7 +10,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Self
 
-from referee.configs.errors import SetupError
+from referee.configs.errors import HostFault, SetupError
 
 LINK, SUBMODULE, ABSENT = "120000", "160000", "000000"
 EMPTY = tuple(hashlib.new(name, b"blob 0\0", usedforsecurity=False).hexdigest() for name in ("sha1", "sha256"))
@@ -29,7 +29,7 @@ class GitError(SetupError):
     pass
 
 
-class GitBusy(GitError):
+class GitBusy(GitError, HostFault):
     """Another git process holds a lock. Worth a retry."""
 
 

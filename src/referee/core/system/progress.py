@@ -2,11 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from referee.core.ledger.records import Record
-    from referee.core.ledger.series import Series
+from typing import Any
 
 
 class Listener:
@@ -21,7 +17,7 @@ class Listener:
     def output(self, command: str, data: bytes) -> None:
         """All that a metric command printed."""
 
-    def recorded(self, series: "Series", record: "Record") -> None:
+    def recorded(self, series: Any, record: Any) -> None:
         """A record has reached the ledger."""
 
 
@@ -52,6 +48,6 @@ def output(command: str, data: bytes) -> None:
         listener.output(command, data)
 
 
-def recorded(series: "Series", record: "Record") -> None:
+def recorded(series: Any, record: Any) -> None:
     for listener in _listeners:
         listener.recorded(series, record)

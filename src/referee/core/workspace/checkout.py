@@ -1,6 +1,7 @@
 """A folder that holds one commit's files, and can be put back as set-up left it."""
 
 import filecmp
+import marshal
 import os
 import posixpath
 import re
@@ -8,16 +9,17 @@ import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from referee.configs.errors import SetupError
 from referee.core.model.patterns import matches
 from referee.core.system.git import SUBMODULE, Repository, split
 from referee.core.system.home import remove
-from referee.core.workspace import carry, snapshot
+from referee.core.workspace import carry, snapshot, submodules
 from referee.core.workspace.watch import Watch
 
 _BYTECODE = re.compile(r"(.*/)?__pycache__/([^/.]+)\.(cpython|pypy)-?\d+(\.opt-\d|-pytest-[\d.]+)?\.pyc")
+_NOTED = (
+    "commit", "tree", "visible", "warm", "tracked", "carried", "rewritten_by_setup", "state", "_volatile",
+)  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,8 @@ class Source:
     hides: Callable[[str], bool] | None = None
     build_folders: tuple[str, ...] = ()
     """Patterns for what a run may leave behind, because the benchmark's own command builds there."""
+    afresh: bool = False
+    """Set-up needs a folder in which it has not run before."""
 
 
 class Checkout:
@@ -38,6 +42,7 @@ class Checkout:
 
     def __init__(self, source: Source, path: Path) -> None:
         self.source, self.path = source, path
+        self.commit: str | None = None
         self.tree: str | None = None
         """The tree that it holds, once it is set up."""
         self.visible = ""
@@ -62,42 +67,40 @@ class Checkout:
         """For a folder in an unknown state: the next load starts it afresh."""
         self.tree, self.visible = None, ""
 
-    def describe(self) -> dict[str, Any]:
-        """What `adopt` needs, to use this folder from another process."""
-        return {"tree": self.tree, "visible": self.visible, "carried": sorted(self.carried), "state": self.state}
+    def save(self) -> None:
+        """Leaves a note that lets a later `Checkout` take the folder over, with its build."""
+        if self.visible:
+            (self._private / "note").write_bytes(marshal.dumps({name: getattr(self, name) for name in _NOTED}))
 
-    def adopt(self, known: dict[str, Any]) -> None:
-        """Takes the folder over with its build, unless something has touched it since."""
-        state = snapshot.take(self.path)
-        if known["tree"] and state == {path: tuple(signature) for path, signature in known["state"].items()}:
-            self.tree, self.visible, self.carried, self.state = (
-                known["tree"],
-                known["visible"],
-                {*known["carried"]},
-                state,
-            )
-            self.tracked = set(split(self.source.repository.run("ls-files", "-z", env=self._env)))
+    def recall(self, *, touched: bool = False) -> None:
+        """Takes the folder over, unless something has touched it since. The note is used up, so a crash leaves none."""
+        try:
+            noted = marshal.loads((self._private / "note").read_bytes())
+            (self._private / "note").unlink()
+        except (OSError, EOFError, ValueError):
+            return
+        if touched or not noted["tree"] or snapshot.take(self.path) == noted["state"]:
+            vars(self).update(noted)
 
     def load(self, commit: str) -> None:
         """Moves to a commit. Only the files that differ are written, so builds stay incremental."""
         repository, hides = self.source.repository, self.source.hides
-        if not self.visible or self.path.is_symlink():
-            self.wipe()
-        self.tree, self.warm = None, False
-        self._private.mkdir(parents=True, exist_ok=True)
-        self.path.mkdir(exist_ok=True)
         files = repository.files(commit)
         hidden = set(filter(hides, files)) if hides else set()
-        before, self.visible = (
-            self.visible,
-            repository.without(commit, list(hidden)) if hidden else repository.tree(commit),
-        )
+        visible = repository.without(commit, list(hidden)) if hidden else repository.tree(commit)
+        changes = repository.changes(self.visible, visible) if self.visible else []
+        moved = any(SUBMODULE in (change.old_mode, change.new_mode) for change in changes)
+        if new := not self.visible or self.path.is_symlink() or moved or self.source.afresh:
+            self.wipe()
+        self.commit, self.tree, self.visible, self.warm = commit, None, visible, False
+        self._private.mkdir(parents=True, exist_ok=True)
+        self.path.mkdir(exist_ok=True)
         repository.run("read-tree", "-u", "--reset", self.visible, env=self._env)
         self.tracked = files.keys() - hidden
-        for change in repository.changes(before, self.visible) if before else ():
+        for change in changes:
             self._forget_bytecode(change.path)
-        if not before:
-            self._load_submodules(repository, files, self.path)
+        if new:
+            submodules.load(repository, files, self.path)
         if not self.carried:
             skip = hides or (lambda _: False)
             self.carried = set(carry.copy(self.source.carry_from, self.path, self.source.carry, skip))
@@ -109,16 +112,6 @@ class Checkout:
             for cached in source.parent.glob("__pycache__/*.pyc"):
                 if cached.name.startswith(f"{source.stem}."):
                     cached.unlink()
-
-    def _load_submodules(self, repository: Repository, files: dict[str, tuple[str, str]], target: Path) -> None:
-        for path, (mode, commit) in files.items():
-            if mode == SUBMODULE and (target / path).is_dir() and (repository.root / path / ".git").exists():
-                inner = Repository.open(repository.root / path)
-                if not inner.find(commit):
-                    raise SetupError(f"The submodule {path} lacks commit {commit[:10]}. Run `git submodule update`.")
-                with inner.index(commit, target / path) as env:
-                    inner.run("checkout-index", "--all", "--force", env=env)
-                self._load_submodules(inner, inner.files(commit), target / path)
 
     def lend_history(self, commit: str) -> None:
         """Gives it a `.git` that borrows the user's objects, for builds that call `git describe` or `git ls-files`."""

@@ -32,23 +32,24 @@ class Scratch:
     def __init__(self, source: Source, shell: Shell, path: Path) -> None:
         self.shell, self.checkout = shell, Checkout(source, path)
         self._pristine_git = path.with_name(f"{path.name}.git")
-        self._best: str | None = None
         self.in_use = False
+        self.checkout.recall(touched=True)
 
     def open(self, best: str) -> Path:
         checkout = self.checkout
         if self.in_use:
             return checkout.path
-        difference = self._difference()
+        difference, moved = self._difference(), best != checkout.commit
         for path in reversed(difference.added):
             remove(checkout.path / path)
         remove(checkout.path / ".git")
         if checkout.carried.intersection(difference.altered):
             checkout.wipe()
         # The proposer may have rebuilt, so only a folder in which it touched nothing but sources skips set-up.
-        stale = not checkout.tree or best != self._best or not checkout.tracked.issuperset(difference.altered)
+        stale = not checkout.tree or moved or not checkout.tracked.issuperset(difference.altered)
+        stale = stale or checkout.source.afresh
         checkout.load(best)
-        if best != self._best:
+        if moved:
             self._make_history()
         shutil.copytree(self._pristine_git, checkout.path / ".git")
         shutil.copy2(checkout.index, checkout.path / ".git/index")
@@ -59,7 +60,8 @@ class Scratch:
                     raise SetupError(f"In the proposer's copy, setup `{setup}` {ending(outcome)}.\n{output}")
             checkout.rewritten_by_setup = checkout.rewritten()
         checkout.settle(checkout.visible)
-        self._best, self.in_use = best, True
+        checkout.save()
+        self.in_use = True
         return checkout.path
 
     def _make_history(self) -> None:
@@ -89,7 +91,7 @@ class Scratch:
 
     def close(self) -> str | None:
         """The tree that the proposer left, whatever it did to its own history. None if it never had a copy."""
-        if not self.in_use or not self._best:
+        if not self.in_use or not (best := self.checkout.commit):
             return None
         self.in_use = False
         checkout, repository = self.checkout, self.checkout.source.repository
@@ -97,7 +99,7 @@ class Scratch:
         difference = self._difference()
         altered = [path for path in difference.altered if path in checkout.tracked and path not in checkout.carried]
         added = [path for path in difference.added if self._is_work(path)]
-        with repository.index(self._best, checkout.path) as env:
+        with repository.index(best, checkout.path) as env:
             ignored = (
                 repository.run("check-ignore", "-z", "--stdin", stdin=joined(added), env=env, check=False)
                 if added

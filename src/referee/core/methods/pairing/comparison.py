@@ -4,24 +4,36 @@ import random
 import statistics
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from referee.core import readers, stats
 from referee.core.evaluator.metric import ChosenMetric
-from referee.core.judging.bench import Bench, Execution, Side, new_seed
-from referee.core.methods.pairing import probe, runs
+from referee.core.methods.pairing import runs
+from referee.core.methods.pairing.executor import Execution, Executor, Side
 from referee.core.methods.pairing.runs import Run
 from referee.core.model.values import Evidence, Measurement, Summary
-from referee.core.model.verdicts import Discard, Method
+from referee.core.model.verdicts import Discard
 from referee.core.readers import Choice, NoMetric
 from referee.core.stats import Finding, Pair, Rule, Samples
 from referee.core.system import progress
 
+if TYPE_CHECKING:
+    from referee.core.methods.pairing.method import Method
+
+DRAWS = random.Random()
+"""Of seeds and of the order within pairs. A simulation seeds it."""
+
+
+def new_seed() -> int:
+    # Ten digits always, so that the seed does not change the environment's size.
+    return DRAWS.randint(10**9, 2**31 - 1)
+
 
 @dataclass
-class Measuring:
-    """What the comparisons of one trial or verification share."""
+class Meter:
+    """Reads and logs the runs of one case."""
 
-    bench: Bench
+    executor: Executor
     metric: ChosenMetric
     same_output: bool
     log: list[Measurement] = field(default_factory=list)
@@ -31,159 +43,137 @@ class Measuring:
 
 class Comparison:
     def __init__(
-        self, measuring: Measuring, reference: Side, candidate: Side, method: Method, label: str, held_out: bool = False
+        self, meter: Meter, reference: Side, candidate: Side, method: "Method", label: str, held_out: bool = False
     ) -> None:
-        self.measuring, self.bench, self.metric = measuring, measuring.bench, measuring.metric
+        self.meter, self.executor, self.metric = meter, meter.executor, meter.metric
         self.reference, self.candidate, self.method, self.label = reference, candidate, method, label
-        self.held_out = held_out
-        self.workloads = self.bench.config.metric.workloads(held_out)
+        self.sides, self.held_out, self.config = [reference, candidate], held_out, meter.executor.evaluator.config
+        self.workloads = self.config.metric.workloads(held_out)
         self.rounds: list[list[tuple[Run, Run]]] = []
         """In each, a pair for every workload."""
         self.unpaired: list[Run] = []
         """Runs of the candidate alone."""
         self.why = ""
-        """Why a shared core was given up."""
+        """Why its first method was given up."""
         self.round_time = 0.0
         self._outputs: dict[str, str] = {}
 
-    def again(self, method: Method, label: str) -> "Comparison":
-        return Comparison(self.measuring, self.reference, self.candidate, method, label, self.held_out)
+    def again(self, method: "Method", label: str) -> "Comparison":
+        return Comparison(self.meter, self.reference, self.candidate, method, label, self.held_out)
+
+    def fall_back(self, why: str) -> None:
+        self.method, self.why, self.rounds = self.method.fallback, why, []
 
     @property
     def rule(self) -> Rule:
-        return self.metric.rule(self.bench.config.metric, self.method)
+        return self.metric.rule(self.config.metric, shared=self.method.shares_core)
 
-    def warm_up(self, *, probe_reference: bool = False) -> None:
-        """Unmeasured runs. On the way to a shared core, one of them is the probe."""
-        config = self.bench.config.metric
-        for side in (self.reference, self.candidate):
-            probing = (
-                self.method == "shared" and config.method == "auto" and (probe_reference or side is self.candidate)
-            )
-            cold = self.method in ("shared", "solo") and (self.held_out or not side.checkout.warm)
-            for workload in self.workloads:
-                for _ in range(config.warmup * cold - probing):
-                    progress.step("warming up")
-                    self._run([side], workload, new_seed())
-                if probing:
-                    self._probe(side, workload)
+    def warm_up(self, side: Side, less: int = 0) -> None:
+        cold = self.held_out or not self.executor.is_warm(side)
+        for workload in list(self.workloads) * (self.config.metric.warmup * cold - less):
+            progress.step("warming up")
+            self.run([side], workload, new_seed())
 
-    def _probe(self, side: Side, workload: str) -> None:
-        for _ in range(2):
-            progress.step("probing")
-            execution = self.bench.execute([side], self.workloads[workload], new_seed(), probe=True)[0]
-            self._read(execution, side, workload)
-            objection = probe.objection(execution.outcome.activity, execution.outcome.peak_memory)
-            if not objection or not probe.is_marginal(execution.outcome.activity):
-                break
-        if objection:
-            self.method, self.why = "solo", objection
-
-    def _run(self, sides: list[Side], workload: str, seed: int) -> list[Run]:
-        executions = self.bench.execute(sides, self.workloads[workload], seed)
-        return [self._read(execution, side, workload) for execution, side in zip(executions, sides, strict=True)]
+    def run(self, sides: list[Side], workload: str, seed: int, probe: float | None = None) -> list[Run]:
+        try:
+            executions = self.executor.execute(sides, self.workloads[workload], seed, probe)
+            return [self._read(execution, side, workload) for execution, side in zip(executions, sides, strict=True)]
+        except Discard as discard:
+            discard.seed = seed
+            raise
 
     def _read(self, execution: Execution, side: Side, workload: str) -> Run:
         choice = (
             self._held_out_choice(execution, side, workload) if self.held_out else self.metric.choices.get(workload)
         )
-        run = runs.read(execution, workload, self.metric.name, choice, side.commit, self.bench.config)
+        run = runs.read(execution, workload, self.metric.name, choice, side.commit, self.config)
         if side is self.candidate:
             self._outputs[workload] = run.output
         return run
 
     def _held_out_choice(self, execution: Execution, side: Side, workload: str) -> Choice | None:
         """The same metric and format, but a held-out report may have other rows. The reference says which."""
-        known, tuning = self.measuring.held_out_choices, self.metric.choice
+        known, tuning = self.meter.held_out_choices, self.metric.choice
         if tuning and workload not in known:
             if side is not self.reference:
-                execution, side = self.bench.execute([self.reference], execution.command, new_seed())[0], self.reference
+                side = self.reference
+                (execution,) = self.executor.execute([side], self.workloads[workload], new_seed())
             same = {"name": tuning.name, "format": tuning.format, "better": self.metric.better}
             try:
-                known[workload] = readers.choose(self.bench.config.metric.model_copy(update=same), execution.output)
+                known[workload] = readers.choose(self.config.metric.model_copy(update=same), execution.output)
             except NoMetric as error:
                 raise runs.failure(execution, error, side.commit) from None
         return known.get(workload)
 
     def add_round(self, seed: int | None = None) -> None:
-        """One more pair of every workload."""
-        seed, began = seed or new_seed(), self.bench.shell.clock.now()
+        """One more pair of every workload. A reference that fails gets a second try: it is not what is on trial."""
+        seed, began = seed or new_seed(), self.executor.now()
         progress.step(f"measuring {self.label}: pair {len(self.rounds) + 1}")
         try:
-            pairs = [self._pair(workload, seed) for workload in self.workloads]
+            pairs = self.method.run_round(self, seed)
         except Discard as discard:
-            if self.method != "shared" or self.bench.config.metric.method != "auto" or discard.reason == "scope":
+            if discard.commit != self.reference.commit or discard.commit == self.candidate.commit:
                 raise
-            # If the same seed works alone, the two copies were in each other's way.
-            self.method = "solo"
-            try:
-                pairs = [self._pair(workload, seed) for workload in self.workloads]
-            except Discard:
-                self.method = "shared"
-                raise
-            self.why, self.rounds = "two copies conflict", []
+            pairs = self.method.run_round(self, seed)
         self.rounds.append(pairs)
-        self.round_time = self.bench.shell.clock.now() - began
+        self.round_time = self.executor.now() - began
 
-    def _pair(self, workload: str, seed: int) -> tuple[Run, Run]:
-        reference_first = random.SystemRandom().random() < 0.5
-        sides = [self.reference, self.candidate][:: 1 if reference_first else -1]
-        if self.method == "shared":
-            done = self._run(sides, workload, seed)
-        else:
-            done = [self._run([side], workload, seed)[0] for side in sides]
+    def pair(self, workload: str, seed: int) -> tuple[Run, Run]:
+        order = DRAWS.choice((1, -1))
+        sides = self.sides[::order]
+        done = self.method.run_pair(self, sides, workload, seed)
         for side, run in zip(sides, done, strict=True):
-            self._log(run, side, seed, len(self.rounds) + 1, first=side is sides[0])
-        reference, candidate = done[:: 1 if reference_first else -1]
-        runs.require_alike(reference, candidate, seed, same_output=self.measuring.same_output)
+            self._log(run, side, len(self.rounds) + 1, first=side is sides[0])
+        reference, candidate = done[::order]
+        self.require_alike([reference], [candidate])
         reference.lighten()
         candidate.lighten()
         return reference, candidate
 
+    def require_alike(self, reference: list[Run], candidate: list[Run]) -> None:
+        for old, new in zip(reference, candidate, strict=True):
+            runs.require_alike(old, new, same_output=self.meter.same_output)
+
     def run_alone(self, side: Side, seed: int) -> list[Run]:
         """One run of every workload, outside any pair."""
         progress.step(f"measuring {self.label}")
-        done = [self._run([side], workload, seed)[0] for workload in self.workloads]
+        done = [self.run([side], workload, seed)[0] for workload in self.workloads]
         for run in done:
-            self._log(run, side, seed, 0, first=True)
+            self._log(run, side, 0, first=True)
         self.unpaired += done if side is self.candidate else []
         return done
 
-    def _log(self, run: Run, side: Side, seed: int, pair: int, first: bool) -> None:
-        self.measuring.runs += 1
-        self.measuring.log += [
+    def _log(self, run: Run, side: Side, pair: int, first: bool) -> None:
+        self.meter.runs += 1
+        self.meter.log += [
             Measurement(
                 comparison=self.label,
                 pair=pair,
                 side="candidate" if side is self.candidate else "reference",
                 first=first,
-                method=self.method,
+                method=self.method.kind,
                 workload=workload,
-                seed=seed,
+                seed=run.seed,
                 value=value,
                 **run.outside,
             )
-            for workload, value in run.values(self._judged_name()).items()
+            for workload, value in run.values(self.method.clock).items()
         ]
-
-    def _judged_name(self) -> str | None:
-        """On a shared core, wall time is that of both sides together. CPU time stands in for it."""
-        return "cpu_time" if self.method == "shared" else None
 
     def samples(self, name: str | None = None) -> Samples:
         found: dict[str, list[Pair]] = {}
-        noisy_clock = name is None and self.method == "solo" and self.metric.is_time
+        noisy_clock = name is None and not self.method.shares_core and self.metric.is_time
         for reference, candidate in (pair for pairs in self.rounds for pair in pairs):
             stretch = (_stretch(reference), _stretch(candidate)) if noisy_clock else None
-            values = candidate.values(name or self._judged_name())
-            for workload, value in reference.values(name or self._judged_name()).items():
+            values = candidate.values(name or self.method.clock)
+            for workload, value in reference.values(name or self.method.clock).items():
                 if workload not in values:
                     raise Discard("no_metric", f"it gives no {name} for {workload}")
                 found.setdefault(workload, []).append(Pair(value, values[workload], stretch))
         return found
 
-    def has_time(self) -> bool:
-        return self.bench.shell.time_left > 1.5 * self.round_time + 0.2
+    def has_time(self, spare: float = 0.0) -> bool:
+        return self.executor.time_left() - spare > 1.5 * self.round_time + 0.2
 
     def sample(self, judge: Callable[[bool], Finding]) -> Finding:
         """Adds pairs until `judge`, which is told whether time is up, has decided."""
@@ -195,21 +185,17 @@ class Comparison:
     def candidate_runs(self) -> list[Run]:
         return [*self.unpaired, *(candidate for pairs in self.rounds for _, candidate in pairs)]
 
-    def summary(self) -> Summary | None:
+    def summary(self, clock: str | None) -> Summary | None:
         done = self.candidate_runs()
-        return runs.summarize(done, "\n".join(self._outputs.values())[-3000:], self._judged_name()) if done else None
+        return runs.summarize(done, "\n".join(self._outputs.values())[-3000:], clock) if done else None
 
     def evidence(self, finding: Finding | None = None) -> Evidence:
         finding = finding or (stats.estimate(self.samples(), self.rule) if self.rounds else None)
-        numbers = (
-            {name: getattr(finding, name) for name in ("before", "after", "ratio", "difference", "interval")}
-            if finding
-            else {}
-        )
+        names = ("before", "after", "ratio", "difference", "interval") if finding else ()
         return Evidence(
-            **numbers,
+            **{name: getattr(finding, name) for name in names},
             runs=len(self.unpaired) + 2 * len(self.rounds) * len(self.workloads),
-            method=self.method,
+            method=self.method.name,
             cpu_ratio=self._typical_ratio("cpu_time"),
             memory_ratio=self._typical_ratio("peak_memory"),
         )

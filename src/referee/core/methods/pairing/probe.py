@@ -1,23 +1,26 @@
 """Tells whether a command may be measured on a shared core."""
 
-import os
-
 import psutil
 
-from referee.configs.schema import Config
-from referee.core.evaluator.metric import ChosenMetric
+from referee.core.methods.pairing.comparison import Comparison, new_seed
+from referee.core.methods.pairing.executor import Side
+from referee.core.system import progress
 from referee.core.system.processes import Activity
 
+PROBING, WATCHING = 0.002, 0.01
+"""Seconds between looks at a command's threads: in an untimed run, and in every shared pair."""
 FEWEST_SAMPLES = 8
 
 
-def ruled_out(config: Config, metric: ChosenMetric) -> str | None:
-    """Why no command of this series can share a core, if none can."""
-    if metric.choice or not metric.is_time:
-        return "the metric is not a time that is measured from outside"
-    if config.service:
-        return "a service runs beside the command"
-    return None if hasattr(os, "sched_setaffinity") else "this system cannot pin processes to a core"
+def look(comparison: Comparison, side: Side, workload: str) -> str | None:
+    """The objection that an untimed run gives. One that a cold cache could explain gets a second look."""
+    for _ in range(2):
+        progress.step("probing")
+        (run,) = comparison.run([side], workload, new_seed(), PROBING)
+        seen, found = run.activity, objection(run.activity, run.outside["peak_memory"])
+        if not found or seen.samples < FEWEST_SAMPLES or seen.waiting + seen.parallel >= 0.3 * seen.samples:
+            break
+    return found
 
 
 def objection(activity: Activity, peak_memory: float) -> str | None:
@@ -32,6 +35,6 @@ def objection(activity: Activity, peak_memory: float) -> str | None:
     return "two copies would not fit in memory" if 2.5 * peak_memory > psutil.virtual_memory().available else None
 
 
-def is_marginal(activity: Activity) -> bool:
-    """Whether a cold cache or one slow disk read could explain the objection, so that a second look is worth a run."""
-    return activity.samples >= FEWEST_SAMPLES and activity.waiting + activity.parallel < 0.3 * activity.samples
+def waited(activity: Activity) -> bool:
+    """Whether a run of a shared pair slept. A thread that waits for the core counts as runnable."""
+    return activity.waiting > 3 + 0.03 * activity.samples

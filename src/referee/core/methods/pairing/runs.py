@@ -4,20 +4,23 @@ import hashlib
 import statistics
 from collections import defaultdict
 from collections.abc import Iterable
+from typing import Any
 
 from pydantic import BaseModel
 
 from referee.configs.schema import Config
 from referee.core import readers
 from referee.core.evaluator.metric import OUTSIDE, overall
-from referee.core.judging.bench import LOG_TAIL, Execution
+from referee.core.methods.pairing.executor import LOG_TAIL, Execution
 from referee.core.model.text import one_line, tail
 from referee.core.model.values import Summary
 from referee.core.model.verdicts import Discard
 from referee.core.readers import Choice, Crashed, Extracted, NoMetric
-from referee.core.system.processes import ending
+from referee.core.system.processes import Activity, ending
 
 EXCERPT = 20_000
+Values = dict[str, list[float]]
+"""By workload."""
 
 
 class Run(BaseModel):
@@ -31,6 +34,8 @@ class Run(BaseModel):
     excerpt: str
     silent: bool
     output: str
+    activity: Activity
+    seed: int
 
     def values(self, name: str | None = None) -> dict[str, float]:
         """By workload: of the metric, or of another value that the run gave."""
@@ -79,18 +84,23 @@ def read(execution: Execution, workload: str, name: str, choice: Choice | None, 
         excerpt=behaviour[:EXCERPT].decode(errors="replace"),
         silent=not outcome.stdout.strip(),
         output=tail(outcome.stdout, outcome.stderr),
+        activity=outcome.activity,
+        seed=execution.seed,
     )
 
 
-def require_alike(reference: Run, candidate: Run, seed: int, *, same_output: bool) -> None:
+def require_alike(reference: Run, candidate: Run, *, same_output: bool) -> None:
     """The candidate must have done the same work."""
+    seed = candidate.seed
     if same_output and reference.digest != candidate.digest:
         detail = f"its output differs on {candidate.workload}, with seed {seed}"
-        raise Discard("output_changed", detail, _first_difference(reference.excerpt, candidate.excerpt))
+        raise Discard("output_changed", detail, _first_difference(reference.excerpt, candidate.excerpt), seed=seed)
     if candidate.silent and not reference.silent and not candidate.reading.guards and candidate.name in OUTSIDE:
-        raise Discard("output_changed", f"it prints nothing on {candidate.workload}, so it may have skipped the work")
+        raise Discard(
+            "output_changed", f"it prints nothing on {candidate.workload}, so it may have skipped the work", seed=seed
+        )
     if lost := readers.lost_ground(reference.reading, candidate.reading):
-        raise Discard("implausible", lost, candidate.output)
+        raise Discard("implausible", lost, candidate.output, seed=seed)
 
 
 def _first_difference(expected: str, got: str) -> str:
@@ -102,7 +112,7 @@ def _first_difference(expected: str, got: str) -> str:
     return f"The first {EXCERPT:,} bytes are the same."
 
 
-def by_workload(runs: Iterable[Run], name: str | None = None) -> dict[str, list[float]]:
+def by_workload(runs: Iterable[Run], name: str | None = None) -> Values:
     found = defaultdict(list)
     for run in runs:
         for workload, value in run.values(name).items():
@@ -110,16 +120,12 @@ def by_workload(runs: Iterable[Run], name: str | None = None) -> dict[str, list[
     return dict(found)
 
 
-def summarize(runs: list[Run], output: str, name: str | None = None) -> Summary:
-    values = by_workload(runs, name)
+def figures_of(values: Values) -> dict[str, Any]:
     rounds = [overall(each) for each in zip(*values.values(), strict=False)]
-    peaks = by_workload(runs, "peak_memory").values()
-    return Summary(
-        runs=len(runs),
-        median=statistics.median(rounds),
-        min=min(rounds),
-        max=max(rounds),
-        peak_memory=round(max(map(statistics.median, peaks))),
-        values={workload: statistics.median(each) for workload, each in values.items()},
-        output=output,
-    )
+    medians = {workload: statistics.median(each) for workload, each in values.items()}
+    return {"median": statistics.median(rounds), "min": min(rounds), "max": max(rounds), "values": medians}
+
+
+def summarize(runs: list[Run], output: str, name: str | None = None) -> Summary:
+    peak = max(map(statistics.median, by_workload(runs, "peak_memory").values()))
+    return Summary(runs=len(runs), peak_memory=round(peak), output=output, **figures_of(by_workload(runs, name)))

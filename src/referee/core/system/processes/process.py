@@ -21,7 +21,6 @@ from referee.configs.units import format_duration, format_value
 from referee.core.system.processes import launcher, tree
 
 MAX_OUTPUT = 32_000_000
-PROBE_INTERVAL = 0.002
 
 
 @dataclass(frozen=True)
@@ -39,7 +38,8 @@ class Job:
     core: int | None = None
     measured: bool = False
     """Its whole output is needed, and it is not over until that output closes."""
-    probe: bool = False
+    probe: float | None = None
+    """Seconds between looks at what its threads are doing."""
 
 
 @dataclass
@@ -207,8 +207,7 @@ def wait_for(processes: Sequence[Process], beside: Sequence[Process] = ()) -> li
     """Waits for `processes`, and watches their memory and that of the ones `beside` them."""
     start = time.monotonic()
     while running := [process for process in processes if process.outcome is None]:
-        probing = any(process.job.probe for process in running)
-        interval = PROBE_INTERVAL if probing else min(0.01 + (time.monotonic() - start) / 20, 0.05)
+        interval = running[0].job.probe or min(0.01 + (time.monotonic() - start) / 20, 0.05)
         ended = select.select(running, [], [], interval)[0]
         for process in (*running, *beside):
             if process in ended:

@@ -1,0 +1,40 @@
+"""One case while it is being judged: what its steps have found so far."""
+
+from functools import cached_property
+from typing import Literal
+
+from referee.core import methods
+from referee.core.judging.case import Case
+from referee.core.methods.pairing.comparison import Comparison, Meter
+from referee.core.methods.pairing.executor import Executor, Side
+from referee.core.stats import Finding
+
+
+class Hearing:
+    def __init__(self, case: Case, executor: Executor) -> None:
+        assert case.evaluator.calibration
+        self.case, self.executor, self.config = case, executor, case.evaluator.config
+        self.calibration = case.evaluator.calibration
+        self.meter = Meter(executor, self.calibration.metric, bool(self.config.same_output) and case.purpose != "gate")
+        self.comparison: Comparison | None = None
+        self.solo: Comparison | None = None
+        self.finding: Finding | None = None
+        self.detail = ""
+        """In the place of the finding's own words."""
+        self.checks: Literal["passed", "failed"] | None = None
+        self.seed: int | None = None
+        self.target_met: bool | None = None
+
+    @cached_property
+    def sides(self) -> tuple[Side, Side]:
+        reference = self.executor.side(self.case.reference)
+        return reference, self.executor.side(self.case.candidate, reference)
+
+    def compare(self) -> Comparison:
+        method = methods.named(self.case.method or self.calibration.method)
+        self.comparison = Comparison(self.meter, *self.sides, method, self.case.label, self.case.held_out)
+        return self.comparison
+
+    @property
+    def holds(self) -> bool:
+        return bool(self.finding and self.finding.outcome in ("gain", "tie", "within", "confirmed"))

@@ -1,0 +1,34 @@
+"""What a series has paid its proposer."""
+
+import math
+from dataclasses import dataclass
+
+from referee.core.ledger.series import Series
+from referee.core.model.values import Usage
+
+
+@dataclass(frozen=True)
+class Spent:
+    """What the proposer has used, and for how many trials that is unknown."""
+
+    cost: float
+    tokens: int
+    unknown_cost: int
+    unknown_tokens: int
+
+
+def spent(series: Series) -> Spent:
+    usages = [] if series.config.proposer.patches else [trial.usage for trial in series.trials]
+    costs = [usage.cost for usage in usages if usage and usage.cost is not None]
+    tokens = [
+        usage.input_tokens + usage.output_tokens
+        for usage in usages
+        if usage and usage.input_tokens is not None and usage.output_tokens is not None
+    ]
+    done = (series.stopped and series.stopped.usage) or Usage()  # DONE is no trial, but is paid for
+    return Spent(
+        cost=round(math.fsum(costs) + (done.cost or 0), 9),
+        tokens=sum(tokens) + (done.input_tokens or 0) + (done.output_tokens or 0),
+        unknown_cost=len(usages) - len(costs),
+        unknown_tokens=len(usages) - len(tokens),
+    )

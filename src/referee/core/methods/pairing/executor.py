@@ -1,0 +1,60 @@
+"""All that judging asks of a machine. `Bench` runs real commands, and `Scripted` plays a script."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from referee.core.evaluator.frozen import Evaluator
+from referee.core.readers import Output
+from referee.core.system.git import Repository
+from referee.core.system.processes import Outcome
+
+LOG_TAIL = 50_000
+
+
+@dataclass(frozen=True)
+class Side:
+    commit: str
+    tree: str
+    slot: int
+    """Which of the executor's checkouts holds it."""
+
+
+@dataclass(frozen=True)
+class Execution:
+    """One run of a metric's command, not yet read."""
+
+    command: str
+    seed: int
+    outcome: Outcome
+    output: Output
+    behaviour: bytes
+    """What `same_output` compares, with the paths that differ between sides taken out."""
+
+
+class Executor(Protocol):
+    """A command that fails raises `Discard`, and one that the case has no time for `OutOfTime`."""
+
+    evaluator: Evaluator
+    repository: Repository
+    memory: dict[str, Any]
+    """Plain values that last from case to case."""
+
+    def now(self) -> float: ...
+
+    def time_left(self) -> float: ...
+
+    def side(self, commit: str, *busy: Side) -> Side:
+        """A place for the commit, other than those of `busy`."""
+
+    def set_up(self, side: Side) -> None: ...
+
+    def check(self, side: Side) -> None: ...
+
+    def require_sound(self) -> None:
+        """Raises `HostFault` if a failure may be the machine's, and so is no verdict."""
+
+    def is_warm(self, side: Side) -> bool: ...
+
+    def execute(self, sides: Sequence[Side], command: str, seed: int, probe: float | None = None) -> list[Execution]:
+        """Runs the command once in each side. Two sides run at once, in the order given, on one core."""

@@ -1,0 +1,118 @@
+"""What a way to measure is. The defaults are those of pairs whose runs follow each other."""
+
+from dataclasses import dataclass
+
+from referee.configs.schema import Metric
+from referee.core import stats
+from referee.core.evaluator.metric import ChosenMetric
+from referee.core.methods.pairing.comparison import Comparison
+from referee.core.methods.pairing.executor import Side
+from referee.core.methods.pairing.runs import Run, Values
+from referee.core.stats import Finding, Needs
+
+PAIRS = 4
+PAIRS_TIME = 20.0
+"""Seconds after which fewer pairs must do, and a run is too dear to repeat for a second opinion."""
+
+
+class Unfit(Exception):
+    """Why a method cannot measure this baseline."""
+
+
+@dataclass(frozen=True)
+class Audition:
+    """The baseline against itself."""
+
+    solo: Comparison
+    """Every run that is not on a shared core goes here."""
+    seed: int
+    first: list[Run]
+    """Its first run, with that seed."""
+    quick: bool
+    """Leave out the pairs that only describe the noise."""
+
+    @property
+    def asked(self) -> str:
+        return self.solo.config.metric.method
+
+    def spread(self, comparison: Comparison) -> float | None:
+        executor = comparison.executor
+        give_up = executor.now() + min(PAIRS_TIME, executor.time_left() / 10)
+        while not self.quick and len(comparison.rounds) < PAIRS and (not comparison.rounds or executor.now() < give_up):
+            comparison.add_round()
+        spreads = map(stats.spread, comparison.samples().values())
+        return max((each for each in spreads if each is not None), default=None)
+
+
+@dataclass(frozen=True)
+class Fit:
+    why: str
+    spread: float | None = 0.0
+
+
+class Method:
+    name: str
+    kind: str
+    """What `metric.method` and the JSON call it."""
+    title: str
+    rank: int
+    automatic = True
+    """`auto` may choose it."""
+    sequential = True
+    """It samples pairs until the sequential test decides."""
+    shares_core = False
+    noiseless = False
+    provisional = False
+    """Its keeps carry no guarantee until they are verified."""
+    clock: str | None = None
+    """The value that it judges in the place of the metric."""
+    default_gain = 0.02
+    fewest_pairs = 8
+    verification_pairs = 1000
+
+    @property
+    def fallback(self) -> "Method":
+        """What takes over where this cannot measure. Its runs have the machine to themselves."""
+        return self
+
+    def value_name(self, metric: ChosenMetric) -> str:
+        """Of what it judges, with the clock."""
+        return f"{self.clock or metric.name}{' on a shared core' * self.shares_core}"
+
+    def fit(self, audition: Audition) -> Fit:
+        """Tries it on the baseline. Raises `Unfit` if it does not apply."""
+        raise NotImplementedError
+
+    def trial_pairs(self, config: Metric) -> int:
+        """The most that a trial takes."""
+        return config.max_pairs + config.warmup + 2
+
+    def verification_time(self, pair: float) -> float:
+        """Ample seconds, given those of a pair. 300 pairs confirm a few percent; slow runs get at least 30."""
+        return min(300 * pair, max(1800, 30 * pair))
+
+    def get_ready(self, comparison: Comparison) -> None:
+        for side in comparison.sides if self.sequential else ():
+            comparison.warm_up(side)
+
+    def run_round(self, comparison: Comparison, seed: int) -> list[tuple[Run, Run]]:
+        return [comparison.pair(workload, seed) for workload in comparison.workloads]
+
+    def run_pair(self, comparison: Comparison, sides: list[Side], workload: str, seed: int) -> list[Run]:
+        return [comparison.run([side], workload, seed)[0] for side in sides]
+
+    def decide(self, comparison: Comparison, *, tie: bool, recorded: Values) -> Finding:
+        """A trial's finding. `recorded` holds earlier values of the last gain."""
+        self.get_ready(comparison)
+        return comparison.sample(lambda last: stats.decide(comparison.samples(), comparison.rule, tie=tie, last=last))
+
+    def gate(self, comparison: Comparison, margin: float) -> Finding:
+        """Whether a loss of more than the margin is shown: exceeded, within or inconclusive."""
+        self.get_ready(comparison)
+        return comparison.sample(
+            lambda last: stats.exceeds(comparison.samples(), comparison.rule, margin=margin, last=last)
+        )
+
+    def confirm(self, comparison: Comparison, needs: Needs) -> Finding:
+        """Verification's finding on the pairs so far."""
+        return stats.confirm(comparison.samples(), comparison.rule, needs=needs)

@@ -1,0 +1,46 @@
+"""A finding in words."""
+
+from referee.core.model.text import counted
+from referee.core.stats.values import Finding, Ground
+
+_SENTENCES: dict[Ground, str] = {
+    "estimate": "{change}",
+    "gain": "{change} where {needed} is needed{and_real}",
+    "real": "{change}, and real{sure}",
+    "no_loss": "{change}, and no loss over {limit}{sure}",
+    "short": "{change}, {short}",
+    "short_of_tie": "{change}, {short}, and not shown to be a tie",
+    "loss": "{change}, where at most {limit} may be lost",
+    "row_loss": "{change}, where no workload may lose over {limit}",
+    "totals": "{change} in a typical pair, but {total} in total",
+    "totals_unsure": "{change} in a typical pair, but the totals do not show it",
+    "unsure": "{change}, which {pairs} cannot settle{sure}",
+    "out_of_pairs": "{change}, which {pairs} cannot settle{sure}; {needed} is needed",
+    "noise": "{change}, in too much noise to show a gain; {needed} is needed",
+    "one_run": "{change}, which is within the noise of one run",
+    "beyond": "{change}, beyond the limit ({tolerated}){sure}",
+    "within": "{change}, not shown to be beyond the limit ({tolerated})",
+}
+
+
+def describe(finding: Finding) -> str:
+    sizes = finding.sizes
+
+    def size(gain: float) -> str:
+        return f"{float(f'{100 * abs(gain):.3g}'):g}%" if sizes.fractions else f"{abs(gain):.4g}"
+
+    def change(gain: float) -> str:
+        return f"{size(gain)} {'better' if gain > 0 else 'worse'}" if gain else "no change"
+
+    sure = f" at {100 * sizes.confidence:g}% confidence" if sizes.confidence else ""
+    return _SENTENCES[finding.ground].format(
+        change=change(sizes.gain) + (f" on {sizes.row}" if sizes.row else ""),
+        needed=size(sizes.needed) if sizes.needed else "any gain",
+        short=f"short of the {size(sizes.needed)} needed" if sizes.needed else "where a gain is needed",
+        limit=size(sizes.tolerated),
+        tolerated=change(sizes.tolerated),
+        total=change(sizes.total),
+        pairs=counted(sizes.pairs, "pair"),
+        sure=sure,
+        and_real=sure and f", and real{sure}",
+    )

@@ -1,0 +1,40 @@
+"""Submodules come from the user's own copies of them, at the commit that each side names."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from referee.configs.errors import SetupError
+from referee.core.system.git import SUBMODULE, Change, Repository
+
+_FIX = "Run `git submodule update --init --recursive`."
+
+
+def _opened(repository: Repository, path: str) -> Repository | None:
+    return Repository.open(repository.root / path) if (repository.root / path / ".git").exists() else None
+
+
+def load(repository: Repository, files: Mapping[str, tuple[str, str]], target: Path) -> None:
+    for path, (mode, commit) in files.items():
+        if mode == SUBMODULE and (target / path).is_dir() and (inner := _opened(repository, path)):
+            if not inner.find(commit):
+                raise SetupError(f"The submodule {path} lacks commit {commit[:10]}. {_FIX}")
+            with inner.index(commit, target / path) as env:
+                inner.run("checkout-index", "--all", "--force", env=env)
+            load(inner, inner.files(commit), target / path)
+
+
+def warnings(repository: Repository, commit: str, prefix: str = "") -> Iterator[str]:
+    for path in (path for path, (mode, _) in repository.files(commit).items() if mode == SUBMODULE):
+        if not (inner := _opened(repository, path)):
+            yield f"The submodule {prefix}{path} is missing, so it is empty in every checkout. {_FIX}"
+            continue
+        if inner.is_dirty():
+            yield f"The submodule {prefix}{path} has uncommitted edits, which are not measured. Commit them in it."
+        yield from warnings(inner, "HEAD", f"{prefix}{path}/")
+
+
+def require_present(repository: Repository, changes: list[Change]) -> None:
+    """With a moved submodule empty on both sides, they would look alike."""
+    for change in changes:
+        if change.new_mode == SUBMODULE and not _opened(repository, change.path):
+            raise SetupError(f"The change moves the submodule {change.path}, which is missing here. {_FIX}")

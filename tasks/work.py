@@ -1,0 +1,70 @@
+"""Proposing and judging. Their inputs are plain JSON, and no retry asks or measures twice for one answer."""
+
+import hashlib
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from prefect import task
+from prefect.cache_policies import NO_CACHE
+from prefect.context import TaskRunContext
+
+from referee.configs.errors import HostFault
+from referee.core.judging.case import Case, Judgment, Site
+from referee.core.judging.judge import Judge
+from referee.core.ledger.folder import UNRECORDED
+from referee.core.proposers import Proposal, asking
+from referee.core.proposers.asking import Assignment
+from referee.core.search.coordinator import Coordinator
+from referee.core.system.clock import host_lock
+
+BACKSTOP, LONGEST = 60.0, 30 * 86400.0
+"""Prefect's timeout comes this long after Referee's own deadline, which is what ends child processes."""
+
+
+def _is_host_fault(_task: Any, _run: Any, state: Any) -> bool:
+    return isinstance(state.result(raise_on_failure=False), HostFault | OSError)
+
+
+ON_HOST_FAULTS: dict[str, Any] = {"retries": 2, "retry_delay_seconds": [0.5, 2], "retry_condition_fn": _is_host_fault}
+
+
+def _timeout(seconds: float) -> float:
+    return min(max(seconds, 0), LONGEST) + BACKSTOP
+
+
+def _case_key(_: TaskRunContext, given: dict[str, Any]) -> str:
+    return hashlib.sha256(given["case"].model_dump_json(exclude={"seconds"}).encode()).hexdigest()
+
+
+@task(
+    name="judge",
+    task_run_name="{case.name}",
+    cache_key_fn=_case_key,
+    cache_expiration=timedelta(days=1),
+    persist_result=True,
+    result_serializer="json",
+    **ON_HOST_FAULTS,
+)
+def judge_case(case: Case, site: Site) -> str:
+    context = TaskRunContext.get()
+    began = context.task_run.start_time if context else None
+    spent = (datetime.now(UTC) - began).total_seconds() if began else 0.0  # on earlier tries
+    return Judge(site).judge(case.model_copy(update={"seconds": case.seconds - spent})).model_dump_json()
+
+
+@task(name="propose", task_run_name="propose-{assignment.number}", cache_policy=NO_CACHE)
+def propose_change(assignment: Assignment) -> Proposal:
+    """It has no retries: a proposer may have been paid by the time that the host fails."""
+    return asking.propose(assignment)
+
+
+def judge(coordinator: Coordinator, case: Case) -> Judgment:
+    """The wait for the host comes first, so that it counts toward neither the budget nor the timeout."""
+    store = coordinator.series.directory / UNRECORDED
+    with host_lock(coordinator.clock):
+        limited = judge_case.with_options(timeout_seconds=_timeout(case.seconds), result_storage=store)
+        return Judgment.model_validate_json(limited(case, coordinator.site))
+
+
+def propose(assignment: Assignment) -> Proposal:
+    return propose_change.with_options(timeout_seconds=_timeout(assignment.seconds))(assignment)
