@@ -46,11 +46,16 @@ def main() -> None:
         user.mkdir()
         (user / "tasks.py").write_text("raise SystemExit('the wrong tasks.py was imported')\n")
         (user / ".env").write_text("PREFECT_API_URL=http://127.0.0.1:9/api\nPREFECT_LOGGING_LEVEL=nonsense\n")
-        env = {key: value for key, value in os.environ.items() if not key.startswith("PREFECT")}
+        own_prefect = folder / "own-prefect"
+        env = {key: value for key, value in os.environ.items() if not key.startswith("PREFECT")} | {
+            "REFEREE_HOME": str(folder / "home"),
+            "PREFECT_HOME": str(own_prefect),
+            "PREFECT_API_DATABASE_CONNECTION_URL": f"sqlite+aiosqlite:///{own_prefect}/named.db",
+        }
         command = [folder / "venv/bin/referee", "demo", "demo", "--json"]
-        series = json.loads(
-            subprocess.check_output(command, cwd=user, env=env | {"REFEREE_HOME": str(folder / "home")})
-        )
+        series = json.loads(subprocess.check_output(command, cwd=user, env=env))
+        if list(own_prefect.glob("*.db")):
+            sys.exit("Referee's server wrote to the user's own Prefect database.")
         if not is_right(series) or not Path(series["report"]).is_file():
             sys.exit("The demo did not give its verdicts.")
     print("The installed package runs the demo.")

@@ -1,11 +1,12 @@
 """Numbers with units, as people type them and as tools print them."""
 
-import codecs
 import math
 import re
 import unicodedata
 from dataclasses import dataclass
 from typing import Literal
+
+import chardet
 
 Unit = Literal["seconds", "bytes", "per second", "count", "percent"]
 Better = Literal["lower", "higher"]
@@ -41,6 +42,7 @@ _QUANTITY = re.compile(rf"({_NUMBER})\s*(\S*)")
 _PART = re.compile(r"(\d+(?:\.\d+)?)\s*([^\W\d]+)(?:,? and |, |\s*)")
 _MULTIPLE = re.compile(rf"({_NUMBER}) ?([kKMG]) ?(\S*)")
 MAX_LENGTH = 200
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 
 
 @dataclass(frozen=True)
@@ -165,23 +167,5 @@ def format_duration(seconds: float) -> str:
 
 def decode(data: bytes) -> str:
     """Text as editors and shells save it: UTF-8, 16 or 32 or Windows-1252, with any BOM and any line ends."""
-    head = data[:200]
-    if data.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        text = data.decode("utf-32", "replace")
-    elif data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        text = data.decode("utf-16", "replace")
-    elif head and head[1::2].count(0) > len(head) * 0.4:
-        text = data.decode("utf-16-le", "replace")
-    elif head and head[::2].count(0) > len(head) * 0.4:
-        text = data.decode("utf-16-be", "replace")
-    else:
-        text = data.decode("utf-8", "referee-windows")
-    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
-
-
-def _as_windows(error: UnicodeError) -> tuple[str, int]:
-    assert isinstance(error, UnicodeDecodeError)
-    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
-
-
-codecs.register_error("referee-windows", _as_windows)
+    found = chardet.detect(data, include_encodings=_ENCODINGS, no_match_encoding="utf-8", max_bytes=len(data) + 1)
+    return data.decode(found["encoding"] or "utf-8", "replace").replace("\r\n", "\n").replace("\r", "\n")

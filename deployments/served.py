@@ -154,9 +154,8 @@ def _run(deployments: list["RunnerDeployment"], ready: Callable[[], None]) -> No
 
     async def run() -> None:
         runner = PromptRunner(name="referee", pause_on_shutdown=True)
-        with connection.insisting(60):
-            for deployment in deployments:
-                await runner.aadd_deployment(deployment)
+        for deployment in deployments:
+            await runner.aadd_deployment(deployment)
         # The runner's own handler cancels the runs under way, and waits until they have written their reports.
         for number in (signal.SIGINT, signal.SIGHUP):
             if signal.getsignal(number) != signal.SIG_IGN:

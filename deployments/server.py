@@ -1,11 +1,12 @@
 """The Prefect server that a flow runs on: the configured one, that of `referee serve`, or one for this command."""
 
-import logging
 import os
+import re
 import shlex
 import socket
 import sys
 import time
+import tomllib
 import urllib.request
 from collections.abc import Iterator
 from contextlib import ExitStack, chdir, contextmanager, suppress
@@ -17,7 +18,7 @@ from referee.configs.errors import SetupError
 from referee.core.model.text import tail
 from referee.core.system import progress
 from referee.core.system.disk import require_room
-from referee.core.system.environment import OWN_VARIABLES
+from referee.core.system.environment import set_own
 from referee.core.system.home import home
 from referee.core.system.processes import Job, Process
 from referee.core.workspace.service import free_port
@@ -30,13 +31,16 @@ NO_TELEMETRY = {
     "PREFECT_TELEMETRY_ENABLE_RESOURCE_METRICS": "false",
     "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
 }
-_EMBEDDED = {"PREFECT_UI_ENABLED": "0", "PREFECT__SERVER_EPHEMERAL": "1"}
+QUIET = {"PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL", "PREFECT_INTERNAL_LOGGING_LEVEL": "CRITICAL"}
+_USERS_DATABASE = re.compile("PREFECT_(HOME|PROFILE|.*DATABASE_(CONNECTION_URL|DRIVER|HOST|PORT|USER|NAME|PASSWORD))")
+_SERVER = (
+    "import gc; gc.set_threshold(50_000); import uvicorn; from prefect.server.api.server import create_app; "
+    "uvicorn.run(create_app(ephemeral={}, final=True), host='127.0.0.1', port={}, log_level='error', lifespan='on')"
+)
 
 
 def set_unless_given(settings: dict[str, str]) -> None:
-    """Notes what it sets, so that users' commands do not inherit it."""
-    new = {name: value for name, value in settings.items() if not os.environ.get(name)}
-    os.environ.update(new | {OWN_VARIABLES: " ".join({*os.environ.get(OWN_VARIABLES, "").split(), *new})})
+    set_own({name: value for name, value in settings.items() if not os.environ.get(name)})
 
 
 def is_healthy(api_url: str) -> bool:
@@ -51,15 +55,40 @@ def _folder() -> Path:
     return home() / "prefect"
 
 
+def _use_profile() -> None:
+    """The user's Prefect profile counts if PREFECT_PROFILE names it, or if it is active and holds a login.
+
+    An address alone is often left from a server that has long been stopped. A login goes to no server but its own.
+    """
+    usual = f"{os.environ.get('PREFECT_HOME') or '~/.prefect'}/profiles.toml"
+    file = Path(os.path.expanduser(os.environ.get("PREFECT_PROFILES_PATH") or usual)).absolute()
+    named, given = os.environ.get("PREFECT_PROFILE"), os.environ.get("PREFECT_API_URL", "")
+    try:
+        profiles = tomllib.loads(file.read_text())
+        name = named or profiles["active"]
+        profile = profiles["profiles"][name]
+    except (OSError, ValueError, KeyError):
+        return
+    url = profile.get("PREFECT_API_URL", given)
+    has_login = profile.keys() & {"PREFECT_API_KEY", "PREFECT_API_AUTH_STRING"}
+    if named or (has_login and given.rstrip("/") in ("", url.rstrip("/"))):
+        if url and not given:
+            progress.note(f"Using the server of your Prefect profile {name}. PREFECT_PROFILE=ephemeral uses none.")
+            set_own({"PREFECT_API_URL": url})
+        set_own({"PREFECT_PROFILES_PATH": str(file)})
+
+
 @contextmanager
 def settings(*, verbose: bool = False) -> Iterator[None]:
     """Import Prefect inside this block only: it reads its settings, and the current folder's .env, on import."""
     _folder().mkdir(parents=True, exist_ok=True)
-    set_unless_given(NO_TELEMETRY | {"PREFECT_HOME": str(_folder())})
+    _use_profile()
+    set_unless_given(NO_TELEMETRY | {"PREFECT_HOME": str(_folder())} | ({} if verbose else QUIET))
     if password := os.environ.get("PREFECT_SERVER_API_AUTH_STRING"):
         set_unless_given({"PREFECT_API_AUTH_STRING": password})
-    if not verbose:
-        set_unless_given({"PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL"})
+    direct = os.environ.get("no_proxy") or os.environ.get("NO_PROXY", "")
+    if not {"*", "127.0.0.1"} & set(direct.split(",")):
+        set_own({"no_proxy": f"{direct},127.0.0.1".lstrip(",")})
     with chdir(_folder()):
         yield
 
@@ -69,11 +98,10 @@ def connected(*, verbose: bool = False, ui_port: int | None = None) -> Iterator[
     """Gives the API's address. With `ui_port`, a server that it starts has a UI, and other commands use it too."""
     with settings(verbose=verbose), ExitStack() as stack:
         if not (api_url := os.environ.get("PREFECT_API_URL")):
-            set_unless_given({"no_proxy": "127.0.0.1"})
             if ui_port:
                 api_url = stack.enter_context(_shared(ui_port))
             else:
-                api_url = _served() or stack.enter_context(_started(free_port(), _EMBEDDED))
+                api_url = _served() or stack.enter_context(_started(free_port()))
 
         from prefect.settings import PREFECT_API_URL, temporary_settings
 
@@ -82,8 +110,6 @@ def connected(*, verbose: bool = False, ui_port: int | None = None) -> Iterator[
         stack.enter_context(temporary_settings({PREFECT_API_URL: api_url}))
         if problem := connection.problem():
             raise SetupError(problem)
-        if not verbose:  # this logger has a handler of its own, and prints whole events when the server is lost
-            logging.getLogger("prefect._internal").setLevel(logging.CRITICAL)
         stack.callback(flush)
         yield api_url
 
@@ -135,14 +161,18 @@ def _shared(port: int) -> Iterator[str]:
 
 
 @contextmanager
-def _started(port: int, own: dict[str, str]) -> Iterator[str]:
-    """Prefect's server, under a launcher: it then outlives a Ctrl-C, and not a SIGKILL."""
+def _started(port: int, lasting: dict[str, str] | None = None) -> Iterator[str]:
+    """Prefect's server, under a launcher: it then outlives a Ctrl-C, and not a SIGKILL.
+
+    `lasting` holds the settings of one that has a UI and a scheduler.
+    """
     progress.step("starting Prefect")
-    command = [sys.executable, "-P", "-m", "uvicorn", "--factory", "prefect.server.api.server:create_app"]
-    command += ["--host", "127.0.0.1", "--port", str(port), "--log-level", "error", "--lifespan", "on"]
+    command = [sys.executable, "-P", "-c", _SERVER.format(not lasting, port)]
     origin = f"http://127.0.0.1:{port}"
+    # The user's own Prefect database, however they name it, is not this server's to migrate or to fill.
+    given = {name: value for name, value in os.environ.items() if not _USERS_DATABASE.match(name)}
     # By default Prefect lets any web page that the user has open call its API.
-    env = {"PREFECT_SERVER_CORS_ALLOWED_ORIGINS": origin, **own, **os.environ, "PREFECT__SERVER_FINAL": "1"}
+    env = {"PREFECT_SERVER_CORS_ALLOWED_ORIGINS": origin, "PREFECT_HOME": str(_folder()), **(lasting or {}), **given}
     with ExitStack() as stack:
         with filelock.FileLock(_folder() / "starting.lock"):  # two first starts would both create the database
             server = stack.enter_context(Process(Job(shlex.join(command), _folder(), env, owner="prefect")))

@@ -9,12 +9,13 @@ from referee.core.operations import resume
 from referee.core.proposers.asking import Assignment
 from referee.flows.parameters import SAME_BUDGET, SAME_PROPOSER, Blank, Budget, Proposer, Repo, Require, overrides
 from referee.flows.verify import verify_as_subflow
+from referee.tasks import connection
 from referee.tasks.series import deliver, new_or_resumed, outcome
 from referee.tasks.watching import running
 from referee.tasks.work import judge, propose
 
 
-@flow(name="optimize", persist_result=False)
+@flow(name="optimize", persist_result=False, result_storage=connection.NO_RESULTS)
 def optimize(
     config: Blank[str] = "",
     repo: Repo = "",

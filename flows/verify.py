@@ -15,7 +15,7 @@ from referee.tasks.watching import running
 from referee.tasks.work import judge
 
 
-@flow(name="verify", persist_result=False)
+@flow(name="verify", persist_result=False, result_storage=connection.NO_RESULTS)
 def verify(
     series: Blank[str] = "", config: Blank[str] = "", repo: Repo = "", require: Blank[Require] = "nothing"
 ) -> dict[str, Any]:

@@ -1,15 +1,17 @@
 """The series does not depend on Prefect's server: calls that only inform it are brief, and its loss is survived."""
 
-import math
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+import os
+import time
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
-from unittest.mock import patch
 
 import httpx
 from prefect import Flow
 from prefect.client.orchestration import SyncPrefectClient, get_client
-from prefect.context import SettingsContext, get_settings_context
+from prefect.context import SettingsContext, SyncClientContext, get_settings_context
 from prefect.events.worker import EventsWorker
 from prefect.exceptions import ObjectNotFound, PrefectException
 from prefect.settings import get_current_settings
@@ -18,7 +20,10 @@ from referee.configs.errors import SetupError
 from referee.core.model.text import one_line
 from referee.core.system.remote import without_credentials
 
-RETRY_DELAY = 0.25
+RETRY_DELAY, PATIENCE = 0.1, 60.0
+NO_RESULTS = Path(os.devnull)
+"""The result storage of flows, which store none. Without one, Prefect would load the server's default, such as S3."""
+_BUSY = (429, 503)
 _FAULTS = (httpx.HTTPError, ObjectNotFound)
 
 
@@ -51,7 +56,7 @@ def problem(timeout: float = 20.0) -> str | None:
             client.read_flows(limit=1)
     except (httpx.InvalidURL, ValueError) as error:
         glance.failure = error
-    busy = isinstance(glance.failure, httpx.HTTPStatusError) and glance.failure.response.status_code in (429, 503)
+    busy = isinstance(glance.failure, httpx.HTTPStatusError) and glance.failure.response.status_code in _BUSY
     return str(as_setup_error(glance.failure)) if glance.failure and not busy else None
 
 
@@ -59,7 +64,10 @@ def as_setup_error(error: BaseException) -> SetupError:
     address = without_credentials(str(get_current_settings().api.url))
     status = error.response.status_code if isinstance(error, httpx.HTTPStatusError) else None
     if status in (401, 403):
-        return SetupError(f"The Prefect server at {address} refused access. Set PREFECT_API_AUTH_STRING to its own.")
+        return SetupError(
+            f"The Prefect server at {address} refused access. Set PREFECT_API_AUTH_STRING to its password or "
+            "PREFECT_API_KEY to your key, or name the profile that holds your login in PREFECT_PROFILE."
+        )
     cause = f"HTTP status {status}" if status else without_credentials(one_line(str(error), 100)) or "no answer"
     return SetupError(
         f"Cannot reach the Prefect server at {address} ({cause}). "
@@ -96,31 +104,40 @@ def hidden_by(error: BaseException) -> BaseException | None:
     return found
 
 
-@contextmanager
-def insisting(patience: float) -> Iterator[None]:
-    """Asks a busy server again and again, for about `patience` seconds.
+@dataclass
+class _AskingAgain(httpx.Auth):
+    """Repeats a request to a busy server for `patience` seconds. Only as `auth` can httpx be given such a loop.
 
-    On SQLite it often refuses to create a run or a deployment while it stores earlier tasks. Prefect's client would
-    then wait 2, 4, 8, 16 and 32 seconds and give up, and no setting shortens those waits.
+    On SQLite the server often refuses a run while it stores earlier tasks. Prefect's client would then wait 2, 4, 8,
+    16 and 32 seconds, and no setting shortens those waits.
     """
-    client = get_current_settings().client
-    usual, client.max_retries = client.max_retries, math.ceil(patience / (2 * RETRY_DELAY))
-    try:
-        with patch("prefect.client.base.clamped_poisson_interval", lambda *_: RETRY_DELAY, create=True):
-            yield
-    finally:
-        client.max_retries = usual
+
+    patience: float
+
+    def auth_flow(self, request: httpx.Request) -> Generator[httpx.Request, httpx.Response, None]:
+        if request.url.userinfo:  # httpx does this only where there is no `auth`
+            request = next(httpx.BasicAuth(request.url.username, request.url.password).auth_flow(request))
+        give_up = time.monotonic() + self.patience
+        while (response := (yield request)).status_code in _BUSY and "Retry-After" not in response.headers:
+            if time.monotonic() > give_up:
+                response.raise_for_status()
+            time.sleep(RETRY_DELAY)
+
+
+@contextmanager
+def insisting(patience: float) -> Iterator[_AskingAgain]:
+    with SyncClientContext(httpx_settings={"auth": (asking := _AskingAgain(patience))}):
+        yield asking
 
 
 @contextmanager
 def starting(patience: float) -> Iterator[Any]:
-    """Insists until a flow is running. Gives the `on_running` hook that says so."""
-    with ExitStack() as stack:
-        stack.enter_context(insisting(patience))
+    """For a flow that may wait so long to start. Gives the `on_running` hook that says that it has."""
 
-        def started(*_: object, **__: object) -> None:
-            stack.close()
+    def started(*_: object, **__: object) -> None:
+        asking.patience = PATIENCE
 
+    with insisting(patience) as asking:
         yield started
 
 

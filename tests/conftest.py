@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from projects import Project
+from referee.core.system.environment import set_own
 from referee.core.workspace.service import free_port
 from referee.deployments import server
 
@@ -33,8 +34,8 @@ def _start_server():
 def pytest_configure(config):
     gc.set_threshold(50_000)  # as the command does
     home = _cleanup.enter_context(tempfile.TemporaryDirectory(prefix="referee-prefect-"))
-    quiet = {"PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL", "PREFECT_HOME": home}
-    server.set_unless_given(server.NO_TELEMETRY | quiet)  # before any test module imports Prefect
+    server.set_unless_given(server.NO_TELEMETRY | server.QUIET)  # before any test module imports Prefect
+    set_own({"PREFECT_HOME": home, "PREFECT_PROFILES_PATH": f"{home}/profiles.toml"})  # never the developer's login
     if getattr(config.option, "numprocesses", None) and API not in os.environ:
         _start_server()  # before the workers, which inherit its address
 

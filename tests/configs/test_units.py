@@ -93,3 +93,17 @@ def test_any_text_is_a_finite_number_or_a_value_error():
 @pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
 def test_text_as_editors_save_it(encoding, end):
     assert decode(f"target: 10µs{end}goal: café{end}".encode(encoding)) == "target: 10µs\ngoal: café\n"
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["", "7", "±", "🚀 5", "\x1b[1m3 µs\x1b[0m", "a\0b µ", "# coding: latin-1\nµ", "+AGE- ~{ab~}", "x" * 300_000 + "µ"],
+    ids=lambda text: ascii(text[:10]),
+)
+def test_utf_8_is_never_taken_for_anything_else(text):
+    assert decode(text.encode()) == text
+
+
+def test_text_survives_binary_output_and_a_cut_character():
+    assert decode(bytes(range(256)) + " 3 µs".encode()).endswith(" 3 µs")
+    assert decode("3 µs, 4 µ".encode()[:-1]).startswith("3 µs, 4 ")

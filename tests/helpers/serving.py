@@ -81,7 +81,8 @@ def serving(project, *arguments, status=0, **options):
 
 def without_prefect():
     """The environment of a user who has set nothing for Prefect."""
-    return {name: value for name, value in os.environ.items() if not name.startswith(("PREFECT_", "DO_NOT_TRACK"))}
+    bare = {name: value for name, value in os.environ.items() if not name.startswith(("PREFECT_", "DO_NOT_TRACK"))}
+    return bare | {"PREFECT_PROFILES_PATH": os.devnull}  # the developer's may hold a login
 
 
 def held_at(trial, folder):

@@ -1,12 +1,16 @@
-"""Git plumbing on the user's repository that leaves their tree, index, config and hooks alone."""
+"""Git plumbing on the user's repository that leaves their tree, index, config and hooks alone.
+
+GitPython runs the commands. Its own objects for refs and commits cannot read a SHA-256 repository.
+"""
 
 import hashlib
 import os
+import re
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Self
 
@@ -15,12 +19,16 @@ from referee.configs.errors import HostFault, SetupError
 LINK, SUBMODULE, ABSENT = "120000", "160000", "000000"
 EMPTY = tuple(hashlib.new(name, b"blob 0\0", usedforsecurity=False).hexdigest() for name in ("sha1", "sha256"))
 """The id of an empty file, in either object format."""
+OLDEST = (2, 32)
+"""Before it, `git apply` cannot merge into an index alone, and every keep would seem to conflict with the others."""
 _SETTINGS = (
     *(f"core.hooksPath={os.devnull}", "core.fsmonitor=false", "core.untrackedCache=false", "core.splitIndex=false"),
     *("core.sparseCheckout=false", "index.sparse=false", "core.safecrlf=false", "core.quotePath=false"),
     *("core.ignoreStat=false", "gc.auto=0", "maintenance.auto=false", "commit.gpgSign=false"),
-    *("submodule.recurse=false", "i18n.commitEncoding=utf-8"),
+    *("submodule.recurse=false", "i18n.commitEncoding=utf-8", "fetch.writeCommitGraph=false"),
+    *("core.filesRefLockTimeout=5000", "core.packedRefsTimeout=5000", "reftable.lockTimeout=5000"),  # milliseconds
 )
+GIT = ("git", *(word for each in _SETTINGS for word in ("-c", each)))
 # Set when Referee is called from a git hook. They would aim every command at the user's index.
 LOCATION_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
 
@@ -40,17 +48,11 @@ def git(cwd: Path, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None
         raise SetupError("git is not on the PATH; install it.") from None
     env = {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0", **(env or {})}
     unset = [word for name in LOCATION_VARIABLES if name in os.environ and name not in env for word in ("-u", name)]
-    command = [
-        *(["env", *unset] if unset else []),
-        "git",
-        *(word for each in _SETTINGS for word in ("-c", each)),
-        *args,
-    ]
     with tempfile.TemporaryFile() as stream:
         stream.write(stdin)
         stream.seek(0)
         status, out, err = Git(cwd).execute(
-            command,
+            [*(["env", *unset] if unset else []), *GIT, *args],
             istream=stream,
             env=env,
             with_extended_output=True,
@@ -61,6 +63,15 @@ def git(cwd: Path, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None
     if status and check:
         raise (GitBusy if ".lock': File exists" in err else GitError)(f"git {args[0]} failed: {err.strip()}")
     return bytes(out)
+
+
+@cache
+def _require_version() -> None:
+    found = re.findall(r"\d+", git(Path("/"), "version").decode())[:2]
+    if tuple(map(int, found)) < OLDEST:
+        raise SetupError(
+            "Referee needs git {}.{} or later, and the PATH has {}.{}. Upgrade it.".format(*OLDEST, *found)
+        )
 
 
 def split(output: bytes) -> list[str]:
@@ -91,6 +102,7 @@ class Repository:
     def open(cls, folder: Path) -> Self:
         if not folder.is_dir():
             raise SetupError(f"There is no folder {folder}.")
+        _require_version()
         try:
             git_dir = Path(os.fsdecode(git(folder, "rev-parse", "--absolute-git-dir")).removesuffix("\n"))
         except GitError as error:

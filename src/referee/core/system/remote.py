@@ -14,13 +14,12 @@ from referee.configs.errors import SetupError
 from referee.core.model.text import tail
 from referee.core.system import processes
 from referee.core.system.environment import user_environment
-from referee.core.system.git import Repository, git
+from referee.core.system.git import GIT, Repository, git
 from referee.core.system.home import home, remove
 from referee.core.system.processes import ending
 
 TIMEOUT = 1800.0
 FETCH = ("fetch", "--quiet", "--no-tags", "--no-prune", "--no-write-fetch-head", "--no-recurse-submodules", "--refmap=")
-_SETTINGS = (f"core.hooksPath={os.devnull}", "gc.auto=0", "maintenance.auto=false", "fetch.writeCommitGraph=false")
 _USER = re.compile(r"(?P<scheme>[A-Za-z][A-Za-z0-9+.-]{0,20})://(?P<user>[^/\s]*|[^/\s:]+:(?!\d+/)\S*)@")
 
 
@@ -74,7 +73,7 @@ def turn(repo: str | None) -> AbstractContextManager[object]:
 
 def talk(repository: Repository, *args: str, timeout: float = TIMEOUT) -> str:
     """A git command that uses the network. It has no terminal to ask on, and does not outlive Referee."""
-    command = shlex.join(["git", *(word for each in _SETTINGS for word in ("-c", each)), *args])
+    command = shlex.join([*GIT, *args])
     env = user_environment() | {"GIT_TERMINAL_PROMPT": "0"}
     (outcome,) = processes.run(processes.Job(command, repository.root, env, timeout, owner="git"))
     if not outcome.ok:
