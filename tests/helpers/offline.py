@@ -1,30 +1,73 @@
-"""A whole series with no Prefect, for tests of what comes before and after one."""
+"""Series and verdicts with no Prefect, and with a `Script` no processes either."""
 
 import contextlib
+from pathlib import Path
 
-from referee.core.judging.case import Case
+import pytest
+
+from referee.core.judging.case import Case, Site
 from referee.core.judging.judge import Judge
 from referee.core.ledger.folder import holding
 from referee.core.operations import delivery, ending, resume, start
 from referee.core.proposers import asking
 from referee.core.search import verification
 from referee.core.search.coordinator import Coordinator
+from referee.deployments import local
+
+
+@pytest.fixture
+def project(repo, monkeypatch):
+    """`project = offline.project` in a test file: its `referee run` and `referee verify` do without Prefect."""
+    monkeypatch.setattr(local, "optimize", lambda series, **_: optimize(series))
+    monkeypatch.setattr(local, "verify", lambda series, **_: verify(series))
+    return repo
 
 
 def run_offline(project, script=None, **overrides):
     """With a `Script`, no command is really run, and the series goes by the script's clock."""
-    with contextlib.chdir(project.root), holding(series := start.new(None, overrides, project.root)):
-        coordinator = Coordinator(series)
-        judge = Judge(coordinator.site, *[script.opened] if script else [])
-        if script:
-            script.clock = coordinator.clock
+    with contextlib.chdir(project.root):
+        return optimize(start.new(None, overrides, project.root), script)
+
+
+def optimize(series, script=None):
+    with _running(series, script) as (coordinator, judge):
         resume.begin(coordinator)
         while work := coordinator.ask():
             coordinator.tell(judge.judge(work) if isinstance(work, Case) else asking.propose(work))
         verification.verify(coordinator, judge.judge)
         ending.finish(coordinator)
         delivery.deliver(coordinator)
-        return series
+    return series
+
+
+def verify(series, script=None):
+    ending.require_finished(series)
+    with _running(series, script) as (coordinator, judge):
+        verification.verify(coordinator, judge.judge)
+        ending.finish(coordinator)
+        delivery.share_verification(coordinator)
+    return series
+
+
+@contextlib.contextmanager
+def _running(series, script):
+    with holding(series):
+        coordinator = Coordinator(series)
+        if script:
+            coordinator.clock = script.clock
+        with ending.finishing_if_interrupted(coordinator):
+            yield coordinator, Judge(coordinator.site, *[script.opened] if script else [])
+
+
+def judged(project, script, files, purpose="trial", **fields):
+    """The judgment of these changes to HEAD, which stays where it is. A `margin` makes it a gate."""
+    evaluator, purpose = start.plan(None, {}, project.root).evaluator, "gate" if "margin" in fields else purpose
+    candidate = project.commit(files)
+    project.git("reset", "--quiet", "--hard", evaluator.baseline)
+    judge = Judge(Site(repository=project.root, folder=Path(), carried=Path(), owner="test"), script.opened)
+    found = judge.judge(Case.of_baseline(evaluator, margin=fields.get("margin"))).calibration
+    commits = {"reference": evaluator.baseline, "candidate": candidate}
+    return judge.judge(Case(evaluator=evaluator.calibrated(found), purpose=purpose, **commits, **fields))
 
 
 def night(project, cost, **config):

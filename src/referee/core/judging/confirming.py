@@ -45,11 +45,13 @@ def _settle(
     thorough_until = hearing.executor.now() + patience
     while True:
         comparison.add_round(hearing.case.seed)
+        pairs, limit = len(comparison.rounds), min(most, comparison.method.verification_pairs)
+        if SOLO_PAIRS < pairs < limit and pairs % 5 and comparison.round_time < 1 and comparison.has_time(spare):
+            continue  # a look goes over every pair so far, and can cost as much as a short pair
         hearing.finding = finding = comparison.method.confirm(comparison, hearing.case.needs)
-        pairs = len(comparison.rounds)
         if finding.ground == "totals" or (finding.ground == "totals_unsure" and pairs % THOROUGH_PAIRS == 0):
             _reject_for_a_slow_seed(hearing, comparison)
-        if hearing.finding.outcome == "rejected" or pairs >= min(most, comparison.method.verification_pairs):
+        if hearing.finding.outcome == "rejected" or pairs >= limit:
             return
         curious = pairs < THOROUGH_PAIRS and hearing.executor.now() < thorough_until
         if not (comparison.has_time(spare) and (curious or finding.outcome == "undecided")):

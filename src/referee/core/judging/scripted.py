@@ -31,6 +31,22 @@ class Played:
     asleep: float = 0.0
     exit_code: int = 0
     peak_memory: int = 10**7
+    queued: float = 0.0
+    """Seconds for which it waits for a core, as on a busy host."""
+
+
+class PlayedClock(Clock):
+    """Counts played seconds alone, so that no verdict depends on this machine's speed."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._played = 0.0
+
+    def now(self) -> float:
+        return self._played
+
+    def advance(self, seconds: float) -> None:
+        self._played += seconds
 
 
 @dataclass
@@ -38,14 +54,16 @@ class Script:
     """Give a `Judge` its `opened` as the executor. Checks are played like any command."""
 
     play: Callable[[Call], Played]
-    clock: Clock = field(default_factory=Clock)
-    """The seconds that are played are added to it."""
+    clock: Clock = field(default_factory=PlayedClock)
+    """The seconds that are played are added to it. Give it to the coordinator too."""
+    repository: Repository | None = None
+    """Default: the site's."""
     memory: dict[str, Any] = field(default_factory=dict)
     files: dict[str, dict[str, str]] = field(default_factory=dict)
 
     @contextmanager
     def opened(self, case: Case, site: Site) -> Iterator["Scripted"]:
-        yield Scripted(self, case, Repository.open(site.repository))
+        yield Scripted(self, case, self.repository or Repository.open(site.repository))
 
 
 class Scripted:
@@ -83,7 +101,7 @@ class Scripted:
         played = [self.script.play(Call(self.script.files[side.tree], command, seed, len(sides) > 1)) for side in sides]
         executions = []
         for each in played:
-            wall = sum(min(each.cpu_time, other.cpu_time) for other in played) + each.asleep
+            wall = sum(min(each.cpu_time, other.cpu_time) for other in played) + each.asleep + each.queued
             seen = Activity(round(wall / probe), round(each.asleep / probe)) if probe else Activity()
             stdout = each.stdout.encode()
             outcome = Outcome(each.exit_code, None, stdout, b"", wall, each.cpu_time, each.peak_memory, seen)

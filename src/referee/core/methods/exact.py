@@ -6,12 +6,14 @@ from referee.configs.errors import SetupError
 from referee.core import stats
 from referee.core.methods import solo
 from referee.core.methods.pairing import runs
-from referee.core.methods.pairing.comparison import Comparison
+from referee.core.methods.pairing.comparison import Comparison, new_seed
+from referee.core.methods.pairing.executor import Side
 from referee.core.methods.pairing.method import Audition, Fit, Method, Unfit
 from referee.core.methods.pairing.runs import Run, Values
 from referee.core.stats import Finding, Needs, Pair
 
 AGREEING_RUNS = 5
+UNSTEADY = "a value did not repeat"
 
 
 class Exact(Method):
@@ -46,48 +48,67 @@ class Exact(Method):
     def decide(self, comparison: Comparison, *, tie: bool, recorded: Values) -> Finding:
         calibration = comparison.executor.evaluator.calibration
         assert calibration
-        seed, rule = calibration.seed, comparison.rule
-        known = comparison.executor.memory.get(f"exact-{seed}-{comparison.reference.tree}")
-        old = [*map(Run.model_validate, known)] if known else comparison.run_alone(comparison.reference, seed)
+        if finding := self._repeated(comparison, calibration.seed, tie):
+            return finding
+        comparison.fall_back(UNSTEADY)
+        return self.fallback.decide(comparison, tie=tie, recorded=recorded)
+
+    def _repeated(self, comparison: Comparison, seed: int, tie: bool) -> Finding | None:
+        """None if a value that the finding rests on did not repeat."""
+        if known := comparison.executor.memory.get(f"exact-{seed}-{comparison.reference.tree}"):
+            old = [*map(Run.model_validate, known)]
+        elif not _repeats(comparison, comparison.reference, old := comparison.run_alone(comparison.reference, seed)):
+            return None
+        _remember(comparison, comparison.reference.tree, seed, old)
         new = comparison.run_alone(comparison.candidate, seed)
         comparison.require_alike(old, new)
         before, after = runs.by_workload(old), runs.by_workload(new)
         first = {name: [Pair(before[name][0], after[name][0])] for name in before}
-        finding = stats.decide_exact(first, rule, tie=tie)
+        finding = stats.decide_exact(first, comparison.rule, tie=tie)
         if finding.outcome not in ("gain", "tie"):
             return finding
-        # Only values that have repeated are remembered, so those need no second run.
-        repeats = (known or runs.by_workload(comparison.run_alone(comparison.reference, seed)) == before) and (
-            runs.by_workload(comparison.run_alone(comparison.candidate, seed)) == after
-        )
-        if repeats and not comparison.metric.counts_cases and comparison.config.metric.method != self.kind:
+        if not _repeats(comparison, comparison.candidate, new):
+            return None
+        if not comparison.metric.counts_cases and comparison.config.metric.method != self.kind:
             comparison.add_round()  # with another seed
-            repeats = stats.decide_exact(comparison.samples(), rule, tie=tie).outcome == finding.outcome
-        if repeats:
-            _remember(comparison, comparison.candidate.tree, seed, new)
-            return finding
-        comparison.fall_back("a value did not repeat")
-        return self.fallback.decide(comparison, tie=tie, recorded=recorded)
+            if stats.decide_exact(comparison.samples(), comparison.rule, tie=tie).outcome != finding.outcome:
+                return None
+        _remember(comparison, comparison.candidate.tree, seed, new)
+        return finding
 
     def gate(self, comparison: Comparison, margin: float) -> Finding:
-        comparison.add_round()
-        finding = stats.decide_exact(comparison.samples(), replace(comparison.rule, min_gain=margin, amount=False))
+        seed = new_seed()
+        for _ in range(2):
+            comparison.add_round(seed)
+        if _varies(comparison):
+            comparison.fall_back(UNSTEADY)
+            return self.fallback.gate(comparison, margin)
+        first = {name: pairs[:1] for name, pairs in comparison.samples().items()}
+        finding = stats.decide_exact(first, replace(comparison.rule, min_gain=margin, amount=False))
         lost = finding.outcome == "worse"
         return replace(finding, outcome="exceeded" if lost else "within", ground="beyond" if lost else "within")
 
     def confirm(self, comparison: Comparison, needs: Needs) -> Finding:
-        samples = comparison.samples()
-        if any(len(set(pairs)) > 1 for pairs in samples.values()):
+        if _varies(comparison):
             return super().confirm(comparison, needs)
-        first = {name: pairs[:1] for name, pairs in samples.items()}
+        first = {name: pairs[:1] for name, pairs in comparison.samples().items()}
         finding = stats.decide_exact(first, comparison.rule, tie=needs == "no_loss")
         outcome = "confirmed" if finding.outcome in ("gain", "tie") else "rejected"
         return replace(finding, outcome=outcome if len(comparison.rounds) > 1 else "undecided")
 
 
+def _varies(comparison: Comparison) -> bool:
+    return any(len(set(pairs)) > 1 for pairs in comparison.samples().values())
+
+
+def _repeats(comparison: Comparison, side: Side, done: list[Run]) -> bool:
+    return runs.by_workload(comparison.run_alone(side, done[0].seed)) == runs.by_workload(done)
+
+
 def _remember(comparison: Comparison, tree: str, seed: int, done: list[Run]) -> None:
-    """The two latest, and never a timing."""
+    """The two latest values that have repeated, and never a timing."""
     memory = comparison.executor.memory
+    memory.pop(f"exact-{seed}-{tree}", None)
     for key in [key for key in memory if key.startswith("exact-")][:-1]:
         del memory[key]
     memory[f"exact-{seed}-{tree}"] = [run.model_dump(mode="json") | {"outside": {}} for run in done]

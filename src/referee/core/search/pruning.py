@@ -10,21 +10,50 @@ from referee.core.system import progress
 SHARE_OF_RESERVE = 0.5
 
 
-def prune(verifier: Verifier) -> dict[int, Contribution]:
-    """Leaves each gain out in turn, and drops those that do not earn their place on held-out. By trial number."""
-    series = verifier.series
-    found = {trial.number: Contribution(number=trial.number) for trial in series.keeps}
-    if len(series.gains) < 2 or not series.config.metric.held_out:
-        return found
-    needs, start = _needs(verifier), verifier.time_left
-    for waiting, trial in reversed(list(enumerate(series.gains, 1))):
-        keeps = [each for each in series.keeps if not found[each.number].dropped]
-        if sum(each.reason == "gain" for each in keeps) < 2:
-            break  # the last one stands or falls by verification itself
-        progress.step(f"leaving out trial {trial.number}")
-        seconds = (verifier.time_left - min(start, 1e9) * (1 - SHARE_OF_RESERVE)) / waiting
-        found[trial.number] = _leave_out(verifier, keeps, trial, needs, seconds)
-    return found
+class Selection:
+    """The keeps that are still in the result, and what is known of each."""
+
+    def __init__(self, verifier: Verifier) -> None:
+        self.verifier = verifier
+        self.parts = {trial.number: Contribution(number=trial.number) for trial in verifier.series.keeps}
+
+    @property
+    def keeps(self) -> list[Trial]:
+        return [trial for trial in self.verifier.series.keeps if not self.parts[trial.number].dropped]
+
+    @property
+    def gains(self) -> list[Trial]:
+        return [trial for trial in self.keeps if trial.reason == "gain"]
+
+    def drop(self, part: Contribution) -> list[int]:
+        """Gives the numbers of all that goes: that keep, and those that do not apply without it."""
+        self.parts[part.number], gone, rest = part, [part.number], list[Trial]()
+        for trial in [] if self.verifier.stack(self.keeps) else self.keeps:
+            if self.verifier.stack([*rest, trial]):
+                rest.append(trial)
+            else:
+                note = f"it does not apply without trial {part.number}"
+                self.parts[trial.number] = Contribution(number=trial.number, dropped=True, note=note)
+                gone.append(trial.number)
+        return gone
+
+
+def prune(selection: Selection) -> None:
+    """Leaves each gain out in turn, and drops those that do not earn their place on held-out."""
+    verifier, gains = selection.verifier, selection.gains
+    if len(gains) < 2 or not verifier.series.config.metric.held_out:
+        return
+    needs, start = _needs(verifier), min(verifier.time_left, 1e9)
+    for waiting, trial in reversed(list(enumerate(gains, 1))):
+        # The last gain stands or falls by verification itself.
+        while trial in selection.gains and len(selection.gains) > 1:
+            progress.step(f"leaving out trial {trial.number}")
+            seconds = (verifier.time_left - start * (1 - SHARE_OF_RESERVE)) / waiting
+            part = _leave_out(verifier, selection.keeps, trial, needs, seconds)
+            if not part.dropped:
+                selection.parts[trial.number] = part
+                break
+            selection.drop(part)
 
 
 def _needs(verifier: Verifier) -> Needs:
@@ -42,13 +71,14 @@ def _needs(verifier: Verifier) -> Needs:
 
 
 def _leave_out(verifier: Verifier, keeps: list[Trial], trial: Trial, needs: Needs, seconds: float) -> Contribution:
+    """What that keep adds; or, if these runs fail, the keep that is to blame, which may be another."""
     number = trial.number
     whole, rest = verifier.stack(keeps), verifier.stack([each for each in keeps if each is not trial])
     if whole is None or rest is None:
         return Contribution(number=number, note="later commits do not apply without it")
     found = verifier.judge("prune", rest, whole, seconds, label=f"without_{number}", held_out=True, needs=needs)
-    if found.blamed == whole:
-        return Contribution(number=number, dropped=True, note=f"with it, {found.detail}")
+    if found.failed and (cause := culprit(verifier, keeps, found, held_out=True)):
+        return cause
     if found.failed or found.blamed:
         return Contribution(number=number, note=f"it could not be left out: {found.detail}")
     if not found.evidence:

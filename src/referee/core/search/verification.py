@@ -23,6 +23,27 @@ class _Tried:
     steps: dict[str, Judgment] = field(default_factory=dict)
     rows: list[Measurement] = field(default_factory=list)
 
+    @property
+    def symptom(self) -> str:
+        """How it was rejected."""
+        last = next(reversed(self.steps.values()), None)
+        return last.verdict.reason if last and last.verdict else ""
+
+
+@dataclass
+class _Doubts:
+    """A fault that comes and goes can be laid on a later keep than the one that brought it."""
+
+    blamed: dict[int, tuple[str, list[int]]] = field(default_factory=dict)
+    """By trial number: the symptom, and the keeps that went for it."""
+    cleared: set[int] = field(default_factory=set)
+
+    def cleared_by(self, cause: Contribution, symptom: str) -> list[int]:
+        """The keeps that get one more chance, now that the same fault has outlived them."""
+        alike = {number for number, (seen, _) in self.blamed.items() if number > cause.number and seen == symptom}
+        returning, self.cleared = alike - self.cleared, self.cleared | alike
+        return [number for each in returning for number in self.blamed[each][1]]
+
 
 def verify(coordinator: Coordinator, judge: Judging) -> None:
     verifier, series = Verifier(coordinator, judge), coordinator.series
@@ -53,24 +74,18 @@ def _attempts(verifier: Verifier) -> tuple[list[_Tried], list[Contribution]]:
     series, earlier = verifier.series, verifier.series.verification
     if earlier and earlier.status == "confirmed" and earlier.commit:
         return [_attempt(verifier, earlier.commit)], earlier.contributions
-    parts, tried = pruning.prune(verifier), list[_Tried]()
-    keeps = [trial for trial in series.keeps if not parts[trial.number].dropped]
-    while any(trial.reason == "gain" for trial in keeps) and (commit := verifier.stack(keeps)):
+    selection, tried, doubts = pruning.Selection(verifier), list[_Tried](), _Doubts()
+    pruning.prune(selection)
+    while selection.gains and (commit := verifier.stack(selection.keeps)):
         tried.append(last := _attempt(verifier, commit))
         if last.attempt.status != "rejected":
             break
-        dropped = _cause(verifier, keeps, last)
-        parts[dropped.number], rest = dropped, list[Trial]()
-        for trial in (each for each in keeps if each.number != dropped.number):
-            if verifier.stack([*rest, trial]):
-                rest.append(trial)
-            else:
-                note = f"it does not apply without trial {dropped.number}"
-                parts[trial.number] = Contribution(number=trial.number, dropped=True, note=note)
-        keeps = rest
-        if any(trial.reason == "gain" for trial in keeps):
-            progress.note(f"Rejected ({last.attempt.reason}). Verifying again without trial {dropped.number}.")
-    return tried, list(parts.values())
+        cause = _cause(verifier, selection.keeps, last)
+        selection.parts |= {number: Contribution(number=number) for number in doubts.cleared_by(cause, last.symptom)}
+        doubts.blamed[cause.number] = last.symptom, selection.drop(cause)
+        if selection.gains:
+            progress.note(f"Rejected ({last.attempt.reason}). Verifying again without trial {cause.number}.")
+    return tried, list(selection.parts.values())
 
 
 def _cause(verifier: Verifier, keeps: list[Trial], rejected: _Tried) -> Contribution:

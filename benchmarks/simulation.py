@@ -1,0 +1,183 @@
+"""Whole series on the scripted executor, through the real coordinator, judge and verification.
+
+    python benchmarks/simulation.py [--series 1000] [--first 0] [--scenario mixed] [--misses]
+
+Every change's true effect is known, so the branch can be scored. Nothing is timed: series N is the same on any
+machine, and `--first N --series 1 --misses` shows it alone.
+"""
+
+import argparse
+import math
+import random
+import shutil
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from referee.core.judging.case import Case
+from referee.core.judging.judge import Judge
+from referee.core.judging.scripted import Script
+from referee.core.ledger.series import Series
+from referee.core.methods.pairing.comparison import DRAWS
+from referee.core.operations import start
+from referee.core.proposers import Proposal
+from referee.core.search import verification
+from referee.core.search.coordinator import Coordinator
+from simulation_world import HELD_OUT, TUNING, Change, Memory, World
+from workbench import Repository, heading, row, scratch
+
+TRIALS = 6
+KINDS = {"no-op": 35, "gain": 25, "loss": 5, "rare slow seed": 12, "changed output": 12, "flaky": 6, "overfitted": 5}
+
+
+def draw_change(rng: random.Random, held_out: bool) -> Change:
+    """All but no-ops and losses look like a gain of 1% to 30% on most runs."""
+    (kind,) = rng.choices(list(KINDS), list(KINDS.values()))
+    cost, share = 1 - 0.01 * 30 ** rng.random(), rng.uniform(0.1, 0.2)
+    match kind:
+        case "gain":
+            return Change(kind, cost)
+        case "loss":
+            return Change(kind, 1 / cost)
+        case "rare slow seed":  # 10% to 50% dearer in total
+            slow_cost = 1 + (rng.uniform(1.1, 1.5) / cost - 1) / share
+            return Change(kind, cost, slow_share=share, slow_cost=slow_cost, sleeps=rng.random() < 0.5)
+        case "changed output":
+            where = (HELD_OUT,) if held_out and rng.random() < 0.5 else (TUNING, HELD_OUT)
+            return Change(kind, cost, wrong_share=rng.choice((share, 1)), wrong_on=where)
+        case "flaky":
+            return Change(kind, cost, crash_share=share)
+        case "overfitted" if held_out:
+            return Change(kind, cost, held_out_cost=1)
+    return Change("no-op")
+
+
+def mixed(rng: random.Random) -> World:
+    method, held_out = rng.choice(("shared", "shared", "solo", "exact")), rng.random() < 2 / 3
+    changes = [draw_change(rng, held_out) for _ in range(TRIALS)]
+    return World(changes, method, rng.choice(("idle", "busy")), held_out, rng)
+
+
+SCENARIOS: dict[str, Callable[[random.Random], World]] = {"mixed": mixed}
+
+
+@dataclass(frozen=True)
+class Outcome:
+    number: int
+    world: World
+    handed_over: dict[int, Change]
+    offered: dict[int, Change]
+    """The true, harmless gains that clear min_gain."""
+    kept: list[int]
+    story: str
+
+    @property
+    def no_better(self) -> bool:
+        return bool(self.handed_over) and math.prod(each.mean_cost() for each in self.handed_over.values()) >= 1
+
+    @property
+    def harmful(self) -> bool:
+        return any(each.harmful for each in self.handed_over.values())
+
+    def gain(self, numbers: list[int] | dict[int, Change]) -> float:
+        """Of those on offer among these trials, as a log ratio, so that gains add up."""
+        return sum(-math.log(each.cost) for number, each in self.offered.items() if number in numbers)
+
+
+def overrides(world: World) -> dict[str, object]:
+    metric = {"metric.better": "lower"} if world.method == "exact" else {"metric.name": "wall_time"}
+    return {
+        **metric,
+        "metric.command": TUNING,
+        "metric.held_out": HELD_OUT if world.held_out else None,
+        "metric.method": "solo" if world.method == "solo" else "auto",
+        "same_output": True,
+        "proposer.command": "true",
+        "budget.trials": len(world.changes),
+        "budget.stall": "unlimited",
+        **world.config,
+    }
+
+
+def play(plan: start.Plan, world: World) -> tuple[Series, Memory]:
+    series = start.create(plan)
+    repository = Memory(plan.repository, series.base)
+    coordinator, script = Coordinator(series), Script(world.play, repository=repository)
+    coordinator.repository, coordinator.clock = repository, script.clock
+    judge = Judge(coordinator.site, script.opened)
+    while work := coordinator.ask():
+        if isinstance(work, Case):
+            coordinator.tell(judge.judge(work))
+        else:
+            tree = repository.holding([*repository.files(work.best), f"change{work.number}"])
+            coordinator.tell(Proposal(world.changes[work.number - 1].kind, tree))
+    verification.verify(coordinator, judge.judge)
+    coordinator.point_at(series.result)
+    return series, repository
+
+
+def outcomes(folder: Path, scenario: str, numbers: range) -> Iterator[Outcome]:
+    project, plans = Repository(folder / "project"), dict[str, start.Plan]()
+    project.commit({})
+    for number in numbers:
+        world = SCENARIOS[scenario](random.Random(number))
+        DRAWS.seed(f"draws {number}")
+        if (key := ascii(overrides(world))) not in plans:
+            plans[key] = start.plan(None, overrides(world), project.root)
+        series, repository = play(plans[key], world)
+        assert series.baseline and (branch := repository.find(f"refs/heads/{series.started.branch}"))
+        least = series.baseline.metric.least_gain
+        every = enumerate(world.changes, 1)
+        offered = {trial: each for trial, each in every if each.kind == "gain" and 1 - each.cost >= least}
+        kept = [trial.number for trial in series.keeps]
+        yield Outcome(number, world, world.present(repository.files(branch)), offered, kept, _story(series, world))
+        shutil.rmtree(series.directory)
+
+
+def _story(series: Series, world: World) -> str:
+    assert series.verification
+    found = series.verification
+    notes = {each.number: f"; {'dropped' * each.dropped} {each.note}" for each in found.contributions}
+    lines = [
+        f"  {trial.number}. {change.kind} {change.cost:.3f}: {trial.reason}, {trial.detail}{notes.get(trial.number, '')}"
+        for trial, change in zip(series.trials, world.changes, strict=False)
+    ]
+    return "\n".join([*lines, *(f"  {each.status}: {each.reason}" for each in found.attempts or [found])])
+
+
+def reached(found: list[Outcome]) -> float:
+    """The share of the gain on offer that is on the branch."""
+    return sum(each.gain(each.handed_over) for each in found) / (sum(each.gain(each.offered) for each in found) or 1)
+
+
+def print_table(found: list[Outcome]) -> None:
+    groups: dict[str, list[Outcome]] = {}
+    for each in found:
+        world = each.world
+        groups.setdefault(world.method + f", {world.noise}" * (world.method != "exact"), []).append(each)
+    heading("method", "series", "improved", "no better", "with a harmful change", "gain kept", "gain on the branch")
+    for name, group in [*sorted(groups.items()), ("all", found)]:
+        counts = (sum(bool(getattr(each, key)) for each in group) for key in ("handed_over", "no_better", "harmful"))
+        kept = reached([replace(each, handed_over=dict.fromkeys(each.kept, Change(""))) for each in group])
+        row(name, len(group), *counts, f"{kept:.1%}", f"{reached(group):.1%}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--series", type=int, default=1000)
+    parser.add_argument("--first", type=int, default=0, help="the number, and seed, of the first series")
+    parser.add_argument("--scenario", choices=SCENARIOS, default="mixed")
+    parser.add_argument("--misses", action="store_true", help="tell each series that does harm or loses a gain")
+    options, found = parser.parse_args(), []
+    with scratch() as folder:
+        for each in outcomes(folder, options.scenario, range(options.first, options.first + options.series)):
+            found.append(each)
+            if options.misses and (each.harmful or each.no_better or each.offered.keys() - each.handed_over.keys()):
+                world = each.world
+                print(f"{each.number}: {world.method}, {world.noise}; handed over {list(each.handed_over)}")
+                print(each.story, flush=True)
+    print_table(found)
+
+
+if __name__ == "__main__":
+    main()
