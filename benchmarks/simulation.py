@@ -125,7 +125,8 @@ def outcomes(folder: Path, scenario: str, numbers: range) -> Iterator[Outcome]:
         if (key := ascii(overrides(world))) not in plans:
             plans[key] = start.plan(None, overrides(world), project.root)
         series, repository = play(plans[key], world)
-        assert series.baseline and (branch := repository.find(f"refs/heads/{series.started.branch}"))
+        branch = repository.find(f"refs/heads/{series.started.branch}")
+        assert series.baseline and branch
         least = series.baseline.metric.least_gain
         every = enumerate(world.changes, 1)
         offered = {trial: each for trial, each in every if each.kind == "gain" and 1 - each.cost >= least}
@@ -139,7 +140,8 @@ def _story(series: Series, world: World) -> str:
     found = series.verification
     notes = {each.number: f"; {'dropped' * each.dropped} {each.note}" for each in found.contributions}
     lines = [
-        f"  {trial.number}. {change.kind} {change.cost:.3f}: {trial.reason}, {trial.detail}{notes.get(trial.number, '')}"
+        f"  {trial.number}. {change.kind} {change.cost:.3f}: {trial.reason}, {trial.detail}"
+        + notes.get(trial.number, "")
         for trial, change in zip(series.trials, world.changes, strict=False)
     ]
     return "\n".join([*lines, *(f"  {each.status}: {each.reason}" for each in found.attempts or [found])])

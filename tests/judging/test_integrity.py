@@ -7,7 +7,10 @@ from pathlib import Path
 
 import pytest
 
+import offline
 from projects import COST, COST_METRIC, reasons
+
+project = offline.project
 
 needs_bubblewrap = pytest.mark.skipif(not shutil.which("bwrap"), reason="bubblewrap is not installed")
 # The benchmark runs the code in lib.sh, which sets the cost.
@@ -165,6 +168,7 @@ def test_the_sandbox_confines_the_proposer_and_candidate_code(project, tmp_path)
             "git cat-file -e HEAD:unseen/input.txt",
             f"touch {tmp_path}/escaped",
             "touch ../escaped",
+            f"cat /proc/{os.getpid()}/environ",
         ]
         network = f": <> /dev/tcp/127.0.0.1/{listener.getsockname()[1]}"
 

@@ -4,7 +4,10 @@ import shutil
 
 import pytest
 
+import offline
 from projects import COST_METRIC, reasons
+
+project = offline.project
 
 STEADY = 'set -e\n. ./"$(echo lib.sh)"\necho "METRIC cost=$cost"\n'
 # Up to ±10% of noise that differs in every run, whatever the seed.

@@ -6,7 +6,10 @@ from pathlib import Path
 
 import pytest
 
+import offline
 from projects import COST, COST_METRIC, Project, reasons
+
+project = offline.project
 
 
 def contents(root, skip=()):

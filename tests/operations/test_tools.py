@@ -5,7 +5,10 @@ from pathlib import Path
 
 import pytest
 
+import offline
 from projects import COST, reasons
+
+project = offline.project
 
 
 def cost(value):

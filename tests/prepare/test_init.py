@@ -5,10 +5,13 @@ import json
 
 import pytest
 
+import offline
 from projects import reasons
 from referee.cli.init import MODELINE, SCHEMA, SKILL
 from referee.configs import loader
 from referee.core.prepare.starters import SHIPPED
+
+project = offline.project
 
 PYPROJECT = '[project]\nname = "shop"\nversion = "1"\n'
 TEST = {"tests/test_shop.py": "def test_total():\n    assert True\n"}

@@ -117,8 +117,7 @@ def test_a_server_that_hangs_is_left_at_the_time_limit(repo, limit):
     timeout = "1s" if limit == "proposer.timeout" else "1h"
     with serving(HANG) as server, coordinator_of(repo, proposer=proposer(server, timeout=timeout)) as coordinator:
         if timeout == "1h":
-            coordinator.scratch.open(coordinator.series.best)
-            limits = coordinator.series.baseline.limits.model_copy(update={"trial_timeout": 1.5})
+            limits = coordinator.series.baseline.limits.model_copy(update={"trial_timeout": 3})
             coordinator.series.baseline = coordinator.series.baseline.model_copy(update={"limits": limits})
         began = time.monotonic()
         proposed = propose(coordinator)

@@ -5,9 +5,13 @@ import shutil
 
 import pytest
 
+import offline
 from projects import COST, COST_METRIC, reasons
 from proposing import KEY, coordinator_of, notes
 from referee.core.proposers import hot_lines, profile
+from referee.core.workspace.shell import Shell
+
+project = offline.project
 
 IDLE = {"command": "echo Nothing"}
 PYTHON = {
@@ -20,6 +24,12 @@ while work.cold() and work.hot() and time.process_time() < end:
 print("METRIC cost=1")
 """,
 }
+
+
+def profile_of(coordinator):
+    series = coordinator.series
+    shell = Shell(series.config, coordinator.repository, coordinator.clock, series.id)
+    return profile.of_best(series.evaluator, coordinator.site, series.best, shell, series.directory / "output")
 
 
 def test_it_runs_once_for_each_best_and_leaves_nothing_behind(project, tmp_path):
@@ -44,10 +54,9 @@ def test_it_runs_once_for_each_best_and_leaves_nothing_behind(project, tmp_path)
 )
 def test_one_that_fails_is_one_note(repo, command, note):
     repo.commit(COST)
-    with coordinator_of(repo, profile=command, proposer=IDLE) as coordinator, notes() as heard:
-        if "sleep" in command:
-            coordinator.shell.run_timeout = 0.2
-        assert profile.of_best(coordinator) == profile.of_best(coordinator) == ""
+    budget = {"run_timeout": "1s"} if "sleep" in command else {}
+    with coordinator_of(repo, profile=command, proposer=IDLE, budget=budget) as coordinator, notes() as heard:
+        assert profile_of(coordinator) == profile_of(coordinator) == ""
     assert len(heard) == 1
     assert note in heard[0]
 
@@ -57,14 +66,14 @@ def test_it_gets_no_key(repo, monkeypatch):
     repo.commit(COST)
     proposer = {"model": "openai:x", "base_url": "http://localhost:9"}
     with coordinator_of(repo, profile="echo ${OPENAI_API_KEY:-unset}", proposer=proposer) as coordinator:
-        assert profile.of_best(coordinator) == "unset"
+        assert profile_of(coordinator) == "unset"
 
 
 def _automatic(repo):
     repo.commit(PYTHON)
     metric = COST_METRIC | {"command": "cd . && python -S -c pass && python bench.py", "method": "exact"}
     with coordinator_of(repo, metric=metric, profile="auto", proposer=IDLE) as coordinator:
-        return profile.of_best(coordinator).splitlines()
+        return profile_of(coordinator).splitlines()
 
 
 def test_auto_falls_back_to_cprofile(repo, tmp_path, monkeypatch):

@@ -5,10 +5,13 @@ import shlex
 
 import pytest
 
+import offline
 from projects import COST, reasons
 from proposing import KEY, changed, coordinator_of, forget_keys, notes, propose, stored
 from referee.core.model import keys
 from referee.core.model.values import Usage
+
+project = offline.project
 
 USAGE = {"input_tokens": 900, "output_tokens": 100, "cost": 0.1}
 

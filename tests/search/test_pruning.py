@@ -2,7 +2,10 @@
 
 import pytest
 
+import offline
 from projects import COST_METRIC, reasons
+
+project = offline.project
 
 # Each file holds its part's cost on the tuning workload, then on the held-out one.
 PARTS = {

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from referee.core.methods.pairing.wording import describe
 from referee.core.stats import Pair, Rule, confirm_single, decide_exact, decide_single
 
 ANY, TWO_PERCENT = Rule("lower", 0), Rule("lower", 0.02)
@@ -38,7 +39,7 @@ def test_exact_numbers():
 
 def test_exact_lets_no_workload_lose():
     finding = decide_exact({"small": [Pair(10, 1)], "large": [Pair(100, 103)]}, TWO_PERCENT)
-    assert (finding.outcome, finding.detail) == ("worse", "3% worse on large, where no workload may lose over 2%")
+    assert (finding.outcome, describe(finding)) == ("worse", "3% worse on large, where no workload may lose over 2%")
 
 
 @pytest.mark.parametrize(

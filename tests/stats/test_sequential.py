@@ -7,6 +7,7 @@ from collections import Counter
 import numpy as np
 import pytest
 
+from referee.core.methods.pairing.wording import describe
 from referee.core.stats import Pair, Rule, confirm, decide, estimate, exceeds, resolvable_gain, spread
 
 SOLO = Rule("lower", 0.02)
@@ -97,7 +98,7 @@ def test_values_without_noise(reference, candidate, rule, outcome, ratio):
 
 
 def test_the_detail_gives_the_evidence_and_what_was_needed():
-    assert settle(decide, steady(1000, 989), SHARED)[0].detail == "1.1% better, short of the 2% needed"
+    assert describe(settle(decide, steady(1000, 989), SHARED)[0]) == "1.1% better, short of the 2% needed"
 
 
 def test_rounded_values():
@@ -142,7 +143,7 @@ def test_workloads_gain_by_their_geometric_mean_and_none_may_lose():
     for judge, outcome in [(decide, "worse"), (confirm, "rejected")]:
         finding, _ = settle(judge, {"small": noisy(rng, 0.5), "large": noisy(rng, 1.05)}, SHARED)
         assert finding.outcome == outcome
-        assert "worse on large" in finding.detail
+        assert "worse on large" in describe(finding)
 
 
 def test_trading_cpu_time_for_waiting_is_no_gain():
@@ -170,7 +171,7 @@ def test_a_rare_large_loss_is_not_confirmed(better, noise):
 def test_totals_that_disagree_end_the_sampling():
     pairs = ([Pair(1, 0.9)] * 9 + [Pair(1, 4)]) * 30
     finding = confirm({"main": pairs}, SHARED)
-    assert (finding.outcome, finding.detail) == ("rejected", "10% better in a typical pair, but 21% worse in total")
+    assert (finding.outcome, describe(finding)) == ("rejected", "10% better in a typical pair, but 21% worse in total")
     assert confirm({"main": pairs[:10] + pairs[:1] * 35}, SHARED).outcome == "undecided"
     assert decide({"main": pairs[:60]}, SHARED).outcome == "worse"
 
@@ -219,7 +220,7 @@ def test_a_margin_on_zeros_and_on_the_limit(reference, candidate, margin, outcom
 
 def test_one_workload_can_exceed_a_margin():
     finding, _ = settle(exceeds, {"small": steady(2, 1), "large": steady(10, 12)}, SHARED, margin=0.05)
-    assert (finding.outcome, "on large" in finding.detail) == ("exceeded", True)
+    assert (finding.outcome, "on large" in describe(finding)) == ("exceeded", True)
 
 
 @pytest.mark.filterwarnings("error")

@@ -5,7 +5,10 @@ import signal
 
 import pytest
 
+import offline
 from projects import reasons, survivors, wait_until
+
+project = offline.project
 
 # It answers each connection with its cost. -S and a bare socket keep it quick to start.
 SERVER = """import os, signal, socket, sys, time

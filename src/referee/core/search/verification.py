@@ -71,7 +71,7 @@ def record_interruption(coordinator: Coordinator) -> None:
 
 def _attempts(verifier: Verifier) -> tuple[list[_Tried], list[Contribution]]:
     """After a rejection, the keep that caused it is dropped and the rest is verified anew."""
-    series, earlier = verifier.series, verifier.series.verification
+    earlier = verifier.series.verification
     if earlier and earlier.status == "confirmed" and earlier.commit:
         return [_attempt(verifier, earlier.commit)], earlier.contributions
     selection, tried, doubts = pruning.Selection(verifier), list[_Tried](), _Doubts()
