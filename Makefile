@@ -9,7 +9,7 @@ demo: $(BIN)/referee  ## Set everything up and run a real series
 install: .venv/developer  ## The product and its development tools, in .venv
 
 test: install  ## Tests that need a tool skip without it; .ci/run installs them all
-	$(BIN)/pytest -n 2
+	$(BIN)/pytest -n 3 --dist worksteal
 
 # Slow tests against real third-party programs. docs/architecture.md says what each needs.
 test-agents: install

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from referee.core.judging import confirming
 from referee.core.judging.case import Case, Site
 from referee.core.judging.judge import Judge
 from referee.core.ledger.folder import holding
@@ -20,6 +21,7 @@ def project(repo, monkeypatch):
     """`project = offline.project` in a test file: its `referee run` and `referee verify` do without Prefect."""
     monkeypatch.setattr(local, "optimize", lambda series, **_: optimize(series))
     monkeypatch.setattr(local, "verify", lambda series, **_: verify(series))
+    monkeypatch.setattr(confirming, "THOROUGH_TIME", 3.0)  # rare seeds are tested on scripted runs
     return repo
 
 

@@ -153,7 +153,7 @@ def test_a_hypothesis_stays_text(project):
     assert clean in result.out and "\x1b" not in result.out
     series = project.referee("show", "--json").json
     assert project.git("log", "-1", "--format=%s", series["branch"]) == clean
-    assert project.referee("show", "--tsv").out.splitlines()[-1].split("\t")[-1] == f"'{clean}"
+    assert project.referee("show", "--tsv").out.splitlines()[-1].split("\t")[10] == f"'{clean}"
     assert not list(Path(series["directory"]).parent.parent.rglob("pwned"))
 
 

@@ -2,16 +2,19 @@
 
 import pytest
 
+import offline
 import releases
 from projects import Project, reasons
+
+project = offline.project
 
 
 @pytest.mark.parametrize(
     ("workload", "reason", "status"),
     [("bench_packaging.py", "gain", "improved"), ("bench_packaging_prereleases.py", "output_changed", "no_gain")],
 )
-def test_packaging_25_to_26(prefect_api, tmp_path, workload, reason, status):
-    built, base, new = releases.build(tmp_path / "project", "packaging", "25.0", "26.0", workload)
+def test_packaging_25_to_26(project, tmp_path, workload, reason, status):
+    built, base, new = releases.build(tmp_path / "packaging", "packaging", "25.0", "26.0", workload)
     project = Project(built.root)
     project.patches.mkdir()
     project.git("diff", f"--output={project.patches / 'packaging-26.patch'}", base, new)

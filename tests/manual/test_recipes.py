@@ -8,7 +8,10 @@ from pathlib import Path
 
 import pytest
 
+import offline
 from projects import reasons
+
+project = offline.project
 
 ROOT = Path(__file__).resolve().parents[2]
 PAGE = (ROOT / "docs/recipes.md").read_text()

@@ -34,7 +34,7 @@ def test_it_stays_under_its_size_at_a_thousand_trials(repo, tmp_path):
         earlier.record(*list(trials(earlier))[:50])
     with coordinator_of(repo, **config) as coordinator:
         coordinator.record(*trials(coordinator))
-        text = brief.write(coordinator)
+        text = coordinator._assignment().brief
     assert 0.8 * brief.MAX_CHARACTERS < len(text) < brief.MAX_CHARACTERS
     assert text.count("\n## ") == 12, "every section is there"
     assert text.count("````") == 6, "no fence is left open"
@@ -62,7 +62,7 @@ def test_nothing_of_the_held_out_workloads_is_in_it(repo, tmp_path):
         "profile": held_out["viva"],
     }
     with notes() as heard, coordinator_of(repo, proposer=IDLE, **config) as coordinator:
-        text = brief.write(coordinator)
+        text = coordinator._assignment().brief
     secrets = (
         "midterm",
         "viva",
@@ -92,4 +92,4 @@ def test_notes_are_read_afresh_for_each_trial(repo, tmp_path, monkeypatch, encod
         assert propose(coordinator).hypothesis == "None"
         file.write_text(f"Try café {KEY}\r\n", encoding=encoding)
         assert propose(coordinator).hypothesis == "Try café [OPENAI_API_KEY]"
-        assert KEY not in brief.write(coordinator)
+        assert KEY not in coordinator._assignment().brief

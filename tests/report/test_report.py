@@ -304,7 +304,7 @@ def test_text_stays_text(repo):
         assert [" ".join(cell.split()) for cell in form.row("crash")] == ["1", shown, "crash", shown]
         assert form.row("<u>|`.md") == ["<u>|`.md", "+3 −0"]
     rows = [line.split("\t") for line in (series.directory / "results.tsv").read_text().splitlines()]
-    assert {len(row) for row in rows} == {11} and rows[2][-1] == f"'{shown}"
+    assert {len(row) for row in rows} == {13} and rows[2][10] == f"'{shown}"
 
 
 def test_any_text_comes_back_from_markdown_as_it_went_in():

@@ -8,6 +8,7 @@ import pytest
 
 from ledgers import Written
 from projects import REFEREE, Project
+from referee.core.ledger.folder import holding
 
 
 @pytest.fixture
@@ -21,7 +22,7 @@ def test_open_writes_only_the_page_while_the_series_runs(repo, opened):
     written = Written(repo)
     written.gain()
     page = written.series.directory / "report.html"
-    with written.series.lock:
+    with holding(written.series):
         before = set(page.parent.iterdir())
         with written.series.ledger.path.open("a") as ledger:
             ledger.write('{"type": "trial", "number": 2, "hypo')

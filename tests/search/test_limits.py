@@ -61,7 +61,7 @@ def test_a_trial_fits_or_the_time_that_is_named_would_do():
         ([9, 8, 9.9, 9.5], False, None),
         ([9, 8, 9.9, 9.5, 9.7], False, True),
         ([9, 11] * 10, False, None),
-        ([11] * 15 + [9] * 3, False, False),
+        ([11] * 19 + [9] * 3, False, False),
     ],
 )
 def test_a_target_is_met_only_when_the_runs_show_it(values, exact, met):

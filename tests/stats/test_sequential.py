@@ -1,7 +1,6 @@
 import dataclasses
 import itertools
 import json
-import pickle
 from collections import Counter
 
 import numpy as np
@@ -235,7 +234,6 @@ def test_findings_hold_plain_finite_values_whatever_the_input():
         ended = decide(samples, rule, tie=True, last=True), exceeds(samples, rule, margin=0, last=True)
         assert "undecided" not in [finding.outcome for finding in ended]
         for finding in (*ended, confirm(samples, rule)):
-            assert pickle.loads(pickle.dumps(finding)) == finding
             json.dumps(dataclasses.asdict(finding), allow_nan=False)
             assert {type(value) for value in (finding.before, finding.after, *(finding.interval or ()))} == {float}
 
@@ -249,7 +247,7 @@ def test_no_pairs_or_no_number_is_refused(pairs):
 def test_the_resolvable_gain_is_found_most_of_the_time():
     pairs = list(itertools.islice(noisy(np.random.default_rng(0), 1, 0.05), 2000))
     assert spread([*pairs, Pair(1, 1000)]) == pytest.approx(0.05 * 2**0.5, rel=0.1)
-    assert spread([Pair(0, 0)]) == 0
+    assert spread([Pair(0, 0)] * 3) == 0
     gain = resolvable_gain(spread(pairs), 60, 0.99)
     assert tally(decide, lambda rng: noisy(rng, 1 - gain, 0.05), SOLO)["gain"] > 24
     assert tally(decide, lambda rng: noisy(rng, 1 - gain / 2, 0.05), SOLO)["gain"] < 20

@@ -59,7 +59,9 @@ def test_commands_end_when_referee_is_killed(tmp_path):
     job = "Job('setsid sleep 300 & touch started; sleep 300', '.', dict(os.environ))".replace(
         "'.'", repr(str(tmp_path))
     )
-    parent = subprocess.Popen([sys.executable, "-c", f"import os; from referee.core.processes import *; run({job})"])
+    parent = subprocess.Popen(
+        [sys.executable, "-c", f"import os; from referee.core.system.processes import *; run({job})"]
+    )
     wait_until((tmp_path / "started").exists)
     family = psutil.Process(parent.pid).children(recursive=True)
     parent.send_signal(signal.SIGKILL)

@@ -34,7 +34,7 @@ def test_a_submodule_that_is_missing_or_edited_is_named(repo, library):
     library.write({"cost.txt": "1\n"})
     assert "submodule lib has uncommitted edits" in repo.referee("compare", "HEAD^", "HEAD").out
     repo.git("submodule", "--quiet", "deinit", "--force", "lib")
-    result = repo.referee("compare", "HEAD^", "HEAD")
+    result = repo.referee("compare", "HEAD^", "HEAD", "--max-regression", "5%")
     assert (result.status, "submodule lib is missing" in result.err) == (2, True)
 
 
