@@ -22,6 +22,7 @@ def compare(
     workdir: str | None = None,
     min_speedup: str | None = None,
     max_regression: str | None = None,
+    time: str | None = None,
     verbose: bool = False,
     json: bool = False,
 ) -> int:
@@ -57,6 +58,8 @@ def compare(
         The same as a factor, such as 1.5 or 5x.
     max_regression
         Be a pull-request gate: against the merge base, reject only a failure or a loss shown to exceed this.
+    time
+        The most time to take, such as 5m. A verdict that it cuts short is REJECT.
     verbose
         Show the metric's full output.
     json
@@ -74,6 +77,11 @@ def compare(
     with terminal.watching():
         others = {"setup": setup, "checks": check, "same_output": same_output, "workdir": workdir}
         others["metric.gain_on"] = gain_on
-        compared = comparing.compare(Path.cwd(), base, candidate, config, overrides | others, max_regression)
+        try:
+            compared = comparing.compare(Path.cwd(), base, candidate, config, overrides | others, max_regression, time)
+        except BaseException as error:
+            if not isinstance(error, Exception):
+                terminal.note(f"Interrupted with no verdict: {terminal.had or 'no pair had been measured'}.")
+            raise
     terminal.compared(compared, max_regression)
     return 0 if compared.verdict.decision == "keep" else 1

@@ -4,7 +4,7 @@ import json
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
 from rich.console import Console
@@ -31,6 +31,8 @@ if TYPE_CHECKING:
     from referee.core.operations.start import Plan
 
 LABEL = 11
+QUIET = 15.0
+"""Seconds between lines of progress, where there is no terminal to show it on."""
 _STYLES = {
     "improved": "bold green",
     "confirmed": "green",
@@ -52,7 +54,8 @@ class Terminal(progress.Listener):
         )
         self._series: Series | None = None
         self._recorded_at = time.monotonic()
-        self._step = ""
+        self._step = self.had = ""
+        self._said_at = time.monotonic()
         self._spinner = Spinner("dots")
 
     def say(self, text: str, style: str = "") -> None:
@@ -86,7 +89,7 @@ class Terminal(progress.Listener):
                 yield
 
     def _status(self) -> Spinner:
-        series, parts = self._series, [self._step]
+        series, parts = self._series, [self._step, *filter(None, [self.had])]
         if series and series.baseline:
             parts.insert(0, "verification" if series.stopped else f"trial {len(series.trials) + 1}")
             if not series.stopped:
@@ -96,6 +99,13 @@ class Terminal(progress.Listener):
 
     def step(self, text: str) -> None:
         self._step = one_line(text, 50)
+        if not self.console.is_terminal and time.monotonic() - self._said_at > QUIET:
+            self._said_at = time.monotonic()
+            with suppress(OSError):  # whoever reads the result may not be reading this
+                print(f"{'':<{LABEL}}{'; '.join(filter(None, [self._step, self.had]))}", file=sys.stderr, flush=True)
+
+    def so_far(self, text: str) -> None:
+        self.had = f"so far {one_line(text, 200)}"
 
     def note(self, text: str) -> None:
         self._row("note", text, "yellow")
@@ -105,7 +115,8 @@ class Terminal(progress.Listener):
             self.say(f"$ {command}\n{decode(data)}".rstrip(), "dim")
 
     def recorded(self, series: Series, record: Record) -> None:
-        self._series, self._recorded_at = series, time.monotonic()
+        self._series, self.had = series, ""
+        self._recorded_at = self._said_at = time.monotonic()
         self._record(series, record)
         if isinstance(record, Trial) and not self.console.is_terminal:
             self._row("", f"left: {Budget(series, record.elapsed).left()}")
@@ -115,7 +126,7 @@ class Terminal(progress.Listener):
             return
         metric = series.baseline.metric
         if isinstance(record, Baseline):
-            self._rows(plan.measured(series.config, record))
+            self._rows([*plan.measured(series.config, record), ("cost", words.cost(record, series.config.metric))])
             for warning in record.warnings:
                 self.note(warning)
             self.say("")
@@ -138,12 +149,21 @@ class Terminal(progress.Listener):
 
     def _verdict(self, verdict: Verdict, metric: ChosenMetric) -> None:
         self._row("", "; ".join(filter(None, [verdict.detail, words.evidence(verdict, metric)])))
+        self._particulars(verdict, metric, most_rows=3)
         if verdict.decision != "keep" or not verdict.method or (method := methods.named(verdict.method)).noiseless:
             return
         if verdict.cpu_ratio and verdict.cpu_ratio > 1.05:
             self._row("", f"it uses {verdict.cpu_ratio:.2f} times the CPU time")
         if method.provisional:
             self._row("", "provisional until verification")
+
+    def _particulars(self, verdict: Verdict, metric: ChosenMetric, most_rows: int) -> None:
+        if rows := words.rows(verdict, metric, most_rows):
+            self._row("rows", "\n".join(rows))
+        if cost := words.wall_cost(verdict, metric):
+            self._row("cost", cost, "yellow")
+        if verdict.method and verdict.method_reason:
+            self._row("method", f"{methods.named(verdict.method).title} ({verdict.method_reason})")
 
     def _verification(self, verification: Verification, metric: ChosenMetric) -> None:
         for each in verification.contributions:
@@ -217,6 +237,7 @@ class Terminal(progress.Listener):
         self._row(metric.name[: LABEL - 1], verdict.detail)
         if verdict.after is not None:
             self._row("evidence", words.evidence(verdict, metric))
+        self._particulars(verdict, metric, most_rows=20)
         least = metric.show_least_gain()
         self._row("needed", f"no loss shown to exceed {max_regression}" if max_regression else f"a real gain ({least})")
         if verdict.output:

@@ -17,12 +17,16 @@ class Calibration(Value):
     summary: Summary
     recorded: dict[str, list[float]]
     """Each workload's solo values."""
+    usual: dict[str, dict[str, float]] = {}
+    """Each workload's solo median of its wall time, and of every value that a constraint names."""
     spread: float | None
     """None if too few pairs were run to tell."""
     setup_time: float
     check_time: float
     run_time: float
     """One run of every workload."""
+    pair_time: float = 0.0
+    """One pair of every workload, by the method."""
     rewrites: list[str] = []
     """Protected files that the baseline's own commands rewrite."""
     sets_up_once: bool = False

@@ -88,7 +88,8 @@ class ChosenMetric(BaseModel, frozen=True):
         return self.min_gain or 0.0
 
     def rule(self, config: Metric, *, shared: bool) -> Rule:
-        return Rule(self.better, self.least_gain, self.amount, config.confidence, config.max_pairs, shared)
+        any_row = config.gain_on == "any"
+        return Rule(self.better, self.least_gain, self.amount, config.confidence, config.max_pairs, shared, any_row)
 
     def by_default(self, min_gain: float) -> Self:
         return self.model_copy(update={"min_gain": min_gain}) if self.min_gain is None else self

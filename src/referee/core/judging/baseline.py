@@ -1,9 +1,9 @@
 """Runs the baseline against itself: chooses the metric and the method, and refuses a set-up that cannot work."""
 
 import re
+import statistics
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 
 from referee.configs.errors import SetupError
 from referee.core import methods, readers, stats
@@ -13,11 +13,11 @@ from referee.core.evaluator.metric import OUTSIDE, ChosenMetric, overall
 from referee.core.judging import canary, constraints
 from referee.core.judging.bench import Bench
 from referee.core.judging.case import Case, Judgment
-from referee.core.methods import Method, solo
-from referee.core.methods.pairing import runs
+from referee.core.methods import solo
+from referee.core.methods.pairing import choosing, runs
 from referee.core.methods.pairing.comparison import Comparison, Meter, new_seed
 from referee.core.methods.pairing.executor import Execution, Executor
-from referee.core.methods.pairing.method import PAIRS_TIME, Audition, Fit, Unfit
+from referee.core.methods.pairing.method import PAIRS_TIME, Audition
 from referee.core.model.verdicts import Discard
 from referee.core.readers import NoMetric
 from referee.core.system import progress
@@ -65,7 +65,7 @@ def calibrate(case: Case, executor: Executor) -> Judgment:
         alone = Comparison(meter, first, second, solo.METHOD, "baseline")
         if meter.same_output:
             alone.require_alike(done, alone.run_alone(second, seed))
-        method, fit = _method(Audition(alone, seed, done, case.quick))
+        method, fit = choosing.choose(Audition(alone, seed, done, case.quick))
         done += alone.unpaired + [run for pairs in alone.rounds for pair in pairs for run in pair]
         for constraint in config.constraints if strict else ():
             if not constraint.relative and constraint.name not in constraints.OF_THE_DIFF:
@@ -79,7 +79,12 @@ def calibrate(case: Case, executor: Executor) -> Judgment:
         seed=seed,
         summary=runs.summarize(done, output),
         recorded=runs.by_workload(done),
+        usual={
+            name: {workload: statistics.median(values) for workload, values in runs.by_workload(done, name).items()}
+            for name in ("wall_time", *(each.name for each in config.constraints if each.relative))
+        },
         spread=fit.spread,
+        pair_time=fit.pair_time,
         setup_time=set_up - began,
         check_time=checked - set_up,
         run_time=min(run_time, alone.round_time / 2 or run_time),
@@ -112,7 +117,7 @@ def _noise_warnings(case: Case, found: Calibration) -> list[str]:
         ]
     if found.spread is None:
         unknown = "The noise is unknown, since the baseline had time for too few pairs. Small gains may go unseen."
-        return [] if case.quick else [unknown]
+        return [unknown]
     resolvable = stats.resolvable_gain(found.spread, config.max_pairs, config.confidence)
     if found.metric.amount or not resolvable > found.metric.least_gain > 0:
         return []
@@ -129,7 +134,7 @@ def _refusals(executor: Executor) -> Iterator[None]:
         yield
     except OutOfTime:
         raise SetupError(
-            "budget.time ran out while the baseline was being measured. Give the series more time."
+            "The time ran out while the baseline was being measured. Allow more, with budget.time or --time."
         ) from None
     except Discard as discard:
         executor.require_sound()
@@ -172,19 +177,3 @@ def _choose(executor: Executor, executions: dict[str, Execution]) -> ChosenMetri
         choices[workload], config = choice, config.model_copy(update={"name": choice.name})
     first = next(iter(choices.values()))
     return ChosenMetric(name=first.name, unit=first.unit, choices=choices)
-
-
-def _method(audition: Audition) -> tuple[Method, Fit]:
-    """The first that applies. Solo pairs always do, and always run, since they give the baseline's value."""
-    asked, objection = audition.asked, ""
-    for method in methods.every():
-        if method is solo.METHOD or asked == method.kind or (asked == "auto" and method.automatic):
-            try:
-                fit = method.fit(audition)
-            except Unfit as unfit:
-                objection = str(unfit)
-                continue
-            if method.shares_core:
-                solo.METHOD.fit(audition)
-            return method, replace(fit, why="as configured" if asked == method.kind else fit.why or objection)
-    raise AssertionError("solo pairs fit every baseline")

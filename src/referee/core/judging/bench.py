@@ -160,7 +160,9 @@ class Bench:
                 progress.step(f"checking: {command}")
                 _require(place.run(command), "the check", command, "check_failed", side)
 
-    def execute(self, sides: Sequence[Side], command: str, seed: int, probe: float | None = None) -> list[Execution]:
+    def execute(
+        self, sides: Sequence[Side], command: str, seed: int, probe: float | None = None, ballast: bool = False
+    ) -> list[Execution]:
         core = random.choice(list(os.sched_getaffinity(0))) if len(sides) > 1 else None
         with ExitStack() as stack:
             places = [stack.enter_context(self.place(side, seed)) for side in sides]
@@ -168,7 +170,7 @@ class Bench:
             servers = [stack.enter_context(service.serving(wanted, places[0]))] if wanted else []
             timeout = self.shell.run_timeout * len(sides)
             jobs = [replace(place.job(command, timeout), core=core, measured=True, probe=probe) for place in places]
-            outcomes = processes.run(*jobs, beside=servers)
+            outcomes = processes.run(*jobs, beside=servers, ballast=ballast)
             executions = [self._collect(*each, command, seed) for each in zip(sides, places, outcomes, strict=True)]
             for server in servers:
                 service.require_alive(server, places[0])

@@ -49,7 +49,7 @@ class Case(Value):
     seed: int | None = None
     """For blame: the seed of every pair."""
     quick: bool = False
-    """For a baseline: leave out the pairs that only describe the noise."""
+    """For a baseline: take the fewest pairs that tell anything of the noise."""
 
     @classmethod
     def of_baseline(cls, evaluator: Evaluator, **fields: Any) -> Self:

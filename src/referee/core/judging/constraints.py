@@ -56,9 +56,10 @@ def require_all(comparison: Comparison, *, more_runs: bool) -> None:
         if constraint.name in OF_THE_DIFF:
             _require_small_diff(constraint, comparison)
             continue
-        # A shared core says nothing of wall time.
-        solo_needed = constraint.name == "wall_time" and comparison.method.shares_core
-        if constraint.relative:
+        solo_needed, found = comparison.method.distorts(constraint.name), comparison.executor.evaluator.calibration
+        if constraint.relative and comparison.method.provisional and found and constraint.name in found.usual:
+            _require_like_usual(constraint, comparison, found.usual[constraint.name])
+        elif constraint.relative:
             _require_relative(constraint, _against_baseline(comparison, solo_needed), more_runs)
         elif not solo_needed:
             require_absolute(constraint, comparison.candidate_runs(), comparison.metric)
@@ -80,6 +81,29 @@ def _require_small_diff(constraint: Constraint, comparison: Comparison) -> None:
         raise Discard("constraint", f"{constraint.name} is {size} since the baseline, against {constraint.text}")
 
 
+def _require_like_usual(constraint: Constraint, comparison: Comparison, usual: dict[str, float]) -> None:
+    """Runs too long for a test: the median, against the baseline's in the same pairs or else at the start."""
+    name, unit = constraint.name, _unit(constraint.name, comparison.metric)
+    if comparison.rounds and comparison.reference.commit == comparison.executor.evaluator.baseline:
+        usual = {
+            each: statistics.median(pair.reference for pair in pairs)
+            for each, pairs in comparison.samples(name).items()
+        }
+    if not (own := runs.by_workload(comparison.candidate_runs(), name)):
+        raise Discard("no_metric", f"it gives no {name}, which the constraint {constraint.text} needs")
+    leeway = 1 + TOLERANCE if constraint.op.startswith("<") else 1 - TOLERANCE
+    for workload in sorted(own.keys() & usual.keys()):
+        if not OPERATORS[constraint.op](
+            value := statistics.median(own[workload]), constraint.value * leeway * usual[workload]
+        ):
+            raise Discard("constraint", _over(constraint, workload, value, usual[workload], unit))
+
+
+def _over(constraint: Constraint, workload: str, value: float, baseline: float, unit: Unit | None) -> str:
+    after, before = format_value(value, unit), format_value(baseline, unit)
+    return f"{constraint.name} is {after} on {workload} and the baseline's {before}, against {constraint.text}"
+
+
 def _against_baseline(comparison: Comparison, solo_needed: bool) -> Comparison:
     executor, method, baseline = comparison.executor, comparison.method, comparison.reference
     if baseline.commit != executor.evaluator.baseline:
@@ -99,15 +123,13 @@ def _require_relative(constraint: Constraint, paired: Comparison, more_runs: boo
             samples = paired.samples(name)
             confidence = 1 - (1 - paired.rule.confidence) / len(samples)  # the risk is that of all workloads together
             better: Better = "lower" if ceiling else "higher"
-            rule = replace(paired.rule, better=better, min_gain=0.0, amount=False, confidence=confidence)
+            rule = replace(paired.rule, any_row=False, better=better, min_gain=0.0, amount=False, confidence=confidence)
             findings = {each: _judge(constraint, pairs, rule, margin, last) for each, pairs in samples.items()}
             for workload, finding in findings.items():
                 # Where the pairs or the time ran out, only an estimate inside the limit passes.
                 unproven = more_runs and finding.outcome == "inconclusive" and finding.sizes.gain < -margin
                 if finding.outcome == "exceeded" or unproven:
-                    unit = _unit(name, paired.metric)
-                    after, before = format_value(finding.after, unit), format_value(finding.before, unit)
-                    detail = f"{name} is {after} on {workload} and the baseline's {before}, against {constraint.text}"
+                    detail = _over(constraint, workload, finding.after, finding.before, _unit(name, paired.metric))
                     raise Discard("inconclusive" if unproven else "constraint", detail)
             if all(finding.outcome != "undecided" for finding in findings.values()):
                 return

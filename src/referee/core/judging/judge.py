@@ -73,8 +73,8 @@ def _judgment(hearing: Hearing, passed: list[str], discard: Discard | None, *, u
         checks=hearing.checks,
         lines_added=added,
         lines_removed=removed,
-        # On the series' own clock, whatever method this case fell back to.
-        summary=comparison.summary(methods.named(hearing.calibration.method).clock) if comparison else None,
+        summary=comparison.summary(methods.named(hearing.calibration.method)) if comparison else None,
+        method_reason=_method_reason(hearing),
     )
     alone = solo or (comparison if comparison and not comparison.method.shares_core else None)
     return Judgment(
@@ -90,3 +90,10 @@ def _judgment(hearing: Hearing, passed: list[str], discard: Discard | None, *, u
         seed=discard.seed if discard else hearing.seed,
         target_met=hearing.target_met,
     )
+
+
+def _method_reason(hearing: Hearing) -> str:
+    if not (comparison := hearing.comparison):
+        return ""
+    as_calibrated = comparison.method.name == hearing.calibration.method
+    return comparison.why or (hearing.calibration.why if as_calibrated else "a value of the best did not repeat")

@@ -97,7 +97,9 @@ class Scripted:
             if not self.execute([side], command, 0)[0].outcome.ok:
                 raise Discard("check_failed", f"the check `{command}` failed", commit=side.commit)
 
-    def execute(self, sides: Sequence[Side], command: str, seed: int, probe: float | None = None) -> list[Execution]:
+    def execute(
+        self, sides: Sequence[Side], command: str, seed: int, probe: float | None = None, ballast: bool = False
+    ) -> list[Execution]:
         played = [self.script.play(Call(self.script.files[side.tree], command, seed, len(sides) > 1)) for side in sides]
         executions = []
         for each in played:

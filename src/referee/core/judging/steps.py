@@ -5,7 +5,7 @@ from dataclasses import replace
 from referee.core.judging import complexity, constraints, plausibility
 from referee.core.judging.hearing import Hearing
 from referee.core.methods.pairing.comparison import Comparison
-from referee.core.methods.pairing.wording import describe
+from referee.core.methods.pairing.wording import change, describe
 from referee.core.model.text import listed
 from referee.core.model.verdicts import Discard
 from referee.core.workspace import submodules
@@ -57,7 +57,8 @@ def gate(hearing: Hearing) -> None:
     comparison, margin = hearing.compare(), hearing.case.margin or 0.0
     hearing.finding = finding = comparison.method.gate(comparison, margin)
     allowed = f"shown to lose more than the {margin * 100:.3g}% allowed"
-    hearing.detail = {"exceeded": allowed, "within": f"not {allowed}"}.get(finding.outcome, "")
+    lost = f"{change(finding)}: " * bool(finding.sizes.row)
+    hearing.detail = {"exceeded": lost + allowed, "within": f"not {allowed}"}.get(finding.outcome, "")
 
 
 def limits(hearing: Hearing) -> None:

@@ -29,7 +29,7 @@ LEDGER = "ledger.jsonl"
 FETCHED = "fetched"
 """Beside the ledger of another machine's series: a file that holds the path of its repository on this one."""
 _VERDICT_FIELDS = ("decision", "reason", "before", "after", "ratio", "interval", "runs", "method", "detail")
-_COST_FIELDS = ("cpu_ratio", "memory_ratio", "lines_added", "lines_removed")
+_COST_FIELDS = ("rows", "method_reason", "wall_ratio", "cpu_ratio", "memory_ratio", "lines_added", "lines_removed")
 
 
 def verdict_json(verdict: Verdict, number: int, hypothesis: str, commit: str | None) -> dict[str, Any]:

@@ -9,7 +9,7 @@ class Solo(Method):
     rank = 90
 
     def fit(self, audition: Audition) -> Fit:
-        return Fit("", audition.spread(audition.solo))
+        return audition.measured("", audition.solo)
 
 
 METHOD = Solo()

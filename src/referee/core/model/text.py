@@ -32,3 +32,8 @@ def listed(names: list[str], most: int = 5) -> str:
 
 def counted(number: float, noun: str) -> str:
     return f"{number:,.0f} {noun}{'' if number == 1 else 's'}"
+
+
+def row_name(workload: str) -> str:
+    """As the harness calls it. `tuning` and `held_out` are only the names of workloads that were given none."""
+    return re.sub(r"^(?:tuning|held_out)/", "", workload)

@@ -64,6 +64,14 @@ class Summary(Value):
     """The end of what the metric's commands last printed."""
 
 
+class Row(Value):
+    """One benchmark of a report, or one of several workloads. Its interval allows for the number of rows."""
+
+    name: str
+    ratio: float | None
+    interval: tuple[float, float] | None
+
+
 class Evidence(Value):
     """A candidate against a reference. `interval` is of the ratio, or of the difference where there is no ratio."""
 
@@ -74,6 +82,11 @@ class Evidence(Value):
     interval: tuple[float, float] | None = None
     runs: int = 0
     method: str | None = None
+    rows: list[Row] = []
+    """Where there are several, `before`, `after` and `ratio` are their geometric means."""
+    gained: str | None = None
+    """A row that was shown to gain, where the mean was not."""
+    wall_ratio: float | None = None
     cpu_ratio: float | None = None
     memory_ratio: float | None = None
 
@@ -84,6 +97,7 @@ class Verdict(Evidence):
     detail: str = ""
     output: str = ""
     """The end of a failing command's output."""
+    method_reason: str = ""
     checks: Literal["passed", "failed"] | None = None
     lines_added: int = 0
     lines_removed: int = 0

@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+import math
 import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -9,10 +10,12 @@ from pathlib import Path
 from typing import Any
 
 import filelock
+from pydantic import TypeAdapter, ValidationError
 
 from referee.configs import loader
 from referee.configs.conditions import parse_gain
 from referee.configs.errors import SetupError
+from referee.configs.fields import Duration
 from referee.core.evaluator import commands
 from referee.core.evaluator.calibration import Calibration
 from referee.core.evaluator.frozen import Evaluator, freeze
@@ -23,6 +26,7 @@ from referee.core.ledger.series import verdict_json
 from referee.core.model.patterns import matches
 from referee.core.model.text import listed, one_line
 from referee.core.model.values import Verdict
+from referee.core.report import words
 from referee.core.system import progress
 from referee.core.system.clock import Clock, host_lock
 from referee.core.system.git import Repository, joined, split
@@ -59,9 +63,10 @@ def compare(
     config_file: Path | None,
     overrides: Mapping[str, Any],
     max_regression: str | None,
+    allowed: str | None = None,
 ) -> Compared:
     user = Repository.open(cwd)
-    margin = _margin(max_regression)
+    margin, seconds, clock = _margin(max_regression), _seconds(allowed), Clock()
     reference, commit = user.resolve(base), user.resolve(candidate) if candidate else None
     if margin is not None:
         reference = user.text("merge-base", reference, commit or "HEAD", check=False)
@@ -72,7 +77,7 @@ def compare(
     for warning in (*warnings, *submodules.warnings(user, commit or "HEAD")):
         progress.note(warning)
     folder = cache_folder() / _digest(str(user.root))
-    with host_lock(Clock()), _own(folder):
+    with host_lock(clock), _own(folder):
         repository = user.aside(folder / "objects")
         tree = repository.tree(commit) if commit else _working_tree(repository, frozen, reference, loaded.file)
         if margin is not None:
@@ -84,12 +89,19 @@ def compare(
         )
         places = {"objects": folder / "objects", "folder": folder, "carried": _carried(frozen, user, folder)}
         judge = Judge(Site(repository=user.root, owner=f"compare-{folder.name}", **places))
-        found = _calibration(judge, Case.of_baseline(frozen, quick=True, margin=margin), repository.tree(reference))
-        for warning in found.warnings:
+        first = Case.of_baseline(frozen, quick=True, margin=margin, seconds=seconds - clock.now())
+        found = _calibration(judge, first, repository.tree(reference))
+        cost = words.cost(found, frozen.config.metric)
+        for warning in (f"{cost[0].upper()}{cost[1:]}.", *found.warnings):
             progress.note(warning)
         purpose: Purpose = "trial" if margin is None else "gate"
         case = Case(
-            evaluator=frozen.calibrated(found), reference=reference, candidate=judged, purpose=purpose, margin=margin
+            evaluator=frozen.calibrated(found),
+            reference=reference,
+            candidate=judged,
+            purpose=purpose,
+            margin=margin,
+            seconds=seconds - clock.now(),
         )
         verdict = judge.judge(case).verdict
     assert verdict
@@ -111,6 +123,13 @@ def _margin(text: str | None) -> float | None:
     if gain and gain.kind == "amount" and gain.value:
         raise SetupError(f"--max-regression takes a percentage, such as 5%, not {text}.")
     return gain.fraction("higher") if gain else None
+
+
+def _seconds(text: str | None) -> float:
+    try:
+        return TypeAdapter(Duration).validate_python(text) if text else math.inf
+    except ValidationError as error:
+        raise SetupError(f"--time: {error.errors()[0]['msg'].removeprefix('Value error, ')}.") from None
 
 
 def _digest(*parts: object) -> str:

@@ -117,7 +117,9 @@ def _notes(series: Series) -> str:
 
 
 def _judged(trial: Trial) -> str:
-    return f"- Trial {trial.number}: {one_line(trial.hypothesis, 160)} [{trial.reason}: {one_line(trial.detail, 200)}]"
+    moved = sorted((row for row in trial.rows if row.ratio), key=lambda row: -abs((row.ratio or 1) - 1))[:3]
+    found = one_line(trial.detail, 200) + "".join(f"; {one_line(row.name, 60)} ×{row.ratio:.2f}" for row in moved)
+    return f"- Trial {trial.number}: {one_line(trial.hypothesis, 160)} [{trial.reason}: {found}]"
 
 
 def _recalled(trial: Trial) -> str:

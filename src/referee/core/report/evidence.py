@@ -6,7 +6,7 @@ from referee.configs.units import Unit, format_duration, format_value
 from referee.core import methods
 from referee.core.ledger import spending
 from referee.core.ledger.records import Trial, Verification
-from referee.core.model.text import counted, one_line
+from referee.core.model.text import counted, one_line, row_name
 from referee.core.report import answers, change, words
 from referee.core.report.document import Block, Code, Facts, Folded, Line, Listing, Paragraph, Section, Table
 from referee.core.report.subject import LABELS, Subject
@@ -113,7 +113,7 @@ def measurements(subject: Subject) -> Section:
         if any(found.ratio is None for found in claims.values()):
             blocks.append(Paragraph("Values can be zero or negative here, so a change is a difference, not a ratio."))
         if any(found.method and methods.named(found.method).shares_core for found in claims.values()):
-            shared = "On a shared core both sides run at once and CPU time is compared, which gives the percentage."
+            shared = "On a shared core both sides run at once and are compared there, which gives the percentage."
             blocks.append(Paragraph(shared + " Solo pairs give the reported times." * ("tuning_solo" in claims)))
     return Section("Measurements", blocks + _workloads(subject))
 
@@ -139,7 +139,7 @@ def _workloads(subject: Subject) -> list[Block]:
 
 
 def title(comparison: str, workload: str) -> str:
-    return LABELS[comparison] + ("" if workload in LABELS else f": {workload}")
+    return LABELS[comparison] + ("" if workload in LABELS else f": {row_name(workload)}")
 
 
 def verifications(subject: Subject) -> Section:
@@ -218,6 +218,9 @@ def _trial(subject: Subject, trial: Trial, size: int) -> Folded:
     rows: list[tuple[str, Line]] = [
         ("Verdict", f"{trial.decision} ({trial.reason}){f': {trial.detail}' * bool(trial.detail)}"),
         ("Evidence", words.evidence(trial, subject.metric) or "not measured"),
+        *[("Method", trial.method_reason)] * bool(trial.method_reason),
+        *(("Row", line) for line in words.rows(trial, subject.metric)),
+        *(("Cost", line) for line in [words.wall_cost(trial, subject.metric)] if line),
         ("Commit", Code(trial.commit[:10]) if trial.commit else "none"),
     ]
     blocks: list[Block] = [Facts(rows), *[Listing(trial.output[-3000:])] * bool(trial.output)]

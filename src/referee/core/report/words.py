@@ -1,13 +1,17 @@
 """Sentences that the terminal and the reports share."""
 
+import math
 import shlex
 
-from referee.core import methods
+from referee.configs.schema import Metric
+from referee.configs.units import format_duration
+from referee.core import methods, stats
 from referee.core.evaluator.calibration import Calibration
 from referee.core.evaluator.metric import ChosenMetric
 from referee.core.ledger.folder import is_live
 from referee.core.ledger.series import Series
-from referee.core.model.text import counted
+from referee.core.methods.pairing import choosing
+from referee.core.model.text import counted, one_line
 from referee.core.model.values import Evidence
 
 STOP_REASONS = {
@@ -22,14 +26,17 @@ STOP_REASONS = {
     "cost": "the budget for the proposer's cost or tokens was spent",
     "time": "there was no time for another trial",
 }
+WALL_COST = 1.1
 NO_HELD_OUT = "There is no held-out workload, so the gain may be particular to the tuning workload."
 
 
 def evidence(found: Evidence, metric: ChosenMetric) -> str:
     """`42.1 ms → 28.4 ms, ratio 0.675 (0.66 to 0.69), 16 runs, shared core`."""
     method = methods.named(found.method) if found.method else None
-    clock = "CPU " if method and method.clock else ""
+    clock = f"{method.clock_name} " if method and method.clock_name else ""
     parts = [f"{clock}{metric.show(found.before)} → {metric.show(found.after)}"] if found.after is not None else []
+    if found.rows and found.ratio is not None:
+        parts = [f"over {len(found.rows)} rows"]  # the mean of their values is no time that anything takes
     low, high = found.interval or (None, None)
     if found.ratio is not None:
         parts.append(f"ratio {found.ratio:.3f}" + (f" ({low:.3f} to {high:.3f})" if low != high else ""))
@@ -40,10 +47,43 @@ def evidence(found: Evidence, metric: ChosenMetric) -> str:
     return ", ".join(parts)
 
 
+def rows(found: Evidence, metric: ChosenMetric, most: int = 10) -> list[str]:
+    """`test_parse: 12.0% better (0.861 to 0.902)`, for the rows that moved most."""
+    moved = sorted(found.rows, key=lambda row: -abs(math.log(row.ratio or 1)))
+    lines = [
+        f"{one_line(row.name, 100)}: {metric.show_change(row.ratio)}"
+        + (
+            f" ({row.interval[0]:.3f} to {row.interval[1]:.3f})"
+            if row.ratio and len(set(row.interval or ())) > 1 and row.interval
+            else ""
+        )
+        for row in moved[:most]
+    ]
+    return lines + [f"and {len(moved) - most} that moved less"] * (len(moved) > most)
+
+
+def wall_cost(found: Evidence, metric: ChosenMetric) -> str:
+    if metric.name == "wall_time" or (found.wall_ratio or 1) <= WALL_COST:
+        return ""
+    return f"a run takes {found.wall_ratio:.2f} times the wall time"
+
+
 def noise(found: Calibration) -> str:
     if not methods.named(found.method).sequential:
         return ""
     return "the noise is unknown" if found.spread is None else f"pairs differ by {found.spread:.1%}"
+
+
+def cost(found: Calibration, config: Metric) -> str:
+    """How long a verdict should take, and the smallest gain that it can see."""
+    method, prepare = methods.named(found.method), found.setup_time + found.check_time
+    if not method.sequential or found.spread is None:
+        seconds = prepare + 2 * method.fewest_pairs * found.run_time
+        return f"a verdict should take {'at least' if method.sequential else 'about'} {format_duration(math.ceil(seconds))}"
+    pair = found.pair_time or 2 * found.run_time
+    seconds = prepare + min(choosing.verdict_time(found.spread, pair, config.confidence), config.max_pairs * pair)
+    smallest = max(stats.resolvable_gain(found.spread, config.max_pairs, config.confidence), 0.001)
+    return f"a verdict should take about {format_duration(math.ceil(seconds))}, and can see gains from about {smallest:.1%}"
 
 
 def headline(series: Series) -> str:
@@ -54,6 +94,16 @@ def headline(series: Series) -> str:
     if series.status == "improved":
         before, after = map(metric.show, series.values)
         ratio = verification.tuning.ratio if verification.tuning else None
+        if ratio and (tuning := verification.tuning) and tuning.rows:
+            row = next(
+                (
+                    f"{metric.show_change(each.ratio)} on {one_line(each.name, 60)}, and "
+                    for each in tuning.rows
+                    if each.name == tuning.gained
+                ),
+                "",
+            )
+            return f"Improved: {metric.name} is {row}{metric.show_change(ratio)} over {len(tuning.rows)} rows"
         if ratio and not series.method.noiseless:
             # The change is estimated within pairs, so it need not be the ratio of the two medians.
             return f"Improved: {metric.name} is {metric.show_change(ratio)} (median run {before} → {after})"

@@ -2,15 +2,17 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from statistics import fmean
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from scipy.special import bdtr, ndtri, stdtrit
 
 from referee.core.stats.scale import Array, Scale
+from referee.core.stats.suites import resting_on
 from referee.core.stats.totals import total_gain
-from referee.core.stats.values import VERIFICATION_CONFIDENCE, Finding, Ground, Needs, Pair, Rule, Samples
+from referee.core.stats.values import VERIFICATION_CONFIDENCE, Finding, Ground, Needs, Pair, RowFigures, Rule, Samples
 
 
 def decide_exact(samples: Samples, rule: Rule, *, tie: bool = False) -> Finding:
@@ -38,7 +40,9 @@ def confirm_single(samples: Samples, rule: Rule, *, needs: Needs = "gain") -> Fi
     """Verification on a few pairs, by a paired t-test: undecided, confirmed or rejected. Assumes normal noise."""
     scale = Scale.of(samples, rule)
     level, reach = scale.goal(needs)
-    gain, margin = float(scale.gains.mean()), _t_margin(scale.gains.mean(axis=0), scale.slack)
+    gain, margin = float(scale.gains.mean()), _t_margin(scale.gains.mean(axis=0), scale.slack, rule.share)
+    if rule.any_row and len(samples) > 1 and needs == "gain":
+        return _confirm_any(samples, rule)
 
     def finding(outcome: str, ground: Ground, **sizes: Any) -> Finding:
         bounds = (gain - margin, gain + margin) if margin < math.inf else None
@@ -52,6 +56,18 @@ def confirm_single(samples: Samples, rule: Rule, *, needs: Needs = "gain") -> Fi
     if gain - margin > level and gain >= reach and total_gain(scale) >= (level + reach) / 2:
         return finding("confirmed", "real" if needs == "gain" else "no_loss")
     return finding("undecided", "unsure")
+
+
+def _confirm_any(samples: Samples, rule: Rule) -> Finding:
+    if (harmless := confirm_single(samples, rule, needs="no_loss")).outcome != "confirmed":
+        return harmless
+    rows = {
+        name: confirm_single({name: pairs}, replace(rule, share=1 / len(samples))) for name, pairs in samples.items()
+    }
+    best = max(
+        rows, key=lambda name: (("rejected", "undecided", "confirmed").index(rows[name].outcome), rows[name].sizes.gain)
+    )
+    return resting_on(harmless, best, rows[best])
 
 
 def side_of(values: Sequence[float], limit: float, inside: int) -> bool | None:
@@ -71,25 +87,41 @@ def _judge(scale: Scale, names: list[str], margins: Array, tie: bool) -> Finding
     """The outcome when each workload's gain is known to within its margin."""
     gains = scale.gains.mean(axis=1)
     gain, margin = float(gains.mean()), float(np.linalg.norm(margins)) / len(names)
-    worst = int(np.argmin(gains + margins))
+    worst, risk = int(np.argmin(gains + margins)), 1 - scale.rule.confidence
+    widening = float(ndtri(risk / (2 * len(names))) / ndtri(risk))  # for the best of several rows
 
     def finding(outcome: str, ground: Ground, **sizes: Any) -> Finding:
-        return scale.finding(outcome, ground, gain, lambda: (gain - margin, gain + margin), **sizes)
+        found = scale.finding(outcome, ground, gain, lambda: (gain - margin, gain + margin), **sizes)
+        return replace(found, rows=_rows(scale, names, gains, margins))
 
     if len(names) > 1 and gains[worst] + margins[worst] < scale.tolerated:
         return finding("worse", "row_loss", row=names[worst], gain=scale.size(gains[worst]))
     if gain >= scale.useful and gain > margin:
         return finding("gain", "gain")
+    best = int(np.argmax(gains - widening * margins))
+    alone = len(names) > 1 and gains[best] >= scale.useful and gains[best] > widening * margins[best]
+    if alone and scale.rule.any_row:
+        return replace(finding("gain", "gain", row=names[best], gain=scale.size(gains[best])), gained=names[best])
     if tie and gain - margin >= scale.tolerated:
         return finding("tie", "no_loss")
-    return finding("inconclusive", "one_run") if gain >= scale.useful else finding(scale.short(gain), "short")
+    outcome, ground = ("inconclusive", "one_run") if gain >= scale.useful else (scale.short(gain), "short")
+    found = finding(outcome, cast(Ground, ground), row_gain=scale.size(gains[best]))
+    return replace(found, gained=names[best] if alone else None)
 
 
-def _t_margin(gains: Array, slack: float) -> float:
+def _rows(scale: Scale, names: list[str], gains: Array, margins: Array) -> tuple[RowFigures, ...]:
+    found = (
+        scale.finding("", "estimate", gain, lambda gain=gain, margin=margin: (gain - margin, gain + margin))  # type: ignore[misc]
+        for gain, margin in zip(gains.tolist(), margins.tolist(), strict=True)
+    )
+    return tuple((name, each.ratio, each.interval) for name, each in zip(names, found, strict=True) if len(names) > 1)
+
+
+def _t_margin(gains: Array, slack: float, share: float = 1) -> float:
     """How far the mean may be off. Each look spends a share of the 5%, and the shares of all looks add up to one."""
     pairs = len(gains)
     # Rounded values agree by chance, so no spread at all counts only once the signs alone would do.
     if pairs < 2 or (pairs < 5 and np.ptp(gains) <= slack):
         return math.inf
-    share = 4 / ((pairs + 2) * (pairs + 3))
+    share *= 4 / ((pairs + 2) * (pairs + 3))
     return float(stdtrit(pairs - 1, 1 - (1 - VERIFICATION_CONFIDENCE) * share) * gains.std(ddof=1) / math.sqrt(pairs))

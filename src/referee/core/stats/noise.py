@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from statistics import median
 
 from referee.core.stats.evidence import errors_to_show
-from referee.core.stats.values import Pair
+from referee.core.stats.values import Pair, fewest_pairs
 
 
 def spread(pairs: Sequence[Pair]) -> float | None:
@@ -24,3 +24,8 @@ def resolvable_gain(spread: float, pairs: int, confidence: float) -> float:
     if 2.0**-pairs > 1 - confidence:
         return 1.0
     return -math.expm1(-(errors_to_show(confidence) + 1.3) * spread / math.sqrt(pairs))
+
+
+def pairs_needed(spread: float, gain: float, confidence: float) -> float:
+    """Roughly how many pairs show a gain of that size."""
+    return max(fewest_pairs(confidence), (errors_to_show(confidence) * spread / gain) ** 2)

@@ -26,8 +26,10 @@ class Scale:
 
     @classmethod
     def of(cls, samples: Samples, rule: Rule) -> "Scale":
-        reference = np.array([[pair.reference for pair in pairs] for pairs in samples.values()], dtype=float)
-        candidate = np.array([[pair.candidate for pair in pairs] for pairs in samples.values()], dtype=float)
+        """Of the pairs that all rows have."""
+        whole = list(zip(*samples.values(), strict=False))
+        reference = np.array([[pair.reference for pair in pairs] for pairs in whole], dtype=float).T
+        candidate = np.array([[pair.candidate for pair in pairs] for pairs in whole], dtype=float).T
         if not (reference.size and np.isfinite(reference).all() and np.isfinite(candidate).all()):
             raise ValueError("a finding needs at least one pair, and finite values")
         return cls(reference, candidate, rule)

@@ -21,14 +21,15 @@ TOTALS_REFUTED = 3.0  # standard errors by which they must disagree to end the s
 TOTALS_PAIRS = 10  # with fewer, that standard error is itself too unsure
 
 
-class _Comparison:
+class Seen:
     """The pairs so far, overall and by workload."""
 
     def __init__(self, samples: Samples, rule: Rule, *, verifying: bool = False) -> None:
         self.scale = Scale.of(samples, rule)
-        self.confidence = VERIFICATION_CONFIDENCE if verifying else rule.confidence
+        self.stated = VERIFICATION_CONFIDENCE if verifying else rule.confidence
+        self.confidence = rule.corrected(self.stated)
         self.pairs = self.scale.gains.shape[1]
-        waits = _disturbance(samples)
+        waits = _disturbance({name: pairs[: self.pairs] for name, pairs in samples.items()})
         kind = rule.shared, self.scale.relative, None if verifying or self.pairs > rule.max_pairs else rule.max_pairs
         self.overall = Evidence(self.scale.gains.mean(axis=0), None if waits is None else waits.mean(axis=0), *kind)
         self.workloads = {
@@ -49,9 +50,10 @@ class _Comparison:
 
     def veto(self, floor: float) -> Finding | None:
         """What overrules the typical gain: one workload's loss, or totals well below `floor`."""
-        scale = self.scale
+        scale, rows = self.scale, len(self.workloads) if self.scale.rule.any_row else 1
+        sure = 1 - (1 - VERIFICATION_CONFIDENCE) / (rows or 1)
         for name, each in self.workloads.items():
-            if each.estimate < scale.tolerated and each.shows_below(scale.tolerated, VERIFICATION_CONFIDENCE):
+            if each.estimate < scale.tolerated and each.shows_below(scale.tolerated, sure):
                 return self.finding("worse", "row_loss", row=name, gain=scale.size(each.estimate))
         if self.pairs >= TOTALS_PAIRS and self.gain > floor > total_gain(scale, TOTALS_REFUTED):
             return self.disagreement("small_gain")
@@ -69,12 +71,12 @@ class _Comparison:
 
     def finding(self, outcome: str, ground: Ground, **sizes: Any) -> Finding:
         bounds = partial(self.overall.bounds, self.confidence)
-        return self.scale.finding(outcome, ground, self.gain, bounds, confidence=self.confidence, **sizes)
+        return self.scale.finding(outcome, ground, self.gain, bounds, confidence=self.stated, **sizes)
 
 
 def decide(samples: Samples, rule: Rule, *, tie: bool = False, last: bool = False) -> Finding:
     """A trial's outcome: undecided, gain, tie, worse, small_gain or inconclusive."""
-    seen = _Comparison(samples, rule)
+    seen = Seen(samples, rule)
     scale, overall = seen.scale, seen.overall
     useful, tolerated = scale.useful, scale.tolerated
     last = last or seen.pairs >= rule.max_pairs
@@ -87,7 +89,7 @@ def decide(samples: Samples, rule: Rule, *, tie: bool = False, last: bool = Fals
         return seen.finding("gain", "gain")
 
     def hopeless(level: float, reach: float) -> bool:
-        return seen.too_slim(overall.chance_to_show(level, reach, rule.confidence, rule.max_pairs))
+        return seen.too_slim(overall.chance_to_show(level, reach, seen.confidence, rule.max_pairs))
 
     if not last and (gained or not hopeless(0, useful)):
         return seen.finding("undecided", "unsure")
@@ -105,7 +107,7 @@ def decide(samples: Samples, rule: Rule, *, tie: bool = False, last: bool = Fals
 
 def confirm(samples: Samples, rule: Rule, *, needs: Needs = "gain") -> Finding:
     """Verification's outcome: undecided, confirmed or rejected. It never gives up; the caller's reserve ends it."""
-    seen = _Comparison(samples, rule, verifying=True)
+    seen = Seen(samples, rule, verifying=True)
     scale = seen.scale
     level, reach = scale.goal(needs)
     floor = (level + reach) / 2
@@ -126,7 +128,7 @@ def exceeds(samples: Samples, rule: Rule, *, margin: float, last: bool = False) 
 
     It is inconclusive when time cuts it short, or when the pairs end on a loss that is all but certain.
     """
-    seen = _Comparison(samples, rule)
+    seen = Seen(samples, rule)
     scale = seen.scale
     loss = scale.slack - scale.level(-margin)
     limit = scale.size(scale.level(-margin))
@@ -152,7 +154,7 @@ def loses_in_total(samples: Samples, rule: Rule) -> bool:
 
 def estimate(samples: Samples, rule: Rule) -> Finding:
     """The numbers alone."""
-    return _Comparison(samples, rule).finding("undecided", "estimate")
+    return Seen(samples, rule).finding("undecided", "estimate")
 
 
 def _disturbance(samples: Samples) -> Array | None:

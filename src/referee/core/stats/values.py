@@ -25,7 +25,8 @@ class Pair:
     stretch: tuple[float, float] | None = None
 
 
-Samples = Mapping[str, Sequence[Pair]]  # by workload, of equal lengths
+Samples = Mapping[str, Sequence[Pair]]  # by workload; rows that were settled early have fewer pairs
+RowFigures = tuple[str, float | None, Interval]  # a name, a ratio and its bounds
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,13 @@ class Rule:
     confidence: float = 0.99
     max_pairs: int = 60
     shared: bool = False
+    any_row: bool = False
+    """One row's gain is enough."""
+    share: float = 1.0
+    """The part of the error rate that this test may spend, where it is one of several."""
+
+    def corrected(self, confidence: float) -> float:
+        return 1 - (1 - confidence) * self.share
 
 
 def fewest_pairs(confidence: float) -> int:
@@ -72,7 +80,9 @@ class Sizes:
     """The workload that `gain` is of, if it is not that of all."""
     total: float = 0.0
     pairs: int = 0
-    confidence: float | None = None
+    confidence: float = 0.0
+    row_gain: float = 0.0
+    """Of the finding's `gained`."""
 
 
 @dataclass(frozen=True)
@@ -91,3 +101,6 @@ class Finding:
     ground: Ground = "estimate"
     sizes: Sizes = Sizes(True, 0, 0, 0)
     difference: float | None = None  # the estimate of candidate - reference, where there is no ratio
+    gained: str | None = None  # a row that was shown to gain, where the mean was not
+    doubtful: tuple[str, ...] = ()  # the only rows that need more pairs; none means all
+    rows: tuple[RowFigures, ...] = ()  # from tests that need no sampling

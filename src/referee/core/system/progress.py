@@ -11,6 +11,9 @@ class Listener:
     def step(self, text: str) -> None:
         """What is being done now."""
 
+    def so_far(self, text: str) -> None:
+        """What the pairs show, before there is a verdict."""
+
     def note(self, text: str) -> None:
         """Something that the user should know."""
 
@@ -36,6 +39,11 @@ def listening(listener: Listener) -> Iterator[None]:
 def step(text: str) -> None:
     for listener in _listeners:
         listener.step(text)
+
+
+def so_far(text: str) -> None:
+    for listener in _listeners:
+        listener.so_far(text)
 
 
 def note(text: str) -> None:

@@ -3,15 +3,17 @@
 import random
 import statistics
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from referee.core import readers, stats
 from referee.core.evaluator.metric import ChosenMetric
-from referee.core.methods.pairing import runs
+from referee.core.methods.pairing import filters, runs
 from referee.core.methods.pairing.executor import Execution, Executor, Side
 from referee.core.methods.pairing.runs import Run
-from referee.core.model.values import Evidence, Measurement, Summary
+from referee.core.methods.pairing.wording import describe
+from referee.core.model.text import row_name
+from referee.core.model.values import Evidence, Measurement, Row, Summary
 from referee.core.model.verdicts import Discard
 from referee.core.readers import Choice, NoMetric
 from referee.core.stats import Finding, Pair, Rule, Samples
@@ -57,12 +59,15 @@ class Comparison:
         """Why its first method was given up."""
         self.round_time = 0.0
         self._outputs: dict[str, str] = {}
+        self._only: list[str] = []
+        """The rows that pairs are narrowed to."""
+        self._may_narrow = len(self.workloads) == 1
 
     def again(self, method: "Method", label: str) -> "Comparison":
         return Comparison(self.meter, self.reference, self.candidate, method, label, self.held_out)
 
     def fall_back(self, why: str) -> None:
-        self.method, self.why, self.rounds = self.method.fallback, why, []
+        self.method, self.why, self.rounds, self._only = self.method.fallback, why, [], []
 
     @property
     def rule(self) -> Rule:
@@ -74,30 +79,44 @@ class Comparison:
             progress.step("warming up")
             self.run([side], workload, new_seed())
 
-    def run(self, sides: list[Side], workload: str, seed: int, probe: float | None = None) -> list[Run]:
+    def run(
+        self, sides: list[Side], workload: str, seed: int, probe: float | None = None, method: "Method | None" = None
+    ) -> list[Run]:
+        """As the user wrote it, unless a `method` has its own way to run and to read it."""
+        command, choice = self.workloads[workload], self.choice(workload)
+        if choice and self._only:
+            command = filters.narrowed(command, choice.format, self._only) or command
+            choice = choice.model_copy(update={"rows": self._only})
         try:
-            executions = self.executor.execute(sides, self.workloads[workload], seed, probe)
-            return [self._read(execution, side, workload) for execution, side in zip(executions, sides, strict=True)]
+            command = method.command(command, choice) if method else command
+            executions = self.executor.execute(sides, command, seed, probe, bool(method and method.ballast))
+            done = [self._read(each, side, workload, choice) for each, side in zip(executions, sides, strict=True)]
+            for run in done if method else ():
+                run.reading = run.reading.model_copy(update={"values": method and method.counted(run, choice)})
+            return done
         except Discard as discard:
             discard.seed = seed
             raise
 
-    def _read(self, execution: Execution, side: Side, workload: str) -> Run:
-        choice = (
-            self._held_out_choice(execution, side, workload) if self.held_out else self.metric.choices.get(workload)
-        )
+    def run_as(self, command: str, side: Side, workload: str, seed: int) -> Run:
+        """Another command, read as the workload's."""
+        (execution,) = self.executor.execute([side], command, seed)
+        return runs.read(execution, workload, self.metric.name, self.choice(workload), side.commit, self.config)
+
+    def _read(self, execution: Execution, side: Side, workload: str, choice: Choice | None) -> Run:
+        execution = replace(execution, command=self.workloads[workload])
         run = runs.read(execution, workload, self.metric.name, choice, side.commit, self.config)
-        if side is self.candidate:
+        if side is self.candidate and not self._only:
             self._outputs[workload] = run.output
         return run
 
-    def _held_out_choice(self, execution: Execution, side: Side, workload: str) -> Choice | None:
-        """The same metric and format, but a held-out report may have other rows. The reference says which."""
-        known, tuning = self.meter.held_out_choices, self.metric.choice
+    def choice(self, workload: str) -> Choice | None:
+        """A held-out report has the same metric and format, but may have other rows. The reference says which."""
+        known, tuning, side = self.meter.held_out_choices, self.metric.choice, self.reference
+        if not self.held_out:
+            return self.metric.choices.get(workload)
         if tuning and workload not in known:
-            if side is not self.reference:
-                side = self.reference
-                (execution,) = self.executor.execute([side], self.workloads[workload], new_seed())
+            (execution,) = self.executor.execute([side], self.workloads[workload], new_seed())
             same = {"name": tuning.name, "format": tuning.format, "better": self.metric.better}
             try:
                 known[workload] = readers.choose(self.config.metric.model_copy(update=same), execution.output)
@@ -112,7 +131,9 @@ class Comparison:
         try:
             pairs = self.method.run_round(self, seed)
         except Discard as discard:
-            if discard.commit != self.reference.commit or discard.commit == self.candidate.commit:
+            if self._only:  # the harness did not take the filter
+                self._only, self._may_narrow = [], False
+            elif discard.commit != self.reference.commit or discard.commit == self.candidate.commit:
                 raise
             pairs = self.method.run_round(self, seed)
         self.rounds.append(pairs)
@@ -178,27 +199,57 @@ class Comparison:
     def sample(self, judge: Callable[[bool], Finding]) -> Finding:
         """Adds pairs until `judge`, which is told whether time is up, has decided."""
         while True:
-            if self.rounds and (finding := judge(not self.has_time())).outcome != "undecided":
-                return finding
+            if self.rounds:
+                finding = judge(not self.has_time())
+                self._narrow(finding.doubtful)
+                if finding.outcome != "undecided":
+                    return finding
+                progress.so_far(describe(finding))
             self.add_round()
+
+    def _narrow(self, doubtful: tuple[str, ...]) -> None:
+        workload, command = next(iter(self.workloads.items()))
+        rows, choice = [each.removeprefix(f"{workload}/") for each in doubtful], self.choice(workload)
+        self._only = (
+            rows if rows and self._may_narrow and choice and filters.narrowed(command, choice.format, rows) else []
+        )
 
     def candidate_runs(self) -> list[Run]:
         return [*self.unpaired, *(candidate for pairs in self.rounds for _, candidate in pairs)]
 
-    def summary(self, clock: str | None) -> Summary | None:
+    def summary(self, series: "Method") -> Summary | None:
+        """On the clock of the series' method. After a fall-back, only a clock that is outside can still be read."""
         done = self.candidate_runs()
-        return runs.summarize(done, "\n".join(self._outputs.values())[-3000:], clock) if done else None
+        if not done or not (series.clock or series.clock_name == self.method.clock_name):
+            return None
+        return runs.summarize(done, "\n".join(self._outputs.values())[-3000:], series.clock)
 
     def evidence(self, finding: Finding | None = None) -> Evidence:
-        finding = finding or (stats.estimate(self.samples(), self.rule) if self.rounds else None)
+        samples = self.samples()
+        finding = finding or (stats.estimate(samples, self.rule) if self.rounds else None)
         names = ("before", "after", "ratio", "difference", "interval") if finding else ()
+        rows = stats.by_row(samples, self.rule) if self.method.sequential else finding.rows if finding else ()
+        choice = self.metric.choice
+        # A harness runs faster code more often, so what its whole run costs says nothing of the change.
+        fixed_work = not (choice and choice.is_time and not choice.is_own_timer)
         return Evidence(
             **{name: getattr(finding, name) for name in names},
             runs=len(self.unpaired) + 2 * len(self.rounds) * len(self.workloads),
             method=self.method.name,
-            cpu_ratio=self._typical_ratio("cpu_time"),
+            rows=[Row(name=row_name(name), ratio=ratio, interval=interval) for name, ratio, interval in rows],
+            gained=row_name(finding.gained) if finding and finding.gained else None,
+            wall_ratio=self._wall_ratio() if fixed_work and not self.method.shares_core else None,
+            cpu_ratio=self._typical_ratio("cpu_time") if fixed_work else None,
             memory_ratio=self._typical_ratio("peak_memory"),
         )
+
+    def _wall_ratio(self) -> float | None:
+        """With no pairs, against the baseline's runs."""
+        found = self.executor.evaluator.calibration
+        usual, own = found.usual.get("wall_time") if found else None, runs.by_workload(self.unpaired, "wall_time")
+        if self.rounds or not (usual and own):
+            return self._typical_ratio("wall_time")
+        return sum(map(statistics.median, own.values())) / sum(usual.values())
 
     def _typical_ratio(self, name: str) -> float | None:
         pairs = ((old.outside[name], new.outside[name]) for pairs in self.rounds for old, new in pairs)

@@ -8,6 +8,7 @@ from referee.core.evaluator.metric import ChosenMetric
 from referee.core.methods.pairing.comparison import Comparison
 from referee.core.methods.pairing.executor import Side
 from referee.core.methods.pairing.runs import Run, Values
+from referee.core.readers import Choice
 from referee.core.stats import Finding, Needs
 
 PAIRS = 4
@@ -17,6 +18,11 @@ PAIRS_TIME = 20.0
 
 class Unfit(Exception):
     """Why a method cannot measure this baseline."""
+
+    def __init__(self, why: str, *, tried: bool = True) -> None:
+        super().__init__(why)
+        self.tried = tried
+        """What was found holds for every method of its kind."""
 
 
 @dataclass(frozen=True)
@@ -29,7 +35,7 @@ class Audition:
     first: list[Run]
     """Its first run, with that seed."""
     quick: bool
-    """Leave out the pairs that only describe the noise."""
+    """Take the fewest pairs that tell anything of the noise."""
 
     @property
     def asked(self) -> str:
@@ -38,16 +44,20 @@ class Audition:
     def spread(self, comparison: Comparison) -> float | None:
         executor = comparison.executor
         give_up = executor.now() + min(PAIRS_TIME, executor.time_left() / 10)
-        while not self.quick and len(comparison.rounds) < PAIRS and (not comparison.rounds or executor.now() < give_up):
+        while len(comparison.rounds) < PAIRS - self.quick and (not comparison.rounds or executor.now() < give_up):
             comparison.add_round()
         spreads = map(stats.spread, comparison.samples().values())
         return max((each for each in spreads if each is not None), default=None)
+
+    def measured(self, why: str, comparison: Comparison) -> "Fit":
+        return Fit(why, self.spread(comparison), comparison.round_time)
 
 
 @dataclass(frozen=True)
 class Fit:
     why: str
     spread: float | None = 0.0
+    pair_time: float = 0.0
 
 
 class Method:
@@ -64,8 +74,11 @@ class Method:
     noiseless = False
     provisional = False
     """Its keeps carry no guarantee until they are verified."""
+    ballast = False
     clock: str | None = None
-    """The value that it judges in the place of the metric."""
+    """The value, measured from outside, that it judges in the place of the metric."""
+    clock_name = ""
+    """Goes before its figures, where they are not on the metric's own clock."""
     default_gain = 0.02
     fewest_pairs = 8
     verification_pairs = 1000
@@ -77,7 +90,19 @@ class Method:
 
     def value_name(self, metric: ChosenMetric) -> str:
         """Of what it judges, with the clock."""
-        return f"{self.clock or metric.name}{' on a shared core' * self.shares_core}"
+        return metric.name
+
+    def distorts(self, name: str) -> bool:
+        """Whether a constraint on this value needs runs that have the machine to themselves."""
+        return False
+
+    def command(self, command: str, choice: Choice | None) -> str:
+        """What a pair runs."""
+        return command
+
+    def counted(self, run: Run, choice: Choice | None) -> dict[str, float]:
+        """By row, the values of a pair's run that are judged."""
+        return run.reading.values
 
     def fit(self, audition: Audition) -> Fit:
         """Tries it on the baseline. Raises `Unfit` if it does not apply."""

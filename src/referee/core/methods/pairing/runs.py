@@ -46,6 +46,13 @@ class Run(BaseModel):
             rows = {row: value for row, value in rows.items() if row in self.reading.values} or rows
         return {f"{self.workload}/{row}" if row else self.workload: value for row, value in rows.items()}
 
+    def instead(self, name: str | None) -> dict[str, float]:
+        """By row, the value that the tool reported under that name, in the place of the metric."""
+        found = self.reading.values if name in (None, self.name) else self.reading.secondary.get(name or "", {})
+        if missing := self.reading.values.keys() - found.keys():
+            raise Discard("no_metric", f"it gives no {name} for {min(missing)}")
+        return {row: found[row] for row in self.reading.values}
+
     def lighten(self) -> None:
         """Drops the text, once the pair has been compared: a comparison can hold thousands of runs."""
         self.excerpt = self.output = ""

@@ -1,6 +1,6 @@
 """A finding in words."""
 
-from referee.core.model.text import counted
+from referee.core.model.text import counted, row_name
 from referee.core.stats.values import Finding, Ground
 
 _SENTENCES: dict[Ground, str] = {
@@ -23,24 +23,34 @@ _SENTENCES: dict[Ground, str] = {
 }
 
 
+def _size(finding: Finding, gain: float) -> str:
+    return f"{float(f'{100 * abs(gain):.3g}'):g}%" if finding.sizes.fractions else f"{abs(gain):.4g}"
+
+
+def _change(finding: Finding, gain: float) -> str:
+    return f"{_size(finding, gain)} {'better' if gain > 0 else 'worse'}" if gain else "no change"
+
+
+def change(finding: Finding) -> str:
+    sizes = finding.sizes
+    return _change(finding, sizes.gain) + (f" on {row_name(sizes.row)}" if sizes.row else "")
+
+
 def describe(finding: Finding) -> str:
     sizes = finding.sizes
-
-    def size(gain: float) -> str:
-        return f"{float(f'{100 * abs(gain):.3g}'):g}%" if sizes.fractions else f"{abs(gain):.4g}"
-
-    def change(gain: float) -> str:
-        return f"{size(gain)} {'better' if gain > 0 else 'worse'}" if gain else "no change"
-
-    sure = f" at {100 * sizes.confidence:g}% confidence" if sizes.confidence else ""
-    return _SENTENCES[finding.ground].format(
-        change=change(sizes.gain) + (f" on {sizes.row}" if sizes.row else ""),
-        needed=size(sizes.needed) if sizes.needed else "any gain",
-        short=f"short of the {size(sizes.needed)} needed" if sizes.needed else "where a gain is needed",
-        limit=size(sizes.tolerated),
-        tolerated=change(sizes.tolerated),
-        total=change(sizes.total),
+    sure, needed = f" at {100 * sizes.confidence:g}% confidence" * bool(sizes.confidence), _size(finding, sizes.needed)
+    sentence = _SENTENCES[finding.ground].format(
+        change=change(finding),
+        needed=needed if sizes.needed else "any gain",
+        short=f"short of the {needed} needed" if sizes.needed else "where a gain is needed",
+        limit=_size(finding, sizes.tolerated),
+        tolerated=_change(finding, sizes.tolerated),
+        total=_change(finding, sizes.total),
         pairs=counted(sizes.pairs, "pair"),
         sure=sure,
         and_real=sure and f", and real{sure}",
     )
+    if finding.gained and finding.gained != sizes.row:
+        alone = f"{row_name(finding.gained)} alone is {_change(finding, sizes.row_gain)}"
+        return f"{sentence}; {alone}, which `gain_on: any` would keep"
+    return sentence

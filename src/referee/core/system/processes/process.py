@@ -19,6 +19,7 @@ from typing import Self
 from referee.configs.errors import SetupError
 from referee.configs.units import format_duration, format_value
 from referee.core.system.processes import launcher, tree
+from referee.core.system.processes.activity import Activity, Sampler
 
 MAX_OUTPUT = 32_000_000
 
@@ -40,15 +41,6 @@ class Job:
     """Its whole output is needed, and it is not over until that output closes."""
     probe: float | None = None
     """Seconds between looks at what its threads are doing."""
-
-
-@dataclass
-class Activity:
-    """What the probe saw: samples in all, with no thread runnable, and with several."""
-
-    samples: int = 0
-    waiting: int = 0
-    parallel: int = 0
 
 
 @dataclass(frozen=True)
@@ -128,7 +120,7 @@ class Process:
         self.job = job
         self.outcome: Outcome | None = None
         self._token = f"{job.owner}/{secrets.token_hex(4)}"
-        self._activity, self._peak, self._resident = Activity(), 0, 0
+        self._sampler, self._peak, self._resident = Sampler(), 0, 0
         self._launcher = _idle.pop() if _idle else _Launcher()
         if self._launcher.process.poll() is not None:
             self._launcher = _Launcher()
@@ -173,10 +165,7 @@ class Process:
     def _sample(self) -> None:
         pids = tree.descendants(self._launcher.process.pid)
         if self.job.probe and pids:
-            threads = tree.runnable(pids)
-            self._activity.samples += 1
-            self._activity.waiting += threads == 0
-            self._activity.parallel += threads > 1
+            self._sampler.sample(pids)
         sizes = [tree.resident(pid) for pid in pids]
         # The kernel gives the largest process's peak for free. The sum is costly, so take it only when it grows.
         if len(sizes) > 1 and sum(sizes) > self._resident * 1.02:
@@ -192,7 +181,7 @@ class Process:
         peak = max(peak, self._peak)
         stopped = stopped or ("memory" if peak > self.job.memory else None)
         exit_code = -9 if exit_code is None else exit_code
-        self.outcome = Outcome(exit_code, stopped, stdout, stderr, wall, cpu, peak, self._activity)
+        self.outcome = Outcome(exit_code, stopped, stdout, stderr, wall, cpu, peak, self._sampler.seen())
         if reply:
             _idle.append(self._launcher)
         else:
@@ -203,10 +192,10 @@ class Process:
             raise OSError(number, os.strerror(number), tempfile.gettempdir())
 
 
-def wait_for(processes: Sequence[Process], beside: Sequence[Process] = ()) -> list[Outcome]:
-    """Waits for `processes`, and watches their memory and that of the ones `beside` them."""
+def wait_for(processes: Sequence[Process], beside: Sequence[Process] = (), leaving: int = 0) -> list[Outcome]:
+    """Waits for all but `leaving` of `processes`, and watches their memory and that of the ones `beside` them."""
     start = time.monotonic()
-    while running := [process for process in processes if process.outcome is None]:
+    while len(running := [process for process in processes if process.outcome is None]) > leaving:
         interval = running[0].job.probe or min(0.01 + (time.monotonic() - start) / 20, 0.05)
         ended = select.select(running, [], [], interval)[0]
         for process in (*running, *beside):
@@ -217,7 +206,11 @@ def wait_for(processes: Sequence[Process], beside: Sequence[Process] = ()) -> li
     return [process.outcome for process in processes if process.outcome]
 
 
-def run(*jobs: Job, beside: Sequence[Process] = ()) -> list[Outcome]:
-    """Starts the jobs in order, all at once, and waits for them."""
+def run(*jobs: Job, beside: Sequence[Process] = (), ballast: bool = False) -> list[Outcome]:
+    """Starts the jobs in order, all at once, and waits for them. `ballast` spins in the place of the first to end."""
     with contextlib.ExitStack() as stack:
-        return wait_for([stack.enter_context(Process(job)) for job in jobs], beside)
+        started = [stack.enter_context(Process(job)) for job in jobs]
+        if ballast and len(wait_for(started, beside, leaving=1)) < len(started):
+            spinning = Job("while :; do :; done", Path("/"), {}, owner=jobs[0].owner, core=jobs[0].core)
+            stack.callback(stack.enter_context(Process(spinning)).stop)
+        return wait_for(started, beside)

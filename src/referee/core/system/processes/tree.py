@@ -1,4 +1,4 @@
-"""Looks at a tree of running processes: its members, its memory, and how many of its threads want a core."""
+"""Looks at a tree of running processes: its members, its threads and its memory."""
 
 import contextlib
 import os
@@ -13,7 +13,7 @@ _DIRECT = os.path.exists(f"/proc/self/task/{os.getpid()}/children")
 _PAGE = os.sysconf("SC_PAGE_SIZE")
 
 
-def _read(path: str) -> bytes:
+def read(path: str) -> bytes:
     try:
         with open(path, "rb", buffering=0) as file:
             return file.read(65536)
@@ -21,7 +21,7 @@ def _read(path: str) -> bytes:
         return b""
 
 
-def _threads(pid: int) -> Iterator[str]:
+def threads(pid: int) -> Iterator[str]:
     with contextlib.suppress(OSError):
         yield from (f"/proc/{pid}/task/{thread}" for thread in os.listdir(f"/proc/{pid}/task"))
 
@@ -33,13 +33,13 @@ def descendants(pid: int) -> list[int]:
         return []
     found = [pid]
     for parent in found:
-        found += [int(child) for thread in _threads(parent) for child in _read(f"{thread}/children").split()]
+        found += [int(child) for thread in threads(parent) for child in read(f"{thread}/children").split()]
     return found[1:]
 
 
 def resident(pid: int) -> int:
     if sys.platform == "linux":
-        return int((_read(f"/proc/{pid}/statm") or b"0 0").split()[1]) * _PAGE
+        return int((read(f"/proc/{pid}/statm") or b"0 0").split()[1]) * _PAGE
     with contextlib.suppress(psutil.Error):
         return psutil.Process(pid).memory_info().rss
     return 0
@@ -49,11 +49,7 @@ def proportional(pid: int) -> int:
     """Resident memory with each shared page split among its users, so that a sum counts it once."""
     if sys.platform != "linux":
         return resident(pid)
-    return int((_read(f"/proc/{pid}/smaps_rollup").partition(b"\nPss:")[2] or b"0").split()[0]) * 1024
-
-
-def runnable(pids: list[int]) -> int:
-    return sum(_read(f"{thread}/stat").rpartition(b") ")[2][:1] == b"R" for pid in pids for thread in _threads(pid))
+    return int((read(f"/proc/{pid}/smaps_rollup").partition(b"\nPss:")[2] or b"0").split()[0]) * 1024
 
 
 def end_marked(token: str) -> None:

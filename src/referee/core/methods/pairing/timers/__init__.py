@@ -1,0 +1,28 @@
+"""Puts a benchmark's own timer on a CPU clock, with no change to its files."""
+
+import re
+import shlex
+from pathlib import Path
+
+from referee.core.readers import Choice
+
+HOOKS = Path(__file__).parent
+TELLTALE = 1000
+"""How much faster the clock runs in the one run that shows whether a benchmark really reads it."""
+
+
+def on_cpu_clock(command: str, choice: Choice, rate: int = 1) -> str:
+    """The command, behind a line that sets its environment."""
+    if choice.format == "pytest-benchmark":
+        # Reading this clock is a system call, so a round must last longer than the default 5 µs.
+        timer = f"--benchmark-timer=time.process_time{'_ns' * (rate > 1)} --benchmark-min-time=0.0001"
+        return f'export PYTEST_ADDOPTS="$PYTEST_ADDOPTS {timer}"; {command}'
+    lent = f"export REFEREE_CLOCK_RATE={rate} REFEREE_TIMERS={shlex.quote(str(HOOKS))}"
+    if choice.format == "go":
+        # On one core Go would leave the number of threads out of each row's name.
+        threads = re.search(r"-(\d+)$", choice.rows[0])
+        return f'{lent} GOMAXPROCS={threads[1] if threads else 1}; . "$REFEREE_TIMERS/go.sh"; {command}'
+    python = 'PYTHONPATH="$REFEREE_TIMERS/python${PYTHONPATH:+:$PYTHONPATH}"'
+    node = 'NODE_OPTIONS="$NODE_OPTIONS --require \\"$REFEREE_TIMERS/node.cjs\\""'
+    command = re.sub(r"(?<![\w$])PYTHONPATH=", 'PYTHONPATH="$REFEREE_TIMERS/python":', command)
+    return f"{lent}; export {python} {node}; {command}"

@@ -1,0 +1,81 @@
+"""Verdicts on several rows. The mean gets half of the error rate and the rows share the rest, where any may gain."""
+
+from dataclasses import replace
+
+from referee.core.stats import sequential
+from referee.core.stats.sequential import PATIENCE, SUSPECT, Seen
+from referee.core.stats.values import VERIFICATION_CONFIDENCE, Finding, Needs, RowFigures, Rule, Samples
+
+MOST_INTERVALS = 50
+"""An interval costs twenty tests, so only the rows that moved most get one."""
+PROMISING = 0.95
+"""Where the mean decides, a row this likely to have gained is sampled on, so that it can be named."""
+
+
+def _row_rule(rule: Rule, samples: Samples) -> Rule:
+    return replace(rule, share=0.5 / len(samples))
+
+
+def decide(samples: Samples, rule: Rule, *, tie: bool = False, last: bool = False) -> Finding:
+    """A trial's outcome: undecided, gain, tie, worse, small_gain or inconclusive."""
+    if len(samples) == 1:
+        return sequential.decide(samples, rule, tie=tie, last=last)
+    last = last or max(map(len, samples.values())) >= rule.max_pairs
+    whole = sequential.decide(samples, replace(rule, share=0.5 if rule.any_row else 1), tie=tie, last=last)
+    if whole.outcome in ("gain", "worse") or (whole.outcome in ("undecided", "tie") and not rule.any_row):
+        return whole
+    each = _row_rule(rule, samples)
+    seen = {name: Seen({name: pairs}, each) for name, pairs in samples.items()}
+    rows = {name: sequential.decide({name: pairs}, each, last=last) for name, pairs in samples.items()}
+    gained = max(
+        (name for name in rows if rows[name].outcome == "gain"), key=lambda name: seen[name].gain, default=None
+    )
+    doubtful = [] if gained else [name for name in rows if rows[name].outcome == "undecided"]
+    if rule.any_row:
+        suspects = [name for name, row in seen.items() if 1 - row.overall.chance_above(row.scale.tolerated) > SUSPECT]
+        for name in suspects:
+            if seen[name].overall.shows_below(
+                seen[name].scale.tolerated, 1 - (1 - VERIFICATION_CONFIDENCE) / len(rows)
+            ):
+                return resting_on(whole, name, replace(rows[name], outcome="worse", ground="row_loss"))
+        if gained and (last or not suspects):
+            return resting_on(whole, gained, rows[gained])
+        doubtful += suspects if gained or doubtful else []
+    elif gained:
+        return replace(whole, gained=gained, sizes=replace(whole.sizes, row_gain=rows[gained].sizes.gain))
+    else:
+        doubtful = [name for name in doubtful if seen[name].overall.chance_above(seen[name].scale.useful) > PROMISING]
+    if last or not doubtful:
+        return whole
+    # Once the mean is settled, and every row has had its chance to show a loss, only the doubtful rows need go on.
+    narrow = whole.outcome != "undecided" and whole.sizes.pairs >= PATIENCE - 2
+    return replace(whole, outcome="undecided", ground="unsure", doubtful=tuple(dict.fromkeys(doubtful)) * narrow)
+
+
+def confirm(samples: Samples, rule: Rule, *, needs: Needs = "gain") -> Finding:
+    """Verification's outcome: undecided, confirmed or rejected."""
+    if len(samples) == 1 or not rule.any_row or needs != "gain":
+        return sequential.confirm(samples, rule, needs=needs)
+    whole = sequential.confirm(samples, replace(rule, share=0.5))
+    harmless = sequential.confirm(samples, rule, needs="no_loss")
+    if whole.outcome == "confirmed" or harmless.outcome == "rejected":
+        return whole if whole.outcome == "confirmed" else harmless
+    rows = {name: sequential.confirm({name: pairs}, _row_rule(rule, samples)) for name, pairs in samples.items()}
+    standing = [name for name in rows if rows[name].outcome != "rejected"]
+    best = max(standing or rows, key=lambda name: (rows[name].outcome == "confirmed", rows[name].sizes.gain))
+    waits = rows[best].outcome == "confirmed" and harmless.outcome != "confirmed"
+    return harmless if waits else resting_on(whole, best, rows[best])
+
+
+def resting_on(whole: Finding, name: str, row: Finding) -> Finding:
+    """The figures of all rows, with the outcome of one."""
+    gained = name if row.outcome in ("gain", "confirmed") else None
+    return replace(whole, outcome=row.outcome, ground=row.ground, sizes=replace(row.sizes, row=name), gained=gained)
+
+
+def by_row(samples: Samples, rule: Rule) -> list[RowFigures]:
+    if len(samples) < 2:
+        return []
+    found = {name: sequential.estimate({name: pairs}, _row_rule(rule, samples)) for name, pairs in samples.items()}
+    moved = sorted(found, key=lambda name: -abs(found[name].sizes.gain))[:MOST_INTERVALS]
+    return [(name, each.ratio, each.interval if name in moved else None) for name, each in found.items()]
