@@ -1,13 +1,10 @@
 """What stands in for a time on a shared core, and METRIC lines as rows."""
 
-from pathlib import Path
-
 import pytest
+from tests.helpers.reports import FIXTURES
 
 from referee.configs.schema import Metric
 from referee.core.readers import NoMetric, Output, choose, extract
-
-FIXTURES = Path(__file__).parents[1] / "fixtures" / "readers"
 
 
 def reading(text, **options):

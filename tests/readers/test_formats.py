@@ -4,17 +4,15 @@ import gzip
 import io
 import json
 import random
-from pathlib import Path
 
 import pytest
+from tests.helpers.reports import FIXTURES
 
 from referee.cli.read import read
 from referee.configs.errors import SetupError
 from referee.configs.schema import Metric
 from referee.core.readers import FORMATS, MAX_BYTES, NoMetric, Output, behaviour, choose, extract, secondary_values
 from referee.core.readers.choice import Choice
-
-FIXTURES = Path(__file__).parents[1] / "fixtures" / "readers"
 
 ANSWERS = [
     ("benchmarkdotnet.json", "Total [Net9]", None, 60e-9),

@@ -2,9 +2,9 @@
 
 import json
 import random
-from pathlib import Path
 
 import pytest
+from tests.helpers.reports import chosen, fixture, run
 
 from referee.configs.schema import Metric
 from referee.core.readers import (
@@ -19,21 +19,8 @@ from referee.core.readers import (
     secondary_values,
 )
 
-FIXTURES = Path(__file__).parents[1] / "fixtures" / "readers"
 COVER = "Percentage | Module\n    57.14% | Total\n"
 TRAINING = "\rstep 1 | loss: 3.1\rstep 2 | loss: 2.9\n---\nval_bpb:          0.9979\npeak_vram_mb:     45060.2\n"
-
-
-def fixture(name):
-    return (FIXTURES / name).read_text(encoding="utf-8")
-
-
-def chosen(text, exit_code=0, **options):
-    return choose(Metric(command="x", **options), Output(text.encode(), exit_code=exit_code))
-
-
-def run(choice, text, exit_code=0):
-    return extract(choice, Output(text.encode(), exit_code=exit_code))
 
 
 @pytest.mark.parametrize(

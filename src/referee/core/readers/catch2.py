@@ -2,11 +2,16 @@
 
 import re
 
-from referee.core.readers.reading import SECONDS, Reading, Row, duration, iterations
+from referee.core.readers.reading import Reading, Row, Value, duration, iterations, stray, unfinished, ungrouped
 from referee.core.readers.source import Source
 
 OWN_LINES = r"Randomness seeded|.*\d (?:[num]?s|m)\b"
-_HEADER = re.compile(r"benchmark name ++samples ++iterations ++(estimated|est run time|mean)")
+_HEADER = re.compile(r"benchmark name ++(?=samples ++iterations ++(estimated|est run time|mean))")
+# Numbers follow the program's locale. The unit keeps a time under 1,000, so its comma is a decimal one.
+_TIME = r"(-?\d++(?:[.,]\d++)?+(?:e[-+]?\d++)?+) ([num]?s|m)(?![a-z])"
+_COUNT = r"(\d++(?:[.,'’\u202f]\d{3}| \d{3}(?=  ))*+)"
+_STARTED = re.compile(rf"(?<=\s){_COUNT} ++{_COUNT} ++{_TIME}")
+_ESTIMATES = re.compile(rf"(?<=\s){_TIME} ++{_TIME} ++{_TIME}")
 _FAILED = "Benchmark failed"
 
 
@@ -15,38 +20,50 @@ def read(source: Source) -> Reading | None:
         return None
     rows: list[Row] = []
     wrapped: list[str] = []  # the lines since the last blank one or rule
-    case, columns, waiting = "", None, None
+    case, columns, width, waiting, has_spread = "", None, 0, None, True
     for line in source.text.split("\n"):
-        words = line.split()
         if header := _HEADER.search(line):
-            columns = header[1]
-        elif not words or line.strip().startswith(("-----", ".....", "=====")):
+            columns, width = header[1], header.end()
+        elif not line.strip() or line.strip().startswith(("-----", "." * 40, "=====")):
             if line.strip().startswith("-----") and wrapped:
-                case = " ".join(wrapped)
+                case = " ".join(map(str.strip, wrapped))
             wrapped = []
         elif _FAILED in line:
             name, _, why = line.partition(_FAILED)
-            row = waiting or Row(" ".join([*wrapped, name.strip()]).strip(), qualifier=case)
+            row = waiting or Row(_name([*wrapped, name], width), qualifier=case)
             row.problem = f"it failed {why.strip()}"
             rows += [] if waiting else [row]
             wrapped, waiting = [], None
-        elif len(words) == 6 and line[0] == " " and _is_time(words[:2]):
-            if waiting:  # the mean is first on the row after the name's
-                waiting.values = dict.fromkeys(("time", "mean"), duration(*words[:2])) | waiting.values
-                waiting.problem, waiting = None, None
-        elif columns and len(words) >= 4 and _is_time(words[-2:]) and "".join(words[-4:-2]).isdigit():
-            row = Row(" ".join([*wrapped, *line.strip().rsplit(None, 4)[:-4]]), qualifier=case)
-            row.values = iterations(int(words[-4]) * int(words[-3]))
-            if columns == "mean":  # --benchmark-no-analysis
-                row.values = dict.fromkeys(("time", "mean"), duration(*words[-2:])) | row.values
-            else:
-                row.problem, waiting = "its mean is missing", row
+        elif columns and (match := _ESTIMATES.search(line)):
+            if waiting:  # the mean is first on the row after the name's, and the spread is below it
+                waiting.values, waiting.problem = _mean(match[1], match[2]) | waiting.values, None
+            elif has_spread:
+                rows.append(stray(line))
+            wrapped, waiting, has_spread = [], None, not waiting
+        elif columns and (match := _STARTED.search(line)):
+            name = _name([*wrapped, line[: match.start()]], width)
+            row = unfinished(name, case) if name else stray(line)
+            samples, in_each = (int(re.sub(r"\D", "", figure)) for figure in match.groups()[:2])
+            row.values, waiting = iterations(samples * in_each), row if name else None
+            if columns == "mean" and name:  # --benchmark-no-analysis
+                row.values, row.problem, waiting = _mean(match[3], match[4]) | row.values, None, None
             rows.append(row)
             wrapped = []
-        elif words[:2] not in (["mean", "low"], ["std", "dev"]):
-            wrapped.append(line.strip())
+        elif line.split()[:2] not in (["mean", "low"], ["std", "dev"]):
+            wrapped.append(line)
     return Reading(rows, exits={42}) if rows else None
 
 
-def _is_time(words: list[str]) -> bool:
-    return words[1] in SECONDS and words[0].lstrip("-")[:1].isdigit()
+def _name(lines: list[str], width: int) -> str:
+    """The first column, up to where the benchmark's own output starts in the second."""
+    parts = []
+    for line in lines:
+        is_cut = bool(line[width:].strip()) and line[width - 1 : width] == " "
+        parts.append(line[:width].strip() if is_cut else line.strip())
+        if is_cut:
+            break
+    return " ".join(filter(None, parts))
+
+
+def _mean(figure: str, unit: str) -> dict[str, Value]:
+    return dict.fromkeys(("time", "mean"), duration(ungrouped(figure), unit))

@@ -11,12 +11,12 @@ from referee.configs.conditions import Target
 from referee.configs.errors import SetupError
 from referee.configs.schema import Metric
 from referee.configs.units import Better, Unit
-from referee.core.readers import clocks, lone_number, queries
+from referee.core.readers import clocks, doubts, lone_number, queries
 from referee.core.readers.errors import Crashed, NoMetric, listing
 from referee.core.readers.figures import names_a_time, scale_of_name, words_of
 from referee.core.readers.lookup import find_name, find_row, labelled, the_row, value_in
 from referee.core.readers.reading import Reading, Row
-from referee.core.readers.registry import COUNTERS, FORMATS, TOOLS, read_as, recognise
+from referee.core.readers.registry import COUNTERS, FORMATS, INCIDENTAL, TOOLS, read_as, recognise
 from referee.core.readers.source import Output, Source
 
 _MEASURED_OUTSIDE = ("wall_time", "cpu_time", "peak_memory")
@@ -61,7 +61,7 @@ class Choice(BaseModel):
         return None if self.unit else scale_of_name(self.name)
 
 
-def choose(metric: Metric, output: Output) -> Choice | None:
+def choose(metric: Metric, output: Output, goal: str = "") -> Choice | None:
     """The metric in the baseline's output, or None if it is to be measured from outside."""
     target = metric.target
     name = metric.name or (target.name if target else None)
@@ -79,7 +79,11 @@ def choose(metric: Metric, output: Output) -> Choice | None:
             regex=metric.regex,
             path=metric.path,
             wants_number=bool(target or metric.better or metric.file),
+            can_time=not metric.file,
         )
+        if not (name or metric.format or (choice and target)):
+            commands = "\n".join(metric.workloads().values())
+            doubts.require_meant(choice.format if choice else None, output, commands, goal)
         if not choice and metric.file:
             raise NoMetric(f"no metric is in {metric.file!r}; set `name`, `regex` or `path`")
     except NoMetric as error:
@@ -97,6 +101,7 @@ def select(
     regex: str | None = None,
     path: str | None = None,
     wants_number: bool = True,
+    can_time: bool = False,
 ) -> Choice | None:
     """The first of the output's readings that has what is asked for."""
     format = resolve_format(format, regex, path)
@@ -106,6 +111,10 @@ def select(
     seen: list[Reading] = []
     from_tool = False
     for found, reading in readings(lone if format == "number" else source, format, name, regex, path):
+        # A run with no findings leaves no count to lower: what is wanted is its time, or another number that it prints.
+        is_clean = found in INCIDENTAL and not (reading.exits or name or format)
+        if is_clean and ((can_time and not target) or _is_lone(lone, None, target, wants_number)):
+            continue
         seen.append(reading)
         from_tool |= found in TOOLS
         if found == "text" and not name and not format:
@@ -153,15 +162,25 @@ def readings(
                 reading = Reading([Row(values={name: reading.rows[0].values["value"]})])
             yield format, reading
     else:
-        metric = [("metric", reading)] if (reading := read_as("metric", source)) else []
-        # A line that was printed for us under the very name beats a tool's value of that name.
-        yield from metric if name else ()
-        yield from recognise(source)
-        rows = [("metric-rows", reading)] if metric and (reading := read_as("metric-rows", source)) else []
-        yield from () if name else rows or metric
-        if reading := read_as("text", source):
-            yield "text", reading
-        yield from rows if name == "time" else ()
+        yield from _by_precedence(source, name)
+
+
+def _by_precedence(source: Source, name: str | None) -> Iterator[tuple[str, Reading]]:
+    def plain(format: str) -> list[tuple[str, Reading]]:
+        return [(format, reading)] if (reading := read_as(format, source)) else []
+
+    # A line that was printed for us under the very name beats a tool's value of that name.
+    yield from plain("metric") if name else ()
+    tools = list(recognise(source))
+    yield from (each for each in tools if not each[1].gives_way)
+    yield from () if name else plain("metric-rows") or plain("metric")
+    yield from (each for each in tools if each[1].gives_way and each[0] not in INCIDENTAL)
+    text, counts = plain("text"), [each for each in tools if each[0] in INCIDENTAL]
+    # Where a tool has findings, what looks like a label can be a line of code that it quotes.
+    is_label = name and any(find_name(reading.rows[0], name, synonyms=False) for _, reading in text)
+    counts_first = name and (not is_label or any(reading.exits for _, reading in counts))
+    yield from counts + text if counts_first else text + counts
+    yield from plain("metric-rows") if name == "time" else ()
 
 
 def check_run(format: str, reading: Reading, source: Source, exit_code: int) -> None:
@@ -172,12 +191,13 @@ def check_run(format: str, reading: Reading, source: Source, exit_code: int) -> 
         raise NoMetric(f"the output says that the run timed out: {match[0][:60]!r}")
 
 
-def explain(error: NoMetric, output: Output) -> NoMetric:
+def explain(error: NoMetric, output: Output, chosen: str | None = None) -> NoMetric:
     """A missing value in a run that failed is a crash, unless the tool reports its results with that status."""
     if not output.exit_code or isinstance(error, Crashed):
         return error
     try:
-        if any(output.exit_code in reading.exits for _, reading in recognise(Source.of(output))):
+        tools = recognise(Source.of(output))
+        if any(output.exit_code in each.exits and (not each.gives_way or chosen in (None, key)) for key, each in tools):
             return error
     except NoMetric:
         pass
@@ -281,4 +301,5 @@ def _not_found(name: str | None, format: str | None, seen: list[Reading], source
         what = f"nothing in the {format} format" if format else what
         return f"the output has {what}; " + (f"it ends {ending!r}" if ending else "it is empty")
     names = listing(name for reading in seen for row in reading.rows for name in row.values)
-    return f"the output has {what}; found {names}" + "".join(f". {reading.hint}" for reading in seen if reading.hint)
+    hints = filter(None, [doubts.switched_off(source.text), *(reading.hint for reading in seen)])
+    return f"the output has {what}; found {names}" + "".join(f". {hint}" for hint in hints)

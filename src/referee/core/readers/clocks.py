@@ -29,4 +29,5 @@ def cpu(format: str, name: str, rows: list[Row]) -> str | None:
 
 
 def _all_have(other: str, name: str, rows: list[Row]) -> bool:
-    return all(other in row.values and row.values[other].unit == row.values[name].unit for row in rows)
+    pairs = ((row.values.get(other), row.values[name]) for row in rows)
+    return all(value and value.unit == own.unit and not value.coarse for value, own in pairs)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from referee.core.readers.reading import Reading, Row, duration, rate
+from referee.core.readers.reading import Reading, Row, duration, rate, stray
 from referee.core.readers.source import Source
 
 OWN_LINES = (
@@ -12,7 +12,7 @@ OWN_LINES = (
 )
 # The figures of a `change:` block are percentages, which this does not match.
 _INTERVAL = re.compile(r"(time|thrpt): ++\[[\d.]++ ++[\w/]++ ++([\d.]++) ++([\w/]++) ++[\d.]++ ++[\w/]++ *+\]")
-_STARTED = re.compile(r"^Benchmarking (.*): Warming up", re.M)
+_STARTED = re.compile(r"Benchmarking (.{1,200}?): Warming up")
 _PREFIXES = {"Ki": 2**10, "Mi": 2**20, "Gi": 2**30, "Ti": 2**40, "K": 1e3, "M": 1e6, "G": 1e9, "T": 1e12}
 
 
@@ -23,31 +23,38 @@ def read(source: Source) -> Reading | None:
 
 def _from_text(text: str) -> list[Row]:
     rows: list[Row] = []
-    end = 0
+    started, end = _STARTED.findall(text), 0
     for match in _INTERVAL.finditer(text):
         kind, figure, unit = match.groups()
         if kind == "time":
             # A long name is on the line before.
             name = text[end : match.start()].rstrip().rpartition("\n")[2].strip()
+            if not name:
+                rows.append(stray(match[0]))
+                continue
             # The estimate is the mean, or the slope of time on iterations, which is a weighted one.
             rows.append(Row(name, dict.fromkeys(("time", "mean"), duration(figure, unit))))
         elif rows:
             factor = next((factor for prefix, factor in _PREFIXES.items() if unit.startswith(prefix)), 1)
             rows[-1].values["throughput"] = rate(figure, factor)
         end = match.end()
+    if len(started) == len(rows):  # then the order gives the names, whatever was printed beside them
+        for row, name in zip(rows, started, strict=True):
+            row.name = row.name if row.name in started else name
     if "panicked at" in text:
         finished = {row.name for row in rows}
-        rows += [Row(name, problem="it panicked") for name in _STARTED.findall(text) if name not in finished]
+        rows += [Row(name, problem="it panicked") for name in started if name not in finished]
     return rows
 
 
 def _from_estimates(source: Source) -> Iterator[Row]:
+    has_new = any("/new/" in path for path in source.parts)
     for path, document in source.documents:
         found = {key.lower().replace("_", ""): v for key, v in document.items()} if isinstance(document, dict) else {}
-        # `change/estimates.json` has no spread, and holds fractions; `base/` repeats `new/`.
+        # `change/estimates.json` has no spread, and holds fractions; `base/` and saved baselines are earlier runs.
         if not isinstance(found.get("stddev"), dict) or "point_estimate" not in found["stddev"]:
             continue
-        if "/base/" in path and path.replace("/base/", "/new/") in source.parts:
+        if has_new and "/new/" not in path:
             continue
         name = path.rpartition("criterion/")[2].rsplit("/", 2)[0] if path.count("/") > 1 else ""
         keys = {"time": "median", "median": "median", "mean": "mean"}

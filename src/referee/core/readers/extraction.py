@@ -33,7 +33,7 @@ def extract(choice: Choice, output: Output) -> Extracted:
     try:
         return _extract(choice, output)
     except NoMetric as error:
-        raise explain(error, output) from None
+        raise explain(error, output, choice.format) from None
 
 
 def secondary_values(output: Output) -> Secondary:
@@ -60,6 +60,8 @@ def _extract(choice: Choice, output: Output) -> Extracted:
         for key in {row.name, row.full_name}:
             by_label.setdefault(key, []).append((label, row))
     values, guards = {}, dict(reading.guards)
+    for guard, phrase in reading.logged.items():
+        guards[guard] = sum(stream.count(phrase.encode()) for stream in (output.stdout, output.stderr))
     for label in choice.rows:
         _, row = the_row(by_label.get(label, []), label, reading)
         value = value_in(row, find_name(row, choice.name, synonyms=False) or choice.name, reading.hint)
@@ -87,11 +89,13 @@ def _all_readings(source: Source, known: str = "") -> list[Reading]:
     tools: list[tuple[str, Reading]] = []
     with suppress(NoMetric):
         tools += recognise(source)
-    found = [read_as("metric", source), *(reading for format, reading in tools if format != known)]
+    others = [reading for format, reading in tools if format != known]
+    found = [read_as("metric", source), *(reading for reading in others if not reading.gives_way)]
     # The keys of a tool's own JSON or XML are not `name: value` lines.
-    if not ((tools or known in TOOLS) and source.text.lstrip().startswith(("{", "[", "<"))):
+    is_report = known in TOOLS or any(not reading.gives_way for _, reading in tools)
+    if not (is_report and source.text.lstrip().startswith(("{", "[", "<"))):
         found.append(read_as("text", source))
-    return [reading for reading in found if reading]
+    return [reading for reading in found if reading] + [reading for reading in others if reading.gives_way]
 
 
 def _merge(found: list[Reading], chosen: Collection[str]) -> Secondary:

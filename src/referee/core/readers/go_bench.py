@@ -17,15 +17,19 @@ from referee.core.readers.reading import (
     number,
     rate,
     size,
+    stray,
+    unfinished,
 )
 from referee.core.readers.source import Source
 
 OWN_LINES = r"Benchmark|(?:goos|goarch|pkg|cpu): |PASS$|ok\s|\s++\d++\s++[\d.]++ ns/op"
-_FIGURES = r"[ \t]++(\d++(?:[ \t]++(?:[-+]?[\d.]++(?:e[-+]?\d++)?|NaN|[-+]Inf)[ \t]++[^\s\d]\S*+)++)[ \t]*+$"
-_LINE = re.compile(
-    rf"^[ \t]*+(?:pkg: (\S++)|--- (FAIL|SKIP): (Benchmark\S*+)|(Benchmark(?![a-z])\S*+)(?:{_FIGURES})?)|^{_FIGURES}",
-    re.M,
-)
+_PAIRS = r"(?:[ \t]++(?:[-+]?[\d.]++(?:e[-+]?\d++)?|NaN|[-+]Inf)[ \t]++[^\s\d]\S*+)"
+_WHOLE = re.compile(rf"[ \t]*+(Benchmark(?![a-z])\S*+)[ \t]++(\d++{_PAIRS}++)[ \t]*+")
+_OTHER = re.compile(r"[ \t]*+pkg: (\S++)|.*?--- (FAIL|SKIP): (Benchmark\S*+)")
+# A benchmark's own output can come before its name, and between its name and its figures, with or without a newline.
+_NAME = re.compile(r"(Benchmark(?![a-z])\S{0,500}+) *+\t")
+_BARE_NAME = re.compile(r"[ \t]*+(Benchmark(?![a-z])\S++)")  # where tabs have become spaces
+_FIGURES = re.compile(rf"(?<!\d)\d++(?=[ \t]++[\d.]++ ns/op){_PAIRS}++")
 _DIRECTION = re.compile(r"^Unit (\S++) .*?\bbetter=(higher|lower)", re.M)
 
 
@@ -36,20 +40,30 @@ def read(source: Source) -> Reading | None:
     runs: dict[tuple[str, str], list[dict[str, Value]]] = defaultdict(list)
     done: dict[tuple[str, str], float] = defaultdict(float)
     stopped: dict[tuple[str, str], str] = {}
-    package, pending = "", None
-    for match in _LINE.finditer(source.text):
-        if match[1]:
-            package = match[1]
-        elif match[2]:
-            stopped[package, match[3]] = match[2]
-        elif match[4] and not match[5]:
-            pending = match[4]  # the benchmark printed something, and its figures follow on a later line
-        elif name := match[4] or ("ns/op" in match[6] and pending):
-            loops, *fields = (match[5] or match[6]).split()
-            done[package, name] += number(loops)
+    broken: list[Row] = []
+    package, pending, latest = "", None, None
+    for line in source.text.split("\n"):
+        if other := _OTHER.match(line):
+            if other[2]:
+                stopped[package, other[3]] = other[2]
+            broken += [unfinished(pending, package)] if pending and other[1] else []
+            package, pending = other[1] or package, None
+            continue
+        whole, figures = _WHOLE.fullmatch(line), _FIGURES.search(line)
+        if named := whole or _NAME.search(line):
+            broken += [unfinished(pending, package)] if pending else []
+            pending = named[1]
+        latest = bare[1] if (bare := _BARE_NAME.match(line)) else latest
+        if printed := whole[2] if whole else figures and figures[0]:
+            if not (pending := pending or latest):
+                broken.append(stray(line))
+                continue
+            loops, *fields = printed.split()
+            done[package, pending] += number(loops)
             pairs = zip(fields[::2], fields[1::2], strict=True)
-            runs[package, name].append(dict(_value(figure, unit, directions) for figure, unit in pairs))
-            pending = None
+            runs[package, pending].append(dict(_value(figure, unit, directions) for figure, unit in pairs))
+            pending = latest = None
+    broken += [unfinished(pending, package)] if pending else []
     if not stopped and not any("time" in found[0] or package for (package, _), found in runs.items()):
         return None
 
@@ -66,7 +80,7 @@ def read(source: Source) -> Reading | None:
         problem = "it failed" if how == "FAIL" else "it was skipped"
         rows.append(Row(name, {}, package, [re.sub(r"-\d+$", "", name)], problem, skipped=how == "SKIP"))
     # `-count` repeats a line, so a forged one would otherwise just join the median.
-    return Reading(rows, guards={"repeats": max(map(len, runs.values()), default=0)})
+    return Reading(rows + broken, guards={"repeats": max(map(len, runs.values()), default=0)})
 
 
 def _value(figure: str, unit: str, directions: dict[str, Better]) -> tuple[str, Value]:

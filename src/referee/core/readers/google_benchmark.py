@@ -1,8 +1,9 @@
-"""Google Benchmark's JSON."""
+"""Google Benchmark's JSON, or its console's table."""
 
 import re
 from typing import Any
 
+from referee.core.readers import google_console
 from referee.core.readers.reading import (
     Reading,
     Row,
@@ -18,7 +19,7 @@ from referee.core.readers.reading import (
 )
 from referee.core.readers.source import Source
 
-OWN_LINES = r"-++$|Benchmark ++Time ++CPU|\S++ ++[\d.]++ (?:[num]?s|%) ++[\d.]++ (?:[num]?s|%) "
+OWN_LINES = r"-++$|Benchmark ++Time ++CPU|.* [\d.,]++ \S++ ++[\d.,]++ (?:[num]?s|%|N\S*+|lgN|\(1\)|f\(N\)) "
 _NOT_COUNTERS = {"family_index", "per_family_instance_index", "repetitions", "repetition_index", "threads"} | {
     *("iterations", "real_time", "cpu_time", "bytes_per_second", "items_per_second", "complexity_n")
 }
@@ -27,7 +28,8 @@ _OLD_AGGREGATE = re.compile(r"(.*)_(mean|median|stddev|cv|BigO|RMS)")
 
 def read(source: Source) -> Reading | None:
     groups: dict[str, dict[str, list[dict[str, Any]]]] = {}
-    for entry in source.entries("benchmarks", "real_time", "run_type", "error_occurred"):
+    exported = source.entries("benchmarks", "real_time", "run_type", "error_occurred")
+    for entry in exported or google_console.entries(source.text):
         name, kind = str(entry.get("run_name", entry["name"])), entry.get("aggregate_name", "iteration")
         if "run_type" not in entry and (old := _OLD_AGGREGATE.fullmatch(name)):
             name, kind = old.groups()
@@ -35,7 +37,11 @@ def read(source: Source) -> Reading | None:
         if kind in ("iteration", "median", "mean"):
             groups.setdefault(name, {}).setdefault(kind, []).append(entry)
     rows = [_row(name, kinds) for name, kinds in groups.items()]
-    return Reading(rows) if rows else None
+    if exported or not rows:
+        return Reading(rows) if rows else None
+    # Repetitions repeat a line, so a forged one would otherwise just join the median.
+    repeats = max(len(entries) for kinds in groups.values() for entries in kinds.values())
+    return Reading(rows, guards={"repeats": repeats}, gives_way=True)
 
 
 def _row(name: str, kinds: dict[str, list[dict[str, Any]]]) -> Row:

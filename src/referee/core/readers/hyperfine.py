@@ -1,15 +1,50 @@
-"""hyperfine's `--export-json`."""
+"""hyperfine's `--export-json`, or its text."""
 
-from referee.core.readers.reading import Reading, Row, duration, durations, iterations, number, size
+import re
+
+from referee.core.readers.reading import Reading, Row, duration, durations, iterations, number, size, unfinished
 from referee.core.readers.source import Source
 
 OWN_LINES = (
     r"\s*+(?:$|Benchmark #?\d++:|Time \((?:mean|abs)|Range \(min|Warning: |Summary$|[\d.]++ (?:± ++[\d.]++ )?times )"
     r"|  \S.* ran$"
 )
+_TIME = r"([\d.]++) (s|ms|[µμu]s)"
+_TITLE = re.compile(r"^[ \t]*+Benchmark #?\d++: (.*+)", re.M)
+_MEAN = re.compile(rf"Time \((mean|abs) [^)\n]{{1,12}}\): ++{_TIME}[^\[\n]{{0,60}}\[User: {_TIME}, System: {_TIME}")
+_RANGE = re.compile(rf"Range \(min \S++ max\): ++{_TIME} \S++ ++{_TIME} ++(\d++) runs")
+_FAILED = "Ignoring non-zero exit code"
 
 
 def read(source: Source) -> Reading | None:
+    return _from_json(source) or _from_text(source.text)
+
+
+def _from_text(text: str) -> Reading | None:
+    if not _MEAN.search(text):
+        return None
+    before, *parts = _TITLE.split(text)
+    rows = [_row(name.strip(), body) for name, body in zip(parts[::2], parts[1::2], strict=True)]
+    # Warnings go to standard error, where nothing says which command they are about.
+    for row in rows if _FAILED in before else ():
+        row.problem = "a command's runs failed; --export-json would say whose"
+    return Reading(rows, gives_way=True, hint="only --export-json has the median") if rows else None
+
+
+def _row(name: str, body: str) -> Row:
+    if len(found := _MEAN.findall(body)) != 1:
+        return unfinished(name)
+    kind, *figures = found[0]
+    mean, user, system = map(duration, figures[::2], figures[1::2])
+    values = {"time": mean, "mean": mean}
+    if spread := _RANGE.search(body):
+        values |= {"min": duration(spread[1], spread[2]), "max": duration(spread[3], spread[4])}
+    values["cpu_time"] = duration(user.number + system.number)
+    values |= iterations(spread[5] if spread else 1 if kind == "abs" else None)
+    return Row(name, values, problem="its runs failed" if _FAILED in body else None)
+
+
+def _from_json(source: Source) -> Reading | None:
     rows = []
     for result in source.entries("results", "command"):
         if not result.keys() & {"mean", "median"}:

@@ -26,9 +26,13 @@ def read(source: Source) -> Reading | None:
         "requests": counts.get(("http_reqs", "count"), counts.get(("iterations", "count"), 0)),
         "http_errors": counts.get(("http_req_failed", "errors"), 0),
         "failed_checks": counts.get(("checks", "failed"), 0),
+        "iterations": counts.get(("iterations", "count"), 0),
+        "http_requests": counts.get(("http_reqs", "count"), 0),
+        "checks": counts.get(("checks", "passed"), 0) + counts.get(("checks", "failed"), 0),
     }
     hint = "k6 reports a percentile only if it is in summaryTrendStats"
-    return Reading(rows, exits={99}, guards=guards, usual_rows=_USUAL, hint=hint)
+    # An exception ends its iteration early, and leaves no trace in the summary or the exit status.
+    return Reading(rows, exits={99}, guards=guards, usual_rows=_USUAL, hint=hint, logged={"thrown": "stacktrace"})
 
 
 def _is_k6(metric: Any) -> bool:

@@ -2,6 +2,7 @@
 
 import json
 import re
+import time
 from collections.abc import Callable
 from typing import Any
 
@@ -26,9 +27,7 @@ def behaviour(choice: Choice | None, stdout: bytes) -> bytes:
 
 def _without_report(choice: Choice, text: str) -> str:
     if choice.regex:
-        pattern = queries.compile_regex(choice.regex)
-        kept = _without(text, pattern.search)
-        return kept if kept != text else pattern.sub("", text)  # a match can span lines
+        return _without_matches(text, choice.regex)
     if choice.path:
         return _replace_json(text, lambda document: _less(document, choice.path or ""))
     if choice.format == "text":
@@ -38,6 +37,21 @@ def _without_report(choice: Choice, text: str) -> str:
     if choice.format in TOOLS:
         text = _replace_json(text, lambda document: None if _is_report(document) else document)
     return _without(text, re.compile(own).match) if own else ""
+
+
+def _without_matches(text: str, regex: str) -> str:
+    pattern, deadline = queries.compile_regex(regex), time.process_time() + queries.REGEX_TIME
+
+    def left() -> float:
+        if (seconds := deadline - time.process_time()) <= 0:
+            raise TimeoutError
+        return seconds
+
+    try:
+        kept = _without(text, lambda line: pattern.search(line, timeout=left()))
+        return kept if kept != text else pattern.sub("", text, timeout=left())  # a match can span lines
+    except (TimeoutError, MemoryError):
+        return text  # then more is compared, never less
 
 
 def _without(text: str, is_own: Callable[[str], object], needle: str = "") -> str:

@@ -1,19 +1,43 @@
-"""pyperf's JSON, gzipped or not."""
+"""pyperf's JSON, gzipped or not, or its text."""
 
+import re
 from collections.abc import Callable
 from statistics import fmean, median
 
+from referee.core.readers.figures import parse_figure
 from referee.core.readers.reading import Reading, Row, Value, count, duration, iterations, number, size
 from referee.core.readers.source import Source
 
-OWN_LINES = r"\.*+$|.*Mean \+- std dev: "
+OWN_LINES = (
+    r"\.*+$|.*Mean \+- std dev: |WARNING: the benchmark result"
+    r"|\* (?:the (?:standard|minimum|maximum|shortest)|Not enough)"
+    r"|Try to rerun the benchmark|Run '.* -m pyperf system tune|Use (?:pyperf stats|--quiet option)"
+)
+_MEAN = "Mean +- std dev: "
+_FIGURES = re.compile(r"([\d.]++ \w++) \+- [\d.]++ \w++")
 _UNITS: dict[str, tuple[str, Callable[[float], Value]]] = {"second": ("time", duration), "byte": ("peak_memory", size)}
 
 
 def read(source: Source) -> Reading | None:
+    return _from_json(source) or _from_text(source)
+
+
+def _from_text(source: Source) -> Reading | None:
+    rows = []
+    for line in source.lines(_MEAN):
+        name, _, figures = line.rpartition(_MEAN)
+        if (match := _FIGURES.fullmatch(figures)) and (mean := parse_figure(match[1])):
+            key, kind = _UNITS["byte" if mean.unit == "bytes" else "second"]
+            values = dict.fromkeys((key, "mean"), kind(mean.number)) if mean.unit else {}
+            rows.append(Row(name.strip().removesuffix(":"), values))
+    rows = [row for row in rows if row.name] or rows  # pyperformance repeats each one below a title
+    return Reading(rows, gives_way=True, hint="only the JSON of -o has the median") if rows else None
+
+
+def _from_json(source: Source) -> Reading | None:
     rows = []
     for suite in source.objects("benchmarks"):
-        for benchmark in Source.listed(suite["benchmarks"], "runs"):
+        for benchmark in () if "layout" in suite else Source.listed(suite["benchmarks"], "runs"):  # mitata's has runs
             runs = benchmark["runs"]
             metadata = suite.get("metadata", {}) | benchmark.get("common_metadata", {}) | benchmark.get("metadata", {})
             metadata |= runs[-1].get("metadata", {}) if runs else {}

@@ -11,6 +11,7 @@ from referee.core.readers.source import Source
 OWN_LINES = r""  # all of it is pytest's report
 _TABLE = re.compile(r"^Name \(time in (\w++)\) ++(.*+)\n-++ *+\n((?:[^-\n].*+\n)++)", re.M)
 _RATIO = re.compile(r"\((?:[<>]?[\d.,]++|inf)\)")
+_STORED = re.compile(r" \(\d{4}(?:_[^()]*+)?\)$")
 _OPS = {"(Kops/s)": 1e3, "(Mops/s)": 1e6}
 
 
@@ -42,11 +43,14 @@ def _from_table(source: Source) -> Iterator[Row]:
         factor = next((factor for label, factor in _OPS.items() if label in header), 1)
         for line in body.splitlines():
             name, _, figures = line.partition("  ")
+            if _STORED.search(name):  # --benchmark-compare lists earlier runs beside this one
+                continue
             cells = dict(zip(columns, _RATIO.sub("", figures).split(), strict=True))
             main = next((column for column in ("Median", "Mean", "Min") if column in cells), "")
             values = durations(cells, unit, time=main, median="Median", mean="Mean", min="Min", max="Max")
             values |= {"throughput": rate(cells["OPS"], factor)} if "OPS" in cells else {}
-            yield Row(name, values | _calls(cells.get("Rounds"), cells.get("Iterations")))
+            values |= _calls(cells.get("Rounds"), cells.get("Iterations"))
+            yield Row(name.removesuffix(" (NOW)"), values, aliases=[name])
 
 
 def _calls(rounds: Any, in_each: Any) -> dict[str, Value]:

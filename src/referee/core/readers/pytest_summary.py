@@ -14,6 +14,9 @@ _SUMMARY = re.compile(
 _OUTCOMES = {"passed", "failed", "error", "skipped", "deselected", "xfailed", "xpassed", "warning"}
 _CAPTURED = re.compile(r"^-++ Captured .*+(?:\n(?!=++ (?:short test summary|warnings summary)).*+)*+", re.M)
 _TEARDOWN = re.compile(r"^_++ ERROR at teardown of ", re.M)
+_FAILED = re.compile(r"^FAILED \S", re.M)
+_SUBTEST_LISTED = re.compile(r"^SUBFAILED[\[( ]", re.M)
+_SUBTEST_SHOWN = re.compile(r"^_++ [^\s\[]++(?:\[[^\]\n]*+\])? [\[(].*[\])] _++$", re.M)
 
 
 def read(source: Source) -> Reading | None:
@@ -26,7 +29,13 @@ def read(source: Source) -> Reading | None:
     passed, failed, errors, xpassed = (found.get(word, 0) for word in ("passed", "failed", "error", "xpassed"))
     # An error at teardown is a second outcome of a test that is already counted.
     ran = passed + failed + xpassed + max(0, errors - len(_TEARDOWN.findall(source.text)))
-    reading = tally(passed, failed, errors, found.get("skipped", 0), exits={1}, ran=ran)
+    # So is a subtest that fails. Once it passes, it is counted apart or not at all.
+    subtests = min(failed, max(len(each.findall(source.text)) for each in (_SUBTEST_LISTED, _SUBTEST_SHOWN)))
+    reading = tally(passed, failed, errors, found.get("skipped", 0), exits={1}, ran=max(ran - subtests, min(ran, 1)))
+    reading.guards["subtests"] = found.get("subtests passed", 0)
+    reading.guards["unlisted_failures"] = max(0, failed - subtests - len(_FAILED.findall(source.text)))
+    if subtests:  # unittest's tests pass whatever their subtests do, so `passed` would not show a fix
+        reading.rows[0].values = {"failures": reading.rows[0].values["failures"]} | reading.rows[0].values
     others = {word: count(found.get(word, 0)) for word in ("xfailed", "xpassed", "deselected")}
     reading.rows[0].values |= others | {"warnings": count(found.get("warning", 0))}
     reading.guards["tests_skipped"] += found.get("xfailed", 0) + found.get("deselected", 0)

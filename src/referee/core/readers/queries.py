@@ -5,6 +5,7 @@ from itertools import islice
 from typing import Any
 
 import jmespath
+import regex as timed
 
 from referee.configs.errors import SetupError
 from referee.core.readers.errors import NoMetric, listing
@@ -12,18 +13,29 @@ from referee.core.readers.figures import parse_figure
 from referee.core.readers.reading import Reading, Row, Value, only, refused
 from referee.core.readers.source import Source
 
+REGEX_TIME = 3.0
+"""Seconds for one output. `re` cannot be interrupted, and `.*x` on a long line takes it hours."""
 
-def compile_regex(regex: str) -> re.Pattern[str]:
+
+def compile_regex(regex: str) -> "timed.Pattern[str]":
     try:
-        return re.compile(regex, re.M)
-    except (re.error, OverflowError, RecursionError) as error:
+        re.compile(regex)  # the syntax stays Python's
+        return timed.compile(regex, timed.M)
+    except (re.error, timed.error, OverflowError, RecursionError) as error:
         raise SetupError(f"The regex {regex!r} is not valid: {error}.") from None
 
 
 def by_regex(source: Source, regex: str, name: str) -> Reading:
     """The group called `name` or `value`, else the first, else the whole match. Other named groups are secondary."""
     pattern = compile_regex(regex)
-    matches = list(islice(pattern.finditer(source.text), 100))
+    try:
+        matches = list(islice(pattern.finditer(source.text, timeout=REGEX_TIME), 100))
+    except (TimeoutError, MemoryError):
+        longest = max(map(len, source.text.split("\n")))
+        raise NoMetric(
+            f"the regex {regex!r} took over {REGEX_TIME:g} s on output whose longest line has {longest:,} characters; "
+            "start it with fixed text instead of `.*`, and nest no repeats"
+        ) from None
     if not matches:
         raise NoMetric(f"the regex {regex!r} matches nothing; the output ends {source.text.strip()[-200:]!r}")
     named = pattern.groupindex

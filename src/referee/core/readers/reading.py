@@ -1,6 +1,7 @@
 """What a reader is, and what it hands back."""
 
 import math
+import re
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from statistics import fmean, median
@@ -27,6 +28,7 @@ SECONDS = {
     "hr": 3600.0,
     "day": 86400.0,
 }
+_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(?:,\d{3})++(?:\.\d*+)?")
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,7 @@ class Value:
     better: Better | None = None
     out_of: float | None = None
     problem: str | None = None
+    coarse: bool = False  # printed with too few digits to show a small gain
 
 
 @dataclass
@@ -65,6 +68,8 @@ class Reading:
     guards: dict[str, float] = field(default_factory=dict)
     usual_rows: Collection[str] = ()  # for rows that are not workloads: where to look when none is chosen
     hint: str = ""  # how to get a name that is missing
+    gives_way: bool = False  # to a METRIC line: a script that prints one has only let this text through
+    logged: Mapping[str, str] = field(default_factory=dict)  # guards that count a phrase in the command's log
 
 
 class Reader(Protocol):
@@ -80,7 +85,16 @@ def number(printed: Any) -> float:
     """A number from JSON or from a tool's text, where commas separate thousands."""
     if isinstance(printed, bool):
         raise ValueError(f"{printed} is not a number")
-    return float(printed.replace(",", "") if isinstance(printed, str) else printed)
+    if isinstance(printed, str) and "," in printed:
+        if not _THOUSANDS.fullmatch(printed):
+            raise ValueError(f"{printed[:40]!r} seems to have a decimal comma; run the tool with LC_ALL=C")
+        return float(printed.replace(",", ""))
+    return float(printed)
+
+
+def ungrouped(printed: str) -> float:
+    """A number from a tool that follows the locale and never groups these digits, so that a comma is its point."""
+    return float(printed.replace(",", "."))
 
 
 def scaled(figure: float, factor: float) -> float:
@@ -134,6 +148,17 @@ def mean_of(values: list[Value]) -> Value:
 def iterations(printed: Any) -> dict[str, Value]:
     """How often the benchmark ran, if the report says."""
     return {} if printed is None else {"iterations": count(printed, None)}
+
+
+def stray(line: str) -> Row:
+    """Figures that belong to no benchmark. Left out in silence, their row could get any amount slower."""
+    return Row("(no name)", problem=f"other output broke up its line, {line.strip()[:80]!r}; keep that output quiet")
+
+
+def unfinished(name: str, qualifier: str = "") -> Row:
+    return Row(
+        name, qualifier=qualifier, problem="it started, but its figures are missing or broken up by other output"
+    )
 
 
 def only(values: Iterable[Value]) -> Value:

@@ -14,8 +14,10 @@ from referee.core.readers import (
     exunit,
     gnu_time,
     go_bench,
+    go_test,
     google_benchmark,
     hyperfine,
+    jest,
     jmh,
     junit,
     k6,
@@ -23,12 +25,17 @@ from referee.core.readers import (
     lone_number,
     metric_lines,
     metric_rows,
+    mitata,
+    mypy,
     named_text,
     pyperf,
     pytest_benchmark,
     pytest_summary,
+    ruff,
     timeit,
+    tinybench,
     vitest,
+    vitest_test,
     wrk,
 )
 from referee.core.readers.errors import NoMetric
@@ -51,6 +58,16 @@ BENCHMARKS: dict[str, Reader] = {
     "benchmarkjs": benchmarkjs,
     "wrk": wrk,
     "timeit": timeit,
+    "tinybench": tinybench,
+    "mitata": mitata,
+}
+# These often run as a step before the one that is measured, or are themselves what is being timed.
+INCIDENTAL: dict[str, Reader] = {
+    "go-test": go_test,
+    "jest": jest,
+    "vitest-test": vitest_test,
+    "ruff": ruff,
+    "mypy": mypy,
 }
 COUNTERS: dict[str, Reader] = {
     "eslint": eslint,
@@ -59,6 +76,7 @@ COUNTERS: dict[str, Reader] = {
     "exunit": exunit,
     "cargo-test": cargo_test,
     "junit": junit,
+    **INCIDENTAL,
 }
 # In order of precedence: `cargo bench` also prints a test summary, and so does `pytest --cov`.
 TOOLS: dict[str, Reader] = {**BENCHMARKS, "gnu-time": gnu_time, **COUNTERS}
@@ -80,6 +98,7 @@ def read_as(format: str, source: Source) -> Reading | None:
         what = f"it lacks {error}" if isinstance(error, KeyError) else str(error)
         raise NoMetric(f"the output looks like {format}, but is not a whole report: {what[:200]}") from None
     if reading:
+        reading.gives_way |= format in INCIDENTAL
         _complete(reading)
     return reading
 
