@@ -12,6 +12,7 @@ import yaml
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
+from referee.configs import workdir
 from referee.configs.errors import SetupError
 from referee.configs.pasted import documents
 from referee.configs.schema import PROPOSER_KINDS, SHORT_FORMS, Config
@@ -25,7 +26,7 @@ Key = tuple[str | int, ...]
 
 @dataclass(frozen=True)
 class Loaded:
-    """A config whose host paths are absolute, and the file that it came from."""
+    """A config whose host paths are absolute and whose others are from the repository's root, and its file."""
 
     config: Config
     file: Path | None
@@ -57,6 +58,7 @@ def load(file: Path | None, overrides: Mapping[str, Any] | None = None, content:
                 document.require_text((*section, name), str(each))
     document.anchor_paths(flags, Path.cwd())
     _merge(data, flags)
+    document.resolve_workdir(data)
     if "command" not in (data.get("metric") or {}) and not file:
         raise SetupError("There is no referee.yaml here. Give --metric 'COMMAND', or write one with `referee init`.")
     try:
@@ -166,6 +168,12 @@ class _Document:
                 if (expanded := os.path.expanduser(path)).startswith("~"):
                     raise self._error(key, f"there is no home folder {path.split('/')[0]}")
                 section[key[-1]] = os.path.realpath(folder / expanded)
+
+    def resolve_workdir(self, data: dict[str, Any]) -> None:
+        try:
+            workdir.resolve(data)
+        except ValueError as error:
+            raise self._error(("workdir",), str(error)) from None
 
     def _broken(self, error: yaml.MarkedYAMLError, text: str) -> SetupError:
         unclosed = error.context and ("flow" in error.context or "quoted" in error.context or "key" in error.context)

@@ -8,7 +8,6 @@ setup: uv sync --quiet{{ " --frozen" if locked }}
 {% endif %}
 {% endblock %}
 {% block metric %}
-  command: {{ "uv run --no-sync" if uv else "python3" }} train.py
   name: {{ name | yaml }}
   {{ "" if better else "# " }}better: {{ better or "lower  # or higher" }}
   method: single  # one run a trial; keeps are provisional until verification
@@ -16,8 +15,11 @@ setup: uv sync --quiet{{ " --frozen" if locked }}
   warmup: 0
 {% endblock %}
 {% block checks %}
-# constraints: ["peak_vram_mb <= 1.2x"]
+constraints:
+  - wall_time <= 1.25x  # train.py keeps its own time, and training for longer is no gain
+  # - peak_vram_mb <= 1.2x
 {% endblock %}
+{% block behaviour %}{% endblock %}
 {% block budget %}
   # time: 8h  # default: from the baseline's timings
   run_timeout: 10m

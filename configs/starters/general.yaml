@@ -4,10 +4,6 @@
 # Runs after each checkout, and is never timed. Build here, so that each checkout runs its own code.
 {{ "" if make else "# " }}setup: make
 {% endblock %}
-{% block metric %}
+{% block about %}
   # It is timed, unless it prints a known tool's report or a line such as `METRIC score=12.5`.
-  command: {{ benchmark if benchmark else test }}
-{% endblock %}
-{% block checks %}
-{{ "" if test else "# " }}checks: [{{ test or "make test" }}]  # each must exit 0
 {% endblock %}

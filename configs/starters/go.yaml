@@ -5,16 +5,13 @@
 setup: go test -run '^$' ./...
 {% endblock %}
 {% block metric %}
-{% if benchmark %}
-  command: go test -run '^$' -bench . -benchmem ./...
-  # benchmark: BenchmarkName  # default: every one, each as a workload
-{% else %}
-  command: go test -count=1 ./...
+{% if benchmark and benchmark.suite %}
+  # benchmark: BenchmarkName  # default: every one
 {% endif %}
 {% endblock %}
 {% block checks %}
 checks: [go test ./...]  # each must exit 0
-{% if benchmark %}
+{% if benchmark and benchmark.suite %}
 # constraints: ["allocated_bytes <= 1x"]
 {% endif %}
 {% endblock %}

@@ -9,7 +9,6 @@ carry: {{ carry | yaml }}  # not committed, so it is copied into each checkout
 # setup: COMMAND  # builds or installs in each checkout, if the script does not; never timed
 {% endblock %}
 {% block metric %}
-  command: {{ benchmark | yaml }}
   format: metric  # METRIC lines; a name that is printed twice is no result
 {% if name %}
   name: {{ name | yaml }}
@@ -21,3 +20,4 @@ carry: {{ carry | yaml }}  # not committed, so it is copied into each checkout
 {% block checks %}
 {{ "" if test else "# " }}checks: {{ [test or "COMMAND"] | yaml }}  # each must exit 0
 {% endblock %}
+{% block behaviour %}{% endblock %}

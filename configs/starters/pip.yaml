@@ -9,9 +9,3 @@ setup: |
   .venv/bin/pip install --quiet{% if package %} -e {{ "'.[" ~ extras | join(",") ~ "]'" if extras else "." }}{% endif %}{% for file in requirements %} -r {{ file }}{% endfor %}{% for name in missing %} {{ name }}{% endfor +%}
 {% endif %}
 {% endblock %}
-{% block metric %}
-  command: .venv/bin/python {{ benchmark or test }}
-{% endblock %}
-{% block checks %}
-{{ "" if test else "# " }}checks: [.venv/bin/python {{ test or "-m pytest -q" }}]  # each must exit 0
-{% endblock %}

@@ -2,11 +2,5 @@
 {% block setup %}
 
 # Each checkout gets its own .venv, and so runs its own code. This is never timed.
-setup: uv sync --quiet{{ " --frozen" if locked }}{% for extra in extras %} --extra {{ extra }}{% endfor %}{% for group in groups %} --group {{ group }}{% endfor %}{{ " --inexact && uv pip install --quiet --python .venv " ~ missing | join(" ") if missing }}
-{% endblock %}
-{% block metric %}
-  command: uv run --no-sync python {{ benchmark or test }}
-{% endblock %}
-{% block checks %}
-{{ "" if test else "# " }}checks: [uv run --no-sync python {{ test or "-m pytest -q" }}]  # each must exit 0
+setup: uv sync --quiet{{ " --frozen" if locked }}{% for extra in extras %} --extra {{ extra }}{% endfor %}{% for group in groups %} --group {{ group }}{% endfor %}{{ " --inexact && uv pip install --quiet --python " ~ venv ~ " " ~ missing | join(" ") if missing }}
 {% endblock %}

@@ -17,6 +17,7 @@ PYPROJECT = '[project]\nname = "shop"\nversion = "1"\n'
 TEST = {"tests/test_shop.py": "def test_total():\n    assert True\n"}
 TIMED = {"tests/test_speed.py": "def test_total(cart, benchmark):\n    benchmark(sum, cart)\n"}
 PIP = "set -e\ntest -d .venv || python3 -m venv .venv\n.venv/bin/pip install --quiet "
+SHORT = "--benchmark-only --benchmark-max-time=0.1 --benchmark-min-rounds=1"
 NPM_CI = "npm ci --prefer-offline --no-audit --no-fund"
 
 
@@ -44,7 +45,7 @@ def package(**scripts):
         (
             {"pyproject.toml": PYPROJECT + 'optional-dependencies.test = ["pytest"]\n[tool.uv]\n', **TIMED},
             "uv sync --quiet --extra test --inexact && uv pip install --quiet --python .venv pytest-benchmark",
-            "uv run --no-sync python -m pytest -q --benchmark-only",
+            f"uv run --no-sync python -m pytest -q tests/test_speed.py {SHORT}",
             ["uv run --no-sync python -m pytest -q --benchmark-disable"],
         ),
         (
@@ -69,7 +70,7 @@ def package(**scripts):
         (
             {"go.mod": "module shop\n", "cart/cart_test.go": "func BenchmarkTotal(b *testing.B) {}\n"},
             "go test -run '^$' ./...",
-            "go test -run '^$' -bench . -benchmem ./...",
+            "go test -run '^$' -bench . -benchmem -benchtime 100ms ./cart",
             ["go test ./..."],
         ),
         (
@@ -81,15 +82,35 @@ def package(**scripts):
         (
             {"package.json": package(test="jest"), "pnpm-lock.yaml": ""},
             "pnpm install --frozen-lockfile",
-            "pnpm run test",
+            "pnpm test",
             ["pnpm test"],
         ),
         (
             {"Speed/Speed.csproj": "BenchmarkDotNet", "Unit/Unit.csproj": "xunit", "Shop/Shop.csproj": ""},
             "dotnet build Speed/Speed.csproj -c Release --disable-build-servers"
             " && dotnet build Unit/Unit.csproj -c Release --disable-build-servers",
-            "dotnet run --project Speed/Speed.csproj -c Release --no-build -- --filter '*' --exporters json",
+            "dotnet run --project Speed/Speed.csproj -c Release --no-build -- --filter '*' --exporters json"
+            " --launchCount 1 --warmupCount 2 --iterationCount 2 --iterationTime 100",
             ["dotnet test Unit/Unit.csproj -c Release --no-build"],
+        ),
+        (
+            {"CMakeLists.txt": "project(shop)\nadd_test(NAME all COMMAND unit)\n", "bench.sh": ""},
+            "cmake -S . -B build -DCMAKE_BUILD_TYPE=Release && cmake --build build --parallel"
+            " $(getconf _NPROCESSORS_ONLN)",
+            "bash bench.sh",
+            ["ctest --test-dir build --output-on-failure"],
+        ),
+        (
+            {"pom.xml": "", "mvnw": "", "src/test/java/CartTest.java": ""},
+            "./mvnw -B -q -DskipTests package",
+            "./mvnw -B -q test",
+            ["./mvnw -B -q test"],
+        ),
+        (
+            {"build.gradle.kts": "", "src/test/kotlin/CartTest.kt": ""},
+            "gradle --no-daemon -q testClasses",
+            "gradle --no-daemon -q --no-build-cache cleanTest test",
+            ["gradle --no-daemon -q --no-build-cache cleanTest test"],
         ),
         ({"Makefile": "CC := cc\nall: shop\nbench: all\ntest: all\n"}, "make", "make -s bench", ["make -s test"]),
         (
@@ -109,17 +130,205 @@ def test_each_ecosystem_gets_its_own_commands(repo, files, setup, command, check
     assert repo.git("status", "--porcelain") == "?? referee.yaml"
 
 
-@pytest.mark.parametrize("name", ["notes.txt", "setup.py", "go.mod", "package.json", "Shop.csproj"])
+@pytest.mark.parametrize("name", ["notes.txt", "setup.py", "go.mod", "package.json", "Shop.csproj", "pom.xml"])
 def test_with_nothing_to_measure_it_says_what_to_fill_in(repo, name):
     _, said = written(repo, {name: ""})
     assert "put your own command in metric.command" in said
 
 
+GOOGLE = "#include <benchmark/benchmark.h>\nBENCHMARK(Total);\n"
+JMH = "import org.openjdk.jmh.annotations.*;\nclass Speed { @Benchmark public void total() {} }\n"
+
+
+def vitest(version):
+    manifest = json.dumps({"devDependencies": {"vitest": version}})
+    return {"package.json": manifest, "src/cart.bench.ts": 'import { bench } from "vitest"\n'}
+
+
+@pytest.mark.parametrize(
+    ("files", "command", "file", "protected"),
+    [
+        (
+            {"setup.py": "", "pytest.ini": "[pytest]\r\naddopts = -n auto\r\n  --cov=shop --benchmark-disable\r\n"}
+            | {"perf/bench_cart.py": TIMED["tests/test_speed.py"], **TIMED},
+            f"tests/test_speed.py perf/bench_cart.py {SHORT} -n0 --no-cov --benchmark-enable --benchmark-name=long",
+            None,
+            "/perf/bench_cart.py",
+        ),
+        (
+            {"setup.py": "", "perf/cart.py": "import pyperf\nrunner = pyperf.Runner()\n"},
+            "python perf/cart.py --quiet --processes 1 --values 1",
+            "pyperf.json",
+            "/perf/cart.py",
+        ),
+        ({"bench.py": "start = time.perf_counter()\nprint('METRIC')\n"}, "python3 bench.py", None, "/bench.py"),
+        (
+            {"Cargo.toml": '[[bench]]\nname = "all"\npath = "speed.rs"\nrequired-features = ["big"]\n'}
+            | {"speed.rs": "use criterion::Criterion;\n"},
+            "cargo bench --bench all --features big -- --warm-up-time 0.05 --measurement-time 0.1",
+            None,
+            "/speed.rs",
+        ),
+        (vitest("^3.2.0"), "npx vitest bench --run --outputJson=", "vitest-bench.json", "/src/cart.bench.ts"),
+        (vitest("5"), "--run --reporter=json --outputFile=", "vitest-bench.json", "/src/cart.bench.ts"),
+        (vitest("catalog:"), "npx vitest bench --run", None, "/src/cart.bench.ts"),
+        (
+            {"package.json": package(perf="node speed.js"), "speed.js": "const { Bench } = require('tinybench')\n"},
+            "node speed.js",
+            None,
+            "/speed.js",
+        ),
+        ({"package.json": "{}", "bench/a.mjs": 'import { run } from "mitata"\n'}, "node bench/a.mjs", None, "bench/"),
+        (
+            {"CMakeLists.txt": "PROJECT(shop)\n", "perf/a.cc": GOOGLE}
+            | {"perf/CMakeLists.txt": 'set(ALL "a.cc")\nadd_executable(\n  ${PROJECT_NAME}_speed # fast\n  ${ALL})\n'},
+            "build/perf/shop_speed --benchmark_min_time=0.1",
+            None,
+            "/perf/a.cc",
+        ),
+        (
+            {"CMakeLists.txt": "project(shop)\nadd_executable(unit a.cpp)\n", "BUILD": ""}
+            | {"a.cpp": 'TEST_CASE("cart", "[!benchmark]") { BENCHMARK("total") {}; }\n'},
+            "build-referee/unit '[!benchmark]' --benchmark-samples 5",
+            None,
+            "/a.cpp",
+        ),
+        (
+            {"pom.xml": "", "jmh/pom.xml": "", "jmh/src/main/java/Speed.java": JMH},
+            '$(cat jmh/target/classpath.txt)" org.openjdk.jmh.Main -f 1',
+            "jmh.json",
+            "/jmh/src/main/java/Speed.java",
+        ),
+        (
+            {"settings.gradle": "", "core/build.gradle": "", "core/src/jmh/java/Speed.java": JMH},
+            "-jar core/build/libs/*-jmh.jar -f 1",
+            "jmh.json",
+            "**/src/jmh/",
+        ),
+    ],
+)
+def test_a_suite_is_shortened_protected_and_judged_by_its_rows(repo, files, command, file, protected):
+    config, _ = written(repo, files)
+    assert command in config.metric.command
+    assert (config.metric.file, config.metric.gain_on, config.metric.name) == (file, "any", None)
+    assert protected in config.scope.protect
+
+
+@pytest.mark.parametrize(
+    ("files", "command"),
+    [
+        (
+            {"bench.sh": "#!/bin/sh\nset -e\nhyperfine -w 5 --min-runs=50 \\\n  './shop -r 2'\n"},
+            "hyperfine --runs 3 --warmup 1 './shop -r 2'",
+        ),
+        ({"Makefile": "bench:\n\t@hyperfine -N \\\n\t./shop\n"}, "hyperfine --runs 3 -N ./shop"),
+        ({"package.json": package(bench="hyperfine -r 20 'node a.js'")}, "hyperfine --runs 3 'node a.js'"),
+        ({"Makefile": "bench: data\n\thyperfine ./shop\n"}, "make -s bench"),
+        ({"bench.sh": 'cd data\nhyperfine "$SHOP"\n'}, "bash bench.sh"),
+    ],
+)
+def test_a_lone_call_of_hyperfine_is_shortened_and_any_other_gets_a_hint(repo, files, command):
+    config, _ = written(repo, files)
+    assert " ".join(config.metric.command.split()) == command
+    assert ("give hyperfine --runs 3" in repo.config_file.read_text()) == ("hyperfine" not in command)
+
+
+def test_a_cmake_target_that_a_function_makes_is_a_guess_and_options_are_turned_on(repo):
+    lists = 'project(shop)\noption(SHOP_BUILD_BENCHMARKS "" OFF)\noption(SHOP_TEST_SLOWLY "" OFF)\nshop_bench(speed)\n'
+    config, said = written(repo, {"CMakeLists.txt": lists, "speed.cc": GOOGLE})
+    assert "Release -DSHOP_BUILD_BENCHMARKS=ON &&" in config.setup
+    assert "-name speed " in config.metric.command
+    assert "guessed" in said
+
+
+def test_several_benchmarks_are_listed_and_each_can_be_switched_on(repo):
+    names = [f"bench_{name}.py" for name in "abcde"]
+    config, said = written(repo, dict.fromkeys(["setup.py", *names], ""))
+    assert (config.metric.command, config.metric.gain_on) == (".venv/bin/python bench_a.py", "overall")
+    assert "Choose among 5 benchmarks" in said
+    assert all(name in said for name in names)
+    text = repo.config_file.read_text().replace("  command:", "  # was:")
+    repo.config_file.write_text(
+        text.replace("# command: .venv/bin/python bench_d", "command: .venv/bin/python bench_d")
+    )
+    assert loader.load(repo.config_file).config.metric.command == ".venv/bin/python bench_d.py"
+
+
+def test_with_only_tests_it_suggests_prepare_and_same_behaviour(repo):
+    _, said = written(repo, {"setup.py": "", **TEST})
+    assert "referee prepare" in said
+    assert "# same_behaviour:" in repo.config_file.read_text()
+
+
+def test_a_benchmark_that_is_not_committed_is_named(repo):
+    repo.commit({"setup.py": ""})
+    repo.write(TIMED)
+    assert "Commit tests/test_speed.py" in repo.referee("init").out
+
+
+def inside(repo, folder):
+    inner = copy.copy(repo)
+    inner.root = repo.root / folder
+    return inner
+
+
+KIT = {f"services/kit/{name}": text for name, text in {"pyproject.toml": PYPROJECT, "kit/a.py": "", **TIMED}.items()}
+
+
+@pytest.mark.parametrize("folder", ["services/kit", "services/kit/kit", "services/kit/tests"])
+def test_in_a_monorepo_the_nearest_project_gets_its_own_config(repo, folder):
+    repo.commit(KIT | {"referee.yaml": "metric: another\n", "go.mod": ""})
+    inner = inside(repo, folder)
+    assert inner.referee("init").status == 0
+    assert repo.git("status", "--porcelain") == "?? services/kit/referee.yaml"
+    result = inner.referee("run", "--dry-run", "--json")
+    config = result.json["config"]
+    assert (config["workdir"], config["scope"]["protect"]) == ("services/kit", ["/services/kit/**/tests/"])
+    assert " tests/test_speed.py " in config["metric"]["command"]
+    assert "no committed file" not in result.err
+    assert "already exists" in inner.referee("init").err
+
+
+def test_the_root_of_a_monorepo_lists_its_projects(repo):
+    _, said = written(repo, KIT | {"web/package.json": "{}"})
+    assert "web, services/kit" in said
+
+
+@pytest.mark.parametrize(
+    ("files", "setup"),
+    [
+        ({"a/b/package.json": "{}", "package.json": '{"workspaces": ["a/*"]}', "yarn.lock": ""}, "yarn install"),
+        ({"a/b/package.json": "{}", "package.json": "{}", "yarn.lock": ""}, "npm install"),
+        (
+            {"a/b/pyproject.toml": PYPROJECT, "a/b/test_a.py": "", "uv.lock": 'source = { editable = "a/b" }\n'},
+            "uv sync --quiet --frozen --inexact && uv pip install --quiet --python ../../.venv pytest",
+        ),
+        ({"a/b/pyproject.toml": PYPROJECT, "uv.lock": 'source = { editable = "." }\n'}, PIP),
+        (
+            {"a/b/pom.xml": "", "a/pom.xml": "<module>b</module>", "mvnw": ""},
+            "../../mvnw -B -q -f ../pom.xml -pl b -am",
+        ),
+        ({"a/b/build.gradle": "", "gradlew": ""}, "../../gradlew "),
+    ],
+)
+def test_a_member_of_a_workspace_uses_what_the_workspace_shares(repo, files, setup):
+    repo.commit(files)
+    assert inside(repo, "a/b").referee("init").status == 0
+    assert loader.load(repo.root / "a/b/referee.yaml").config.setup.startswith(setup)
+
+
+@pytest.mark.parametrize("folder", ["my kit", "#1: [new]", "ünï", "null", "a\tb"])
+def test_any_folder_can_be_the_workdir(repo, folder):
+    repo.commit({f"{folder}/bench.sh": "", f"{folder}/tests/a.sh": ""})
+    assert inside(repo, folder).referee("init").status == 0
+    result = inside(repo, folder).referee("run", "--dry-run", "--json")
+    assert result.json["config"]["workdir"] == folder
+    assert "no committed file" not in result.err
+
+
 def test_before_the_first_commit_and_from_a_subfolder(repo):
     repo.write({"bench.sh": "", "src/a.c": ""})
-    inner = copy.copy(repo)
-    inner.root = repo.root / "src"
-    result = inner.referee("init")
+    result = inside(repo, "src").referee("init")
     assert "Wrote ../referee.yaml" in result.out
     assert "Commit your files" in result.out
     assert loader.load(repo.config_file).config.metric.command == "bash bench.sh"
@@ -247,6 +456,14 @@ def test_a_series_on_a_karpathy_autoresearch_set_up(project):
     assert (reasons(series), series["status"]) == (["scope", "worse", "gain"], "improved")
     assert (series["trials"][2]["method"], series["trials"][2]["runs"]) == ("single", 1)
     assert series["result_value"] == pytest.approx(0.9932, abs=2e-4)
+
+
+def test_training_for_longer_is_no_gain(repo):
+    written(repo, AUTORESEARCH)
+    repo.write({"train.py": TRAIN.replace("0.9979", "0.9") + "import time\ntime.sleep(0.5)\n"})
+    verdict = repo.referee("compare", "HEAD", "--json").json
+    assert verdict["reason"] == "constraint"
+    assert "wall_time" in verdict["detail"]
 
 
 def test_a_fork_of_autoresearch_keeps_its_own_metric(repo):

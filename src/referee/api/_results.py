@@ -60,6 +60,9 @@ class Verdict:
     interval: tuple[float, float] | None
     runs: int
     method: str | None
+    method_reason: str = field(default="", repr=False)
+    rows: list[dict[str, Any]] = field(default_factory=list, repr=False, hash=False)
+    wall_ratio: float | None = field(default=None, repr=False)
     cpu_ratio: float | None = field(repr=False)
     memory_ratio: float | None = field(repr=False)
     base: str = field(repr=False)

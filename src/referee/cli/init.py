@@ -11,7 +11,7 @@ SKILL = ".claude/skills/autoresearch/SKILL.md"
 
 
 def init(*, skill: bool = False, schema: bool = False) -> int:
-    """Write a first referee.yaml for this repository. Overwrites nothing.
+    """Write a first referee.yaml for the project that you are in. Overwrites nothing.
 
     Parameters
     ----------
@@ -30,6 +30,10 @@ def init(*, skill: bool = False, schema: bool = False) -> int:
     if root == repository.git_dir:
         raise SetupError(f"{root} has no working tree. Run `referee init` in a checkout.")
     existing = loader.find(cwd)
+    if not existing or existing.parent != cwd:
+        tree, starter = starters.choose(starters.Tree(repository), cwd)
+        if existing and not existing.is_relative_to(tree.root) and not (skill or schema):
+            existing = None  # that one is for another project, further up
     if existing and not (skill or schema):
         raise SetupError(
             f"{_shown(existing)} already exists, and is left as it is. "
@@ -41,18 +45,15 @@ def init(*, skill: bool = False, schema: bool = False) -> int:
         if schema and b"$schema=" not in existing.read_bytes():
             steps.append(f"Make this the first line of {_shown(existing)}: {MODELINE}")
     else:
-        tree = starters.Tree(repository)
-        starter = starters.choose(tree, cwd)
         text = starters.render(starter, tree, MODELINE if schema else None)
-        _write(root / "referee.yaml", text.encode(), f" for {starter.title}")
-        steps += [] if tree.committed else ["Commit your files: Referee starts from a commit."]
-        steps += starter.to_do or ["Read it, and check that the metric is what you want improved."]
+        _write(tree.root / "referee.yaml", text.encode(), f" for {starter.title}")
+        steps += starters.advice(starter, tree)
         steps += [
             "See the plan: referee run --dry-run",
             "Start a series: referee run --agent claude (or --model, --proposer, --patches)",
         ]
     if schema:
-        _write((existing.parent if existing else root) / SCHEMA, (starters.SHIPPED / SCHEMA).read_bytes())
+        _write((existing.parent if existing else tree.root) / SCHEMA, (starters.SHIPPED / SCHEMA).read_bytes())
     if skill:
         _write(root / SKILL, (starters.SHIPPED / "skill/SKILL.md").read_bytes())
         steps.append("In Claude Code, type /autoresearch and your goal.")

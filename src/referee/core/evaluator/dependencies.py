@@ -27,10 +27,11 @@ def with_installed(config: Config, repository: Repository, baseline: str) -> tup
         return config, []
     files, root = repository.files(baseline), repository.root
     direct = [*scope.evaluator_commands(config), *([config.service.start] if config.service else [])]
-    text = "\n".join([*direct, *_shell_scripts(direct, root)])
+    text = "\n".join([*direct, *_shell_scripts(direct, root / config.workdir)])
     carry, notes = list(config.carry), []
     for manifest, name, used in _INSTALLED:
         beside = {"", *(posixpath.dirname(path) for path in files if posixpath.basename(path) == manifest)}
+        beside = {each for each in beside if _in_line(Path(each), Path(config.workdir))}
         for folder in sorted(posixpath.join(each, name) for each in beside) if used.search(text) else ():
             taken = any(f"{path}/".startswith(f"{folder}/") for path in files)
             if taken or not (root / folder).is_dir() or any(Path(folder).is_relative_to(each) for each in carry):
@@ -44,9 +45,15 @@ def with_installed(config: Config, repository: Repository, baseline: str) -> tup
                 carry.append(folder)
                 notes.append(f"{folder} is not committed, so it is copied into each checkout. A `setup` replaces that.")
     modules = [root / path for path in carry if posixpath.basename(path) == "node_modules"]
-    if not any(path.startswith("node_modules/") for path in files):
+    committed = ("node_modules/", f"{config.workdir}/node_modules/")
+    if not any(path.startswith(committed) for path in files):
         _refuse_downloads("\n".join(direct), modules)
     return config.model_copy(update={"carry": carry}), notes
+
+
+def _in_line(folder: Path, workdir: Path) -> bool:
+    """Above or below it. Its siblings' dependencies are not its own."""
+    return folder.is_relative_to(workdir) or workdir.is_relative_to(folder)
 
 
 def _shell_scripts(direct: list[str], root: Path) -> Iterator[str]:

@@ -1,8 +1,9 @@
 """The evaluator, frozen: the config, the scope, and digests of every file that it depends on."""
 
+import difflib
 import hashlib
 import posixpath
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Self
 
 from pydantic import BaseModel
@@ -10,7 +11,7 @@ from pydantic import BaseModel
 from referee.configs.errors import SetupError
 from referee.configs.loader import Loaded
 from referee.configs.schema import Config
-from referee.core.evaluator import commands, dependencies, scope
+from referee.core.evaluator import builds, commands, dependencies, scope, uncommitted
 from referee.core.evaluator.calibration import Calibration
 from referee.core.evaluator.scope import Scope
 from referee.core.readers import FORMATS
@@ -19,6 +20,7 @@ from referee.core.workspace import carry
 from referee.core.workspace.checkout import Source
 
 EVALUATOR_KEYS = {"setup", "carry", "scope", "metric", "service", "same_output", "checks", "constraints", "ties"}
+EVALUATOR_KEYS |= {"workdir"}
 # Tools that build as part of running. What they build there may stay from one run to the next.
 _BUILD_FOLDERS = {
     "cargo": ("target/",),
@@ -40,6 +42,8 @@ class Evaluator(BaseModel, frozen=True):
     protected: str
     """A digest of the baseline's protected files."""
     fingerprint: str
+    times_build: bool = False
+    """The metric is the build itself, so no run may leave anything built."""
     calibration: Calibration | None = None
     """The metric, the method and the rule, once the baseline has run."""
 
@@ -51,7 +55,8 @@ class Evaluator(BaseModel, frozen=True):
         config = self.config
         run = (each for each in scope.evaluator_commands(config) if each != config.setup)
         words = {posixpath.basename(word) for command in run for word in commands.words_of(command)}
-        folders = tuple(folder for tool, folders in _BUILD_FOLDERS.items() if tool in words for folder in folders)
+        tools = () if self.times_build else words
+        folders = tuple(folder for tool, folders in _BUILD_FOLDERS.items() if tool in tools for folder in folders)
         hides = self.scope.hides if self.scope.hide and not hidden else None
         afresh = bool(self.calibration and self.calibration.sets_up_once)
         return Source(repository, carry_from, config.carry, hides, folders, afresh)
@@ -65,6 +70,7 @@ class Evaluator(BaseModel, frozen=True):
 
 def freeze(loaded: Loaded, repository: Repository, baseline: str) -> tuple[Evaluator, list[str]]:
     """The evaluator for a baseline, and warnings about it. Runs no command and writes nothing."""
+    _require_workdir(loaded.config.workdir, repository, baseline)
     config, notes = dependencies.with_installed(loaded.config, repository, baseline)
     if config.metric.format and config.metric.format.lower() not in FORMATS:
         raise SetupError(f"metric.format: {config.metric.format!r} is not one of {', '.join(FORMATS)}.")
@@ -74,48 +80,42 @@ def freeze(loaded: Loaded, repository: Repository, baseline: str) -> tuple[Evalu
     if config.proposer.patches and Path(config.proposer.patches) == repository.root:
         rules = rules.model_copy(update={"implied": [*rules.implied, "/*.patch", "/*.diff"]})
     if not config.setup:
-        _require_committed(config, repository, baseline)
+        uncommitted.require_scripts(config, repository, baseline)
+    sources = scope.Sources(repository, repository.files(baseline), config.carry, config.workdir)
+    config, times_build = builds.from_clean(config, sources.inner)
+    notes += ["The metric is a build, so every run starts from what `setup` left, with no cache."] * times_build
     carried, protected = carry.digests(repository.root, config.carry), _protected(repository, baseline, rules)
     parts = (config.model_dump_json(include=EVALUATOR_KEYS), rules.model_dump_json(), str(carried), protected)
     fingerprint = hashlib.sha256("\0".join(parts).encode()).hexdigest()
     frozen = Evaluator(
-        config=config, baseline=baseline, scope=rules, carried=carried, protected=protected, fingerprint=fingerprint
+        config=config,
+        baseline=baseline,
+        scope=rules,
+        carried=carried,
+        protected=protected,
+        fingerprint=fingerprint,
+        times_build=times_build,
     )
     return frozen, notes + warnings
+
+
+def _require_workdir(workdir: str, repository: Repository, baseline: str) -> None:
+    files = repository.files(baseline)
+    if not workdir or any(path.startswith(f"{workdir}/") for path in files):
+        return
+    problem = f"workdir: there is no folder {workdir} in commit {baseline[:10]}."
+    if inner := next((path for path in files if f"{workdir}/".startswith(f"{path}/")), None):
+        raise SetupError(f"{problem} {inner} is a file, a link or a submodule.")
+    if (repository.root / workdir).is_dir():
+        raise SetupError(f"{problem} Commit it.")
+    folders = {str(folder) for path in files for folder in PurePosixPath(path).parents}
+    close = sorted(each for each in folders if f"/{each}".lower().endswith(f"/{workdir}".lower()))
+    close += difflib.get_close_matches(workdir, folders, 1)
+    raise SetupError(
+        f"{problem} It is a path from the repository's root{f'; did you mean {close[0]}?' if close else '.'}"
+    )
 
 
 def _protected(repository: Repository, commit: str, rules: Scope) -> str:
     entries = [(path, entry) for path, entry in repository.files(commit).items() if rules.protection(path)]
     return hashlib.sha256(ascii(entries).encode()).hexdigest()
-
-
-class _Uncommitted:
-    """The files that are in the user's tree, and would not be in a checkout."""
-
-    def __init__(self, config: Config, repository: Repository, baseline: str) -> None:
-        self.root, self.present = repository.root, [*repository.files(baseline), *config.carry]
-
-    def __contains__(self, path: object) -> bool:
-        name = str(path)
-        if name.startswith(("/", ".git/", "..")) or name in (".", ".git") or len(name) > 200:
-            return False
-        there = any(f"{name}/".startswith(f"{each}/") or each.startswith(f"{name}/") for each in self.present)
-        return not there and (self.root / name).exists()
-
-
-def not_committed(path: str) -> str:
-    return f"{path} is not committed, so Referee's checkouts lack it. Commit it, or list it under `carry`."
-
-
-def uncommitted_words(config: Config, repository: Repository, baseline: str, text: str) -> list[str]:
-    """The uncommitted paths that a failed command or its output names."""
-    uncommitted = _Uncommitted(config, repository, baseline)
-    return [path for path in dict.fromkeys(map(posixpath.normpath, commands.words_of(text))) if path in uncommitted]
-
-
-def _require_committed(config: Config, repository: Repository, baseline: str) -> None:
-    uncommitted = _Uncommitted(config, repository, baseline)
-    for command in scope.evaluator_commands(config):
-        # After another program, the script may be one that the command has just built.
-        if "&&" not in command and ";" not in command and (missing := commands.executed(command, uncommitted)):
-            raise SetupError(not_committed(missing[0]))

@@ -1,14 +1,17 @@
 """Which files a candidate may change."""
 
+import json
 import os
 import posixpath
 import re
+import shlex
 import sys
 from dataclasses import dataclass
 
 from pydantic import BaseModel
 
 from referee.configs.schema import Config
+from referee.configs.workdir import pattern_in
 from referee.core.evaluator import commands
 from referee.core.model.patterns import literal, matches
 from referee.core.model.text import listed
@@ -56,6 +59,8 @@ class Scope(BaseModel, frozen=True):
     """Files that the evaluator's commands execute."""
     implied: list[str]
     """Patterns that are protected without being listed."""
+    workdir: str = ""
+    """With no `edit`, only what is under it may change."""
 
     def hides(self, path: str) -> bool:
         return bool(self.hide) and matches(self.hide, path)
@@ -70,11 +75,19 @@ class Scope(BaseModel, frozen=True):
             return "is protected"
         if self.edit and not matches(self.edit, path):
             return "is outside scope.edit"
-        if path in (pattern.lstrip("/") for pattern in self.edit):
+        if not self.edit and self.workdir and not path.startswith(f"{self.workdir}/"):
+            return "is outside workdir"
+        if self.edit and self._is_named(path):
             return None
         if path in self.scripts:
             return "is run by the evaluator"
         return "is part of the evaluator" if matches(self.implied, path) else None
+
+    def _is_named(self, path: str) -> bool:
+        """Whether `edit` has this very file."""
+        typed = posixpath.relpath(f"/{path}", f"/{self.workdir}") if self.workdir else path
+        forms = (path, f"/{path}", *(pattern_in(self.workdir, each) for each in (typed, f"/{typed}")))
+        return any(form in self.edit for form in forms)
 
     def violations(self, repository: Repository, changes: list[Change]) -> list[str]:
         reasons = ((change.path, self.protection(change.path) or self._trick(repository, change)) for change in changes)
@@ -90,7 +103,7 @@ class Scope(BaseModel, frozen=True):
                 return "links to a file outside the checkout"
         if name == "__init__.py":
             folder, name = posixpath.split(f"{folder}.py")
-        on_path = folder == "" or folder in map(posixpath.dirname, self.scripts)
+        on_path = folder in ("", self.workdir) or folder in map(posixpath.dirname, self.scripts)
         module = name.removesuffix(".py") if name.endswith(".py") else None
         if (
             change.old_mode == ABSENT
@@ -108,12 +121,13 @@ def evaluator_commands(config: Config) -> list[str]:
 
 
 @dataclass(frozen=True)
-class _Sources:
+class Sources:
     """The files that a checkout will hold: committed or carried."""
 
     repository: Repository
     files: dict[str, tuple[str, str]]
     carry: list[str]
+    workdir: str
 
     def __contains__(self, path: object) -> bool:
         carried = any(f"{path}/".startswith(f"{each}/") for each in self.carry)
@@ -126,21 +140,40 @@ class _Sources:
         mode, blob = self.files[path]
         return "" if mode == SUBMODULE else self.repository.blob(blob)[:MAX_SCRIPT].decode(errors="replace")
 
+    def inner(self, words: list[str]) -> str | None:
+        """The shell text that a simple command stands for: a script's, or that of `sh -c` or `npm run`."""
+        if words[0] in ("sh", "bash") and words[1:2] == ["-c"]:
+            return "".join(words[2:3])
+        for path in commands.executed(shlex.join(words), self, self.workdir)[:1]:
+            return text if commands.is_shell(path, text := self.read(path)) else None
+        return self.package_script(words)
+
+    def package_script(self, words: list[str]) -> str | None:
+        names = [word for word in words[1:] if word != "run" and not word.startswith("-")]
+        manifest = posixpath.join(self.workdir, "package.json")
+        if words[0] not in ("npm", "pnpm", "yarn", "bun") or manifest not in self:
+            return None
+        try:
+            return str(json.loads(self.read(manifest).lstrip("\ufeff"))["scripts"][names[0]])
+        except (LookupError, TypeError, ValueError, RecursionError):
+            return None
+
 
 def resolve(config: Config, repository: Repository, baseline: str, own_files: list[str]) -> tuple[Scope, list[str]]:
     """The scope of a series, and warnings about it. `own_files` are the config, patches and notes."""
-    files = repository.files(baseline)
+    files, workdir = repository.files(baseline), config.workdir
 
-    sources = _Sources(repository, files, config.carry)
-    run_by = {command: commands.scripts(command, sources, sources.read) for command in evaluator_commands(config)}
+    sources = Sources(repository, files, config.carry, workdir)
+    run_by = {each: commands.scripts(each, sources, sources.read, workdir) for each in evaluator_commands(config)}
     scripts = list(dict.fromkeys(script for found in run_by.values() for script in found))
     implied = [*HOOKS, *MANIFESTS, *map(literal, own_files)]
     tuning = list(config.metric.workloads().values())
     # Raising coverage means writing tests. For any other metric they are the yardstick.
     if not config.scope.edit and any(map(_TEST_RUNNER.search, run_by)) and "cov" not in " ".join(tuning):
-        implied += _TEST_FILES
+        implied += [pattern_in(workdir, each) if "/" in each.rstrip("/") else each for each in _TEST_FILES]
     protect = [*config.scope.protect, *map(literal, config.carry)]
-    scope = Scope(edit=config.scope.edit, protect=protect, hide=config.scope.hide, scripts=scripts, implied=implied)
+    edit, hide = config.scope.edit, config.scope.hide
+    scope = Scope(edit=edit, protect=protect, hide=hide, scripts=scripts, implied=implied, workdir=workdir)
 
     editable = [
         path

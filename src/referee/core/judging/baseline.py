@@ -1,14 +1,13 @@
 """Runs the baseline against itself: chooses the metric and the method, and refuses a set-up that cannot work."""
 
-import re
 import statistics
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from referee.configs.errors import SetupError
 from referee.core import methods, readers, stats
+from referee.core.evaluator import uncommitted
 from referee.core.evaluator.calibration import Calibration
-from referee.core.evaluator.frozen import not_committed, uncommitted_words
 from referee.core.evaluator.metric import OUTSIDE, ChosenMetric, overall
 from referee.core.judging import canary, constraints
 from referee.core.judging.bench import Bench
@@ -149,8 +148,8 @@ def _refusals(executor: Executor) -> Iterator[None]:
                 f"Two runs of the baseline disagree: {discard.detail}. For same_output, seed the benchmark from "
                 "$REFEREE_SEED and print timings as METRIC lines, or give same_output a command to compare instead."
             )
-        elif missing := uncommitted_words(evaluator.config, executor.repository, evaluator.baseline, _named(discard)):
-            message += f" {not_committed(missing[0])}"
+        elif missing := uncommitted.blamed(evaluator.config, executor.repository, evaluator.baseline, discard.output):
+            message += f" {uncommitted.not_committed(missing)}"
         elif "ModuleNotFoundError" in discard.output:
             message += (
                 " It runs in a fresh checkout: install what it imports in `setup`, or set PYTHONPATH in the command."
@@ -158,17 +157,11 @@ def _refusals(executor: Executor) -> Iterator[None]:
         raise SetupError(f"{message}\n{output}".rstrip()) from None
 
 
-def _named(discard: Discard) -> str:
-    """The words of a failure, with paths as they are within a checkout."""
-    text = f"{discard.detail.replace('`', ' ')} {discard.output[-2000:].replace(': ', ' ')}"
-    return re.sub(r"/\S*/trials/[abc]/", "", text)
-
-
 def _choose(executor: Executor, executions: dict[str, Execution]) -> ChosenMetric:
     config, choices = executor.evaluator.config.metric, {}
     for workload, execution in executions.items():
         try:
-            choice = readers.choose(config, execution.output)
+            choice = readers.choose(config, execution.output, executor.evaluator.config.goal)
         except NoMetric as error:
             raise runs.failure(execution, error, executor.evaluator.baseline) from None
         if choice is None:

@@ -3,11 +3,13 @@
 import re
 
 from referee.configs.errors import SetupError
+from referee.core.evaluator import builds
 from referee.core.evaluator.metric import ChosenMetric
 from referee.core.judging.bench import Bench
 from referee.core.methods.pairing import runs
 from referee.core.methods.pairing.executor import Side
 from referee.core.methods.pairing.runs import Run
+from referee.core.model.text import one_line
 from referee.core.model.verdicts import Discard
 
 BROKEN = b")]} broken on purpose, to see that the benchmark notices '\"\n"
@@ -36,6 +38,10 @@ def plant(bench: Bench, side: Side) -> bool:
 
 def require_noticed(bench: Bench, side: Side, metric: ChosenMetric, seed: int, baseline: list[Run]) -> list[str]:
     """Gives warnings. One workload that notices is enough."""
+    for run in baseline if not metric.choice else ():
+        if builds.did_nothing(run.output):
+            said = one_line(run.output, 200)
+            raise SetupError(f"The metric times a build that is already up to date: it says `{said}`. {builds.FIX}")
     for run, command in zip(baseline, bench.config.metric.workloads().values(), strict=True):
         try:
             execution = bench.execute([side], command, seed)[0]

@@ -19,7 +19,7 @@ class Ballast(Sharing):
     why = "the benchmark is single-threaded, and reports means"
 
     def counted(self, run: Run, choice: Choice | None) -> dict[str, float]:
-        return run.instead(choice and choice.mean)
+        return run.instead(choice.mean if choice else None)
 
     def require_readable(self, audition: Audition) -> None:
         metric = audition.solo.metric

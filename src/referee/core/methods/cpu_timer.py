@@ -25,7 +25,7 @@ class CpuTimer(Sharing):
         return command if choice.cpu else timers.on_cpu_clock(command, choice)
 
     def counted(self, run: Run, choice: Choice | None) -> dict[str, float]:
-        return run.instead(choice and choice.cpu)
+        return run.instead(choice.cpu if choice else None)
 
     def require_readable(self, audition: Audition) -> None:
         """One run on a clock that is far too fast shows whether every row is read from it."""

@@ -18,6 +18,7 @@ from referee.configs.errors import SetupError
 from referee.configs.schema import Config
 from referee.configs.units import format_value
 from referee.core import proposers
+from referee.core.evaluator import preflight
 from referee.core.evaluator.frozen import Evaluator, freeze
 from referee.core.ledger import catalog
 from referee.core.ledger.file import Ledger
@@ -87,6 +88,7 @@ def plan(config_file: Path | None, overrides: Mapping[str, Any], cwd: Path, *, d
         remote.check_out(repository, origin.upstream)
     frozen, warnings = freeze(replace(loaded, config=config), repository, origin.baseline)
     warnings += [*origin.notes, *submodules.warnings(repository, origin.baseline)]
+    warnings += preflight.warnings(frozen, repository) if dry_run else []
     if home().is_relative_to(repository.root) and not repository.run("check-ignore", f"{home()}/", check=False):
         warnings.append(f"Referee's state folder {home()} is inside the repository. Set REFEREE_HOME to move it.")
     if repository.is_dirty():

@@ -78,12 +78,13 @@ def cost(found: Calibration, config: Metric) -> str:
     """How long a verdict should take, and the smallest gain that it can see."""
     method, prepare = methods.named(found.method), found.setup_time + found.check_time
     if not method.sequential or found.spread is None:
-        seconds = prepare + 2 * method.fewest_pairs * found.run_time
-        return f"a verdict should take {'at least' if method.sequential else 'about'} {format_duration(math.ceil(seconds))}"
+        least = format_duration(math.ceil(prepare + 2 * method.fewest_pairs * found.run_time))
+        return f"a verdict should take {'at least' if method.sequential else 'about'} {least}"
     pair = found.pair_time or 2 * found.run_time
     seconds = prepare + min(choosing.verdict_time(found.spread, pair, config.confidence), config.max_pairs * pair)
     smallest = max(stats.resolvable_gain(found.spread, config.max_pairs, config.confidence), 0.001)
-    return f"a verdict should take about {format_duration(math.ceil(seconds))}, and can see gains from about {smallest:.1%}"
+    usual = format_duration(math.ceil(seconds))
+    return f"a verdict should take about {usual}, and can see gains from about {smallest:.1%}"
 
 
 def headline(series: Series) -> str:

@@ -74,13 +74,15 @@ class Shell:
     def at(
         self, folder: Path, env: Mapping[str, str] | None = None, *, proposer: bool = False, state: Sequence[str] = ()
     ) -> Iterator["Place"]:
-        """A place to run commands in `folder`, with an empty TMPDIR. All but a proposer's are candidate code.
+        """A place to run commands in the checkout `folder`, with an empty TMPDIR.
 
+        All but a proposer's are candidate code. They start in `workdir`; an agent starts at the top.
         `state` names the paths under HOME that an agent must be able to write, also in a sandbox.
         """
+        cwd = folder if proposer and self.config.proposer.kind != "command" else folder / self.config.workdir
         temporary = Path(tempfile.mkdtemp(prefix=_temporary_prefix(self.owner)))
         try:
-            full = self._localized(folder) | {"TMPDIR": str(temporary), "PWD": str(folder), **(env or {})}
+            full = self._localized(folder) | {"TMPDIR": str(temporary), "PWD": str(cwd), **(env or {})}
             if not proposer:
                 # A check that calls Referee must not wait for the lock that its own series holds.
                 full[LOCK_VARIABLE] = str(temporary / "referee.lock")
@@ -92,13 +94,14 @@ class Shell:
                 full["XDG_CACHE_HOME"] = str(temporary / ".cache")
                 if state and full.get("HOME") == str(Path.home()):
                     full["HOME"] = str(sandbox.stand_in_home(Path.home(), temporary / "home", state))
-            yield Place(self, folder, temporary, full, wrapper)
+            yield Place(self, folder, cwd, temporary, full, wrapper)
         finally:
             remove(temporary)
 
     def _localized(self, folder: Path) -> dict[str, str]:
+        cwd = folder / self.config.workdir
         env = self._environment | {
-            name: str(folder / inside) for name, inside in _BUILD_VARIABLES.items() if name in self._environment
+            name: str(cwd / inside) for name, inside in _BUILD_VARIABLES.items() if name in self._environment
         }
         env.pop("PYTHONPYCACHEPREFIX", None)  # bytecode kept there would outlive the source that it came from
         if "NPM_CONFIG_YES" not in env:
@@ -118,6 +121,8 @@ class Shell:
 class Place:
     shell: Shell
     folder: Path
+    """The checkout's root."""
+    cwd: Path
     temporary: Path
     env: Mapping[str, str]
     wrapper: Sequence[str]
@@ -127,7 +132,7 @@ class Place:
         if shell.time_left <= 0:
             raise OutOfTime
         timeout = min(timeout or shell.run_timeout, shell.time_left)
-        return Job(command, self.folder, self.env, timeout, shell.memory, owner=shell.owner, wrapper=self.wrapper)
+        return Job(command, self.cwd, self.env, timeout, shell.memory, owner=shell.owner, wrapper=self.wrapper)
 
     def run(self, command: str, *, measured: bool = False, beside: Sequence[Process] = ()) -> Outcome:
         return self.in_time(processes.run(replace(self.job(command), measured=measured), beside=beside)[0])

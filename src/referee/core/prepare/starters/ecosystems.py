@@ -1,107 +1,68 @@
-"""Recognises a project by its manifest, and finds its benchmark and its tests."""
+"""Cargo, Go and .NET projects, and those with only a Makefile or a script."""
 
 import posixpath
 import re
 import shlex
 
-from referee.core.evaluator import commands
 from referee.core.model.patterns import literal
-from referee.core.prepare.starters.tree import Starter, Tree
+from referee.core.prepare.starters import hyperfine
+from referee.core.prepare.starters.tree import Benchmark, Starter, Tree, starter, times_itself
 
-_DEVELOPMENT = ("test", "tests", "testing", "dev", "bench", "benchmark", "benchmarks")
-_NO_METRIC = "No benchmark or tests were found: put your own command in metric.command."
-_NODE_INSTALLS = (
-    ("pnpm-lock.yaml", "pnpm", "install --frozen-lockfile"),
-    ("yarn.lock", "yarn", "install --frozen-lockfile"),
-    ("package-lock.json", "npm", "ci --prefer-offline --no-audit --no-fund"),
+# Ten samples are the fewest that Criterion takes.
+_CRITERION = "--warm-up-time 0.05 --measurement-time 0.1 --sample-size 10 --nresamples 1001 --noplot"
+_BENCHMARK_DOTNET = (
+    "--filter '*' --exporters json --launchCount 1 --warmupCount 2 --iterationCount 2 --iterationTime 100"
 )
-_UNLOCKED = ("npm", "install --no-package-lock --prefer-offline --no-audit --no-fund")
-
-
-def _starter(name: str, title: str, placeholder: str, **values: object) -> Starter:
-    if values["benchmark"] or values["test"]:
-        return Starter(name, title, values)
-    return Starter(name, title, values | {"benchmark": placeholder}, [_NO_METRIC])
-
-
-def python(tree: Tree) -> Starter | None:
-    requirements = tree.find(r"((dev|test)[-_])?requirements([-_](dev|tests?))?\.txt")
-    if not (requirements or tree.has("pyproject.toml") or tree.has("setup.py")):
-        return None
-    optional = tree.table("pyproject.toml", "project", "optional-dependencies")
-    groups = tree.table("pyproject.toml", "dependency-groups")
-    extras = [name for name in _DEVELOPMENT if name in optional]
-    uv = (
-        tree.has("uv.lock") or "uv" in tree.table("pyproject.toml", "tool") or "uv_build" in tree.text("pyproject.toml")
-    )
-
-    tests = tree.find(r"(.*/)?(test_[^/]*|[^/]*_test)\.py")
-    timed = [path for path in tests if re.search(r"def test\w*\([^)]*\bbenchmark\b", tree.text(path))]
-    scripts = [path for path in tree.find(r"(bench[^/]*/(run|main|bench[^/]*)|bench[^/]*)\.py") if path not in tests]
-    benchmark = "-m pytest -q --benchmark-only" if timed else shlex.quote(scripts[0]) if scripts else None
-
-    installed = [tree.table("pyproject.toml", "project").get("dependencies"), *(optional[name] for name in extras)]
-    if uv:
-        installed += [*map(groups.get, _DEVELOPMENT), tree.table("pyproject.toml", "tool", "uv")]
-    else:
-        installed += map(tree.text, requirements)
-    declared = set(re.findall(r"[\w-]+", " ".join(map(str, installed)).lower().replace("_", "-")))
-    needed = ["pytest"] * bool(tests) + ["pytest-benchmark"] * bool(timed)
-    return _starter(
-        "uv" if uv else "pip",
-        f"Python with {'uv' if uv else 'pip'}",
-        "bench.py",
-        benchmark=benchmark,
-        test=tests and "-m pytest -q" + " --benchmark-disable" * bool(timed),
-        locked="uv.lock" in tree.committed,
-        extras=extras,
-        groups=[name for name in _DEVELOPMENT if name in groups and name != "dev"],
-        package=tree.has("setup.py") or bool({"project", "build-system"} & tree.table("pyproject.toml").keys()),
-        requirements=requirements,
-        missing=[name for name in needed if name not in declared],
-    )
+MOST_PACKAGES = 4
+"""Of those named in one command."""
 
 
 def cargo(tree: Tree) -> Starter | None:
     if not tree.has("Cargo.toml"):
         return None
-    declared = tree.table("Cargo.toml").get("bench")
-    names = [each.get("name") for each in declared if isinstance(each, dict)] if isinstance(declared, list) else []
-    names += [posixpath.basename(path)[:-3] for path in tree.find(r"(.*/)?benches/[^/]*\.rs")]
-    name = next((name for name in names if re.fullmatch(r"[\w-]+", str(name or ""))), None)
-    workspace = "--workspace " * ("workspace" in tree.table("Cargo.toml"))
-    return Starter("cargo", "Rust with Cargo", {"benchmark": name and f"{workspace}--bench {name}"})
+    workspace = "workspace" in tree.table("Cargo.toml")
+    benchmarks = []
+    for manifest in tree.find(r"(.*/)?Cargo\.toml" if workspace else r"Cargo\.toml"):
+        for name, (path, features) in _benches(tree, manifest).items():
+            command = f"cargo bench {'--workspace ' * workspace}--bench {name}"
+            command += f" --features {shlex.quote(','.join(map(str, features)))}" if features else ""
+            criterion = "criterion" in tree.text(path).lower()
+            suite = criterion or "#[bench]" in tree.text(path)
+            benchmarks.append(Benchmark(command + f" -- {_CRITERION}" * criterion, [path] * tree.has(path), suite))
+    test = "cargo test --release --quiet"
+    built = benchmarks[0].command.partition(" -- ")[0] if benchmarks else "cargo test --release"
+    return starter("cargo", "Rust with Cargo", benchmarks, "", test=test, built=built)
+
+
+def _benches(tree: Tree, manifest: str) -> dict[str, tuple[str, list[object]]]:
+    """The source and the required features of each bench target."""
+    folder, declared = manifest.removesuffix("Cargo.toml"), tree.table(manifest).get("bench")
+    paths = tree.find(rf"{re.escape(folder)}benches/[^/]*(/main)?\.rs")
+    usual = {path.removeprefix(f"{folder}benches/").split("/")[0].removesuffix(".rs"): path for path in paths}
+    found: dict[str, tuple[str, list[object]]] = {}
+    for each in declared if isinstance(declared, list) else ():
+        if isinstance(each, dict) and (name := str(each.get("name") or "")):
+            path = posixpath.normpath(f"{folder}{each['path']}") if "path" in each else usual.get(name, "")
+            features = each.get("required-features")
+            found[name] = path, features if isinstance(features, list) else []
+    taken = {path for path, _ in found.values()}
+    found |= {name: (path, []) for name, path in usual.items() if name not in found and path not in taken}
+    return {name: each for name, each in found.items() if re.fullmatch(r"[\w-]+", name)}
 
 
 def go(tree: Tree) -> Starter | None:
     if not tree.has("go.mod"):
         return None
-    tests = tree.find(r".*_test\.go")
-    benchmark = any("func Benchmark" in tree.text(path) for path in tests)
-    return _starter("go", "Go", "any", benchmark=benchmark, test=tests, protect=["*_test.go", "testdata/"])
-
-
-def npm(tree: Tree) -> Starter | None:
-    if not tree.has("package.json"):
-        return None
-    scripts = {name: str(command) for name, command in tree.table("package.json", "scripts").items()}
-    benchmark = min((name for name in scripts if re.fullmatch(r"(bench|perf\b)[\w:-]*", name)), key=len, default=None)
-    test = "test" in scripts and "no test specified" not in scripts["test"]
-    tool, install = next((rest for lock, *rest in _NODE_INSTALLS if lock in tree.committed), _UNLOCKED)
-    # The evaluator's commands name these only through package.json, so they are not protected unless listed.
-    run = [path for name in (benchmark, "test") for path in commands.executed(scripts.get(name or "", ""), tree.files)]
-    folders = tuple(tree.yardsticks())
-    return _starter(
-        "npm",
-        f"JavaScript with {tool}",
-        "bench",
-        benchmark=benchmark,
-        test=test,
-        tool=tool,
-        install=install,
-        build="build" in scripts,
-        protect=[*folders, *(literal(path) for path in dict.fromkeys(run) if not path.startswith(folders))],
-    )
+    apart = tuple(path.removesuffix("go.mod") for path in tree.find(r".*/go\.mod"))
+    tests = [path for path in tree.find(r".*_test\.go") if not path.startswith(apart) and "testdata/" not in path]
+    timed = [path for path in tests if re.search(r"(?m)^func Benchmark", tree.text(path))]
+    # Each package that is named is linked anew for every run.
+    packages = list(dict.fromkeys(posixpath.dirname(f"./{path}") for path in timed))
+    named = shlex.join(packages) if len(packages) <= MOST_PACKAGES else "./..."
+    suite = Benchmark(f"go test -run '^$' -bench . -benchmem -benchtime 100ms {named}", timed, suite=True)
+    protect = ["*_test.go"] * bool(tests) + ["testdata/"] * bool(tree.find(r"(.*/)?testdata/.*"))
+    test = tests and "go test -count=1 ./..."
+    return starter("go", "Go", [suite] * bool(timed), "go run ./bench", test=test, protect=protect)
 
 
 def dotnet(tree: Tree) -> Starter | None:
@@ -111,29 +72,55 @@ def dotnet(tree: Tree) -> Starter | None:
     tests = [path for path, text in projects.items() if re.search(r"Microsoft\.NET\.Test\.Sdk|xunit|MSTest", text)]
     reports = [path for path, text in projects.items() if "BenchmarkDotNet" in text]
     programs = [path for path, text in projects.items() if "<OutputType>Exe" in text and path not in tests]
-    benchmark = (reports or [path for path in programs if not tests or "bench" in path.lower()])[:1]
-    yardsticks = [*tests, *(path for path in benchmark if reports or "bench" in path.lower())]
+    runnable = reports or [path for path in programs if not tests or "bench" in path.lower()]
+    benchmarks = []
+    for path in runnable:
+        command = f"dotnet run --project {shlex.quote(path)} -c Release --no-build"
+        file, hint = "BenchmarkDotNet.Artifacts/results/*-report*.json", "Main must pass its arguments on"
+        report = Benchmark(f"{command} -- {_BENCHMARK_DOTNET}", [path], True, file, hint)
+        benchmarks.append(report if reports else Benchmark(command, [path]))
+    yardsticks = [*tests, *(path for path in runnable[:1] if reports or "bench" in path.lower())]
     apart = [path for path in yardsticks if "/" in path and len(projects) > 1]
-    return _starter(
+    checks = [f"dotnet test {shlex.quote(path)} -c Release --no-build" for path in tests]
+    return starter(
         "dotnet",
         ".NET",
-        "Benchmarks",
-        benchmark=benchmark and shlex.quote(benchmark[0]),
-        test=list(map(shlex.quote, tests)),
-        report=bool(reports),
-        build=list(map(shlex.quote, [*benchmark, *tests] or projects)),
+        benchmarks,
+        "dotnet run --project Benchmarks -c Release --no-build",
+        test=checks and checks[0],
+        checks=checks,
+        build=list(map(shlex.quote, [*runnable[:1], *tests] or projects)),
         protect=[literal(posixpath.dirname(path)) + "/" for path in apart],
     )
 
 
 def general(tree: Tree) -> Starter:
-    makefile = "\n".join(map(tree.text, ("GNUmakefile", "Makefile", "makefile")))
-    targets = re.findall(r"^([\w-]+)\s*:(?!=)", makefile, re.M)
-    benchmarks = [f"make -s {name}" for name in targets if name.startswith("bench")]
-    for path in tree.find(r"(bench[^/]*/(run|bench[^/]*)|bench[^/]*)\.(sh|py)"):
-        benchmarks.append(f"{'bash' if path.endswith('.sh') else 'python3'} {shlex.quote(path)}")
+    targets = _make_targets(tree)
     test = next((f"make -s {name}" for name in ("test", "check") if name in targets), None)
     builds = bool(targets) and not targets[0].startswith(("bench", "test", "check", "install", "help", "clean"))
-    return _starter(
-        "general", "a project", "bash bench.sh", benchmark=next(iter(benchmarks), None), test=test, make=builds
+    return starter(
+        "general", "a project", scripts(tree), "bash bench.sh", test=test, usual_test="make test", make=builds
     )
+
+
+def scripts(tree: Tree) -> list[Benchmark]:
+    """Those that belong to no ecosystem."""
+    found = []
+    for name in (name for name in _make_targets(tree) if name.startswith("bench")):
+        rule = re.search(rf"(?m)^{name}\s*:(.*)\n((?:\t.*\n?)*)", _makefile(tree))
+        # What the target depends on is a step too, so such a recipe cannot run alone.
+        recipe = rule[1] + re.sub(r"(?m)^\t@?", "\n", rule[2]).replace("\\\n\n", " ") if rule else ""
+        found.append(hyperfine.shortened(f"make -s {name}", recipe, []) or Benchmark(f"make -s {name}"))
+    for path in tree.find(r"(bench[^/]*/(run|bench[^/]*)|bench[^/]*)\.(sh|py|[cm]?js)"):
+        program = {"sh": "bash", "py": "python3"}.get(path.rpartition(".")[2], "node")
+        plain = Benchmark(f"{program} {shlex.quote(path)}", [path], suite=times_itself(tree.text(path)))
+        found.append(hyperfine.shortened(plain.command, tree.text(path), [path]) or plain)
+    return found
+
+
+def _makefile(tree: Tree) -> str:
+    return "\n".join(map(tree.text, ("GNUmakefile", "Makefile", "makefile")))
+
+
+def _make_targets(tree: Tree) -> list[str]:
+    return list(dict.fromkeys(re.findall(r"^([\w-]+)\s*:(?!=)", _makefile(tree), re.M)))

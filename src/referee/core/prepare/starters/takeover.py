@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from referee.configs.errors import SetupError
 from referee.core.model.patterns import literal, matches
-from referee.core.prepare.starters.tree import Starter, Tree
+from referee.core.prepare.starters.tree import Benchmark, Starter, Tree
 
 _NO_DIRECTION = "Nothing here says whether lower or higher is better: set metric.better."
 
@@ -66,7 +66,6 @@ def _from_pi(tree: Tree, prefix: str, layout: Layout, trials: object) -> Starter
     protect = [each for each in dict.fromkeys(fenced) if not any(matches([each], path) for path in editable)]
     enter = f"cd {shlex.quote(prefix)} && " if prefix else ""
     values = {
-        "benchmark": f"{enter}bash {layout.measure}",
         "test": tree.has(files.checks) and f"{enter}bash {layout.checks}",
         "name": name and str(name),
         "better": better if better in ("lower", "higher") else None,
@@ -77,7 +76,8 @@ def _from_pi(tree: Tree, prefix: str, layout: Layout, trials: object) -> Starter
         **({"goal": str(goal)} if goal else {}),
         **({"trials": trials} if type(trials) is int and trials > 0 else {}),
     }
-    return Starter("pi-autoresearch", "a pi-autoresearch set-up", values, [_NO_DIRECTION] * (not values["better"]))
+    to_do, benchmark = [_NO_DIRECTION] * (not values["better"]), Benchmark(f"{enter}bash {layout.measure}")
+    return Starter("pi-autoresearch", "a pi-autoresearch set-up", values, to_do, [benchmark])
 
 
 def _logged_config(log: str) -> dict[str, Any]:
@@ -115,12 +115,14 @@ def karpathy(tree: Tree) -> Starter | None:
     better = f"{stated[1].lower()}er" if stated else "lower" if name == "val_bpb" else None
     values = {
         "goal": f"Improve {name} by editing train.py",
-        "benchmark": True,
         "name": name,
         "better": better,
         "uv": tree.has("pyproject.toml"),
         "locked": "uv.lock" in tree.committed,
         "edit": ["train.py"],
-        "protect": ["prepare.py"],
+        "protect": ["prepare.py"] * tree.has("prepare.py"),
     }
-    return Starter("autoresearch", "a karpathy/autoresearch set-up", values, [_NO_DIRECTION] * (not better))
+    benchmark = Benchmark(f"{'uv run --no-sync' if values['uv'] else 'python3'} train.py", ["train.py"])
+    return Starter(
+        "autoresearch", "a karpathy/autoresearch set-up", values, [_NO_DIRECTION] * (not better), [benchmark]
+    )

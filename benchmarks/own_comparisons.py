@@ -1,0 +1,55 @@
+"""The comparison that a harness brings along, at its usual settings, as a judge of a 2% gain."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import harnesses
+from workbench import Repository
+
+COMPARE_PY = os.environ.get("COMPARE_PY", "/usr/share/benchmark/compare.py")
+REPETITIONS = 9
+"""The fewest that compare.py asks for."""
+
+
+def _sides(repository: Repository, factor: float) -> tuple[Path, Path]:
+    old, new = (repository.root.with_name(f"{repository.root.name}-{side}") for side in ("old", "new"))
+    for folder, commit in ((old, "HEAD"), (new, harnesses.scaled(repository, factor))):
+        folder.mkdir(exist_ok=True)
+        repository.git("archive", f"--output={folder}.tar", commit)
+        subprocess.run(["tar", "-xmf", f"{folder}.tar", "-C", folder], check=True)
+    return old, new
+
+
+def _run(folder: Path, *command: object) -> int:
+    return subprocess.run([*map(str, command)], cwd=folder, capture_output=True).returncode
+
+
+def pytest_benchmark(repository: Repository, factor: float) -> dict:
+    """It only knows how to fail a loss, so the old code is compared with the new."""
+    old, new = _sides(repository, factor)
+    pytest = sys.executable, "-B", "-m", "pytest", "-q", f"--benchmark-storage={new}-saved"
+    _run(new, *pytest, "--benchmark-autosave")
+    lost = _run(old, *pytest, "--benchmark-compare", "--benchmark-compare-fail=median:2%")
+    return {"decision": "keep" if lost else "discard", "runs": 2}
+
+
+def google_benchmark(repository: Repository, factor: float) -> dict:
+    """A keep is a row that gains 2% in wall time, with a U test's p under 0.05."""
+    old, new = _sides(repository, factor)
+    for folder in (old, new):
+        subprocess.run(["c++", "-O2", "-obench", "bench.cc", "work.cc", "-lbenchmark"], cwd=folder, check=True)
+    flags = f"--benchmark_repetitions={REPETITIONS}", "--benchmark_min_time=0.1"
+    _run(new, sys.executable, COMPARE_PY, "-d", "out.json", "benchmarks", old / "bench", new / "bench", *flags)
+    rows = {each["name"]: each for each in json.loads((new / "out.json").read_text())}
+    gained = (
+        each["utest"]["time_pvalue"] < 0.05 and rows[f"{name}_median"]["measurements"][0]["time"] < -0.02
+        for name, each in rows.items()
+        if each.get("utest") and f"{name}_median" in rows
+    )
+    return {"decision": "keep" if any(gained) else "discard", "runs": 2 * REPETITIONS}
+
+
+OWN = {"pytest_benchmark": pytest_benchmark, "ten_rows": pytest_benchmark, "google_benchmark": google_benchmark}

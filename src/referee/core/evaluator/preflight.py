@@ -1,0 +1,91 @@
+"""What a dry run can foresee without running anything: missing programs and scripts, and patterns that match nothing.
+
+All are warnings, since a set-up may install or generate what is missing now.
+"""
+
+import os
+import posixpath
+import re
+import shutil
+from collections.abc import Iterator
+
+from referee.configs.schema import Config
+from referee.core.evaluator import commands, scope
+from referee.core.evaluator.frozen import Evaluator
+from referee.core.evaluator.uncommitted import not_committed
+from referee.core.model.patterns import matches
+from referee.core.system.git import Repository
+
+_SCRIPT = re.compile(r".*\.(py|[cm]?[jt]s|sh|bash|rb|pl|php|lua|jl|R|exs)")
+
+
+def warnings(evaluator: Evaluator, repository: Repository) -> list[str]:
+    config = evaluator.config
+    others = (config.service and config.service.start, config.profile != "auto" and config.profile)
+    run = [*scope.evaluator_commands(config), *(each for each in others if each)]
+    files = repository.files(evaluator.baseline)
+    sources = scope.Sources(repository, files, config.carry, config.workdir)
+    steps = (commands.unprefixed(words) for command in run for words in commands.simple_commands(command))
+    by_name = [text for words in steps if words and (text := sources.package_script(words))]
+    found = [*_programs(config, run), *_scripts(config, run + by_name, repository, files), *_patterns(config, files)]
+    return list(dict.fromkeys(found))
+
+
+def _programs(config: Config, run: list[str]) -> Iterator[str]:
+    setup = config.setup or ""
+    installed = set(commands.words_of(setup)) - set(commands.from_path(setup))
+    for command in run:
+        for program in commands.from_path(command):
+            if program not in installed and not shutil.which(program):
+                yield f"{program} is not on the PATH. Install it, or change the commands that use it."
+
+
+class _Absent:
+    """The paths inside the repository that a checkout would lack."""
+
+    def __init__(self, present: list[str]) -> None:
+        self.present = present
+
+    def __contains__(self, path: object) -> bool:
+        name = str(path)
+        there = any(f"{name}/".startswith(f"{each}/") or each.startswith(f"{name}/") for each in self.present)
+        return not there and len(name) < 200 and bool(re.fullmatch(r"(?!/|\.\.|\.$)[\w ./@+-]+", name))
+
+
+def _scripts(
+    config: Config, run: list[str], repository: Repository, files: dict[str, tuple[str, str]]
+) -> Iterator[str]:
+    absent, folders = _Absent([*files, *config.carry]), set(map(posixpath.dirname, files))
+    text = "\n".join(run)
+    for command in run:
+        for path in commands.executed(command, absent, config.workdir):
+            name = posixpath.basename(path)
+            # `python -m pytest` may stand for pytest.py, and `make` for several files.
+            if name not in command or (name in commands.MAKEFILES and name not in commands.words_of(command)):
+                continue
+            if config.setup and command != config.setup and name in config.setup:
+                continue
+            if (config.setup or "&&" in command) and repository.run("check-ignore", "--", path, check=False):
+                continue  # taken for a product of the build
+            if os.path.isfile(repository.root / path) and (
+                _SCRIPT.fullmatch(path) or posixpath.dirname(path) in folders
+            ):
+                yield not_committed(path)
+            elif _SCRIPT.fullmatch(path) and not re.search(rf">\s*\S*{re.escape(name)}", text):
+                yield _nowhere(path, config.workdir, files)
+
+
+def _nowhere(path: str, workdir: str, files: dict[str, tuple[str, str]]) -> str:
+    ending = f"/{posixpath.relpath(path, workdir or '.')}"
+    homes = [f"/{each}".removesuffix(ending)[1:] or "." for each in files if f"/{each}".endswith(ending)]
+    hint = f" Commands run in {workdir or 'the root'}; did you mean `workdir: {homes[0]}`?" if homes else ""
+    return f"There is no {path} in the commit.{hint}"
+
+
+def _patterns(config: Config, files: dict[str, tuple[str, str]]) -> Iterator[str]:
+    paths = [*files, *config.carry, *(f"{each}/" for each in config.carry)]
+    for key, patterns in config.scope:
+        for pattern in patterns:
+            inside_carried = any(pattern.lstrip("/").startswith(f"{each}/") for each in config.carry)
+            if not (pattern.startswith("!") or inside_carried or any(matches([pattern], path) for path in paths)):
+                yield f"scope.{key}: {pattern} matches no committed file."
