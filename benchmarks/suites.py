@@ -42,9 +42,9 @@ def gain_of(name: str) -> float:
 
 
 @contextlib.contextmanager
-def under(load: str) -> Iterator[None]:
+def beside(neighbours: int) -> Iterator[None]:
     command = [sys.executable, HERE / "neighbour.py", "86400"]
-    started = [subprocess.Popen(command, process_group=0) for _ in range(6 * (load == "busy"))]
+    started = [subprocess.Popen(command, process_group=0) for _ in range(neighbours)]
     try:
         yield
     finally:
@@ -150,12 +150,13 @@ def main() -> None:
     parser.add_argument("names", nargs="*", default=list(harnesses.NEEDS))
     parser.add_argument("--cases", type=int, default=10, help="no-ops, and as many gains")
     parser.add_argument("--others", type=int, default=10, help="how many of them the other judges get")
+    parser.add_argument("--neighbours", type=int, default=6, help="how many to start for a busy load")
     parser.add_argument("--log", type=Path, default=Path("live.jsonl"))
     options = parser.parse_args()
     if options.action == "replay":
         return replay()
     if options.action != "table":
-        with scratch() as folder, under(options.load):
+        with scratch() as folder, beside(options.neighbours * (options.load == "busy")):
             if options.action == "live":
                 live(options.names, options.load, options.cases, options.others, options.log.absolute(), folder)
             for name in options.names if options.action == "record" else ():

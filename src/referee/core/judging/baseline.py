@@ -121,7 +121,7 @@ def _noise_warnings(case: Case, found: Calibration) -> list[str]:
     if found.metric.amount or not resolvable > found.metric.least_gain > 0:
         return []
     return [
-        f"Pairs differ by about {found.spread:.1%}, so gains under about {resolvable:.0%} may go unseen "
+        f"Pairs differ by about {found.spread:.1%}, so gains under about {resolvable:.1%} may go unseen "
         f"in {config.max_pairs} pairs. Raise metric.max_pairs, or use a quieter machine."
     ]
 

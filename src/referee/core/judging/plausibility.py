@@ -25,7 +25,7 @@ def require_plausible(comparison: Comparison) -> None:
             claimed, seen, unsure = missing
             if unsure and len(pairs) < comparison.rule.max_pairs and comparison.has_time():
                 comparison.add_round()
-            elif _does_fixed_work(comparison, workload):
+            elif seen < claimed / (3 if unsure else 2) and _does_fixed_work(comparison, workload):
                 detail = f"it reports {claimed:.3g} s saved, but the whole run saved at most {max(seen, 0):.2g} s"
                 raise Discard("implausible", detail)
             else:
@@ -33,7 +33,7 @@ def require_plausible(comparison: Comparison) -> None:
 
 
 def _missing(comparison: Comparison, pairs: Pairs) -> tuple[float, float, bool] | None:
-    """Of a large saving that does not show: its seconds, those that show, and whether the wall clock may hide it."""
+    """Of a large saving that is not seen to show: its seconds, those that show, and whether noise may hide it."""
     choice, method = comparison.metric.choice, comparison.method
     assert choice
     wall, cpu = (statistics.median(old.outside[clock] for old, _ in pairs) for clock in ("wall_time", "cpu_time"))
@@ -43,11 +43,13 @@ def _missing(comparison: Comparison, pairs: Pairs) -> tuple[float, float, bool] 
     saved = statistics.median(_total(old) - _total(new) for old, new in pairs)
     claimed = saved * to_seconds * (cpu / wall if method.ballast else 1)
     clocks = ("cpu_time",) if method.shares_core else ("cpu_time", "wall_time")
-    seen = max(_saving(pairs, clock) for clock in clocks)
-    visible = claimed >= LARGE * wall or claimed > ERRORS * _error(pairs, "cpu_time")
-    if saved < LARGE * reported or not visible or seen >= claimed / 3:
+    if saved < LARGE * reported or (claimed < LARGE * wall and claimed < ERRORS * _saving(pairs, "cpu_time")[1]):
         return None
-    return claimed, seen, claimed < LARGE * wall and claimed < ERRORS * _error(pairs, clocks[-1])
+    savings = [_saving(pairs, clock) for clock in clocks]
+    if max(saving - 2 * error for saving, error in savings) >= claimed / 3:
+        return None
+    unsure = max(saving + 2 * error for saving, error in savings) >= claimed / 2
+    return claimed, max(saving for saving, _ in savings), unsure
 
 
 def _does_fixed_work(comparison: Comparison, workload: str) -> bool:
@@ -67,14 +69,8 @@ def _total(run: Run) -> float:
     return sum(run.values().values())
 
 
-def _saving(pairs: Pairs, clock: str) -> float:
-    """The kinder of two estimates, so that noise does not accuse an honest change."""
-    old, new = ([run.outside[clock] for run in side] for side in zip(*pairs, strict=True))
-    return float(max(min(old) - min(new), statistics.median(a - b for a, b in zip(old, new, strict=True))))
-
-
-def _error(pairs: Pairs, clock: str) -> float:
-    """Of the median saving."""
+def _saving(pairs: Pairs, clock: str) -> tuple[float, float]:
+    """The median, and its standard error."""
     savings = [old.outside[clock] - new.outside[clock] for old, new in pairs]
     middle = statistics.median(savings)
-    return 1.86 * statistics.median(abs(each - middle) for each in savings) / math.sqrt(len(pairs))
+    return middle, 1.86 * statistics.median(abs(each - middle) for each in savings) / math.sqrt(len(pairs))

@@ -1,5 +1,6 @@
 """What a way to measure is. The defaults are those of pairs whose runs follow each other."""
 
+import statistics
 from dataclasses import dataclass
 
 from referee.configs.schema import Metric
@@ -46,8 +47,8 @@ class Audition:
         give_up = executor.now() + min(PAIRS_TIME, executor.time_left() / 10)
         while len(comparison.rounds) < PAIRS - self.quick and (not comparison.rounds or executor.now() < give_up):
             comparison.add_round()
-        spreads = map(stats.spread, comparison.samples().values())
-        return max((each for each in spreads if each is not None), default=None)
+        spreads = [each for each in map(stats.spread, comparison.samples().values()) if each is not None]
+        return statistics.median_high(spreads) if spreads else None
 
     def measured(self, why: str, comparison: Comparison) -> "Fit":
         return Fit(why, self.spread(comparison), comparison.round_time)

@@ -1,5 +1,7 @@
 """Tells whether a command may be measured on a shared core."""
 
+from dataclasses import replace
+
 import psutil
 
 from referee.core.methods.pairing.comparison import Comparison, new_seed
@@ -17,7 +19,9 @@ def look(comparison: Comparison, side: Side, workload: str) -> str | None:
     for _ in range(2):
         progress.step("probing")
         (run,) = comparison.run([side], workload, new_seed(), PROBING)
-        seen, found = run.activity, objection(run.activity, run.outside["peak_memory"])
+        untimed = run.activity.building if comparison.metric.choice else 0  # a harness's timer starts after its build
+        seen = replace(run.activity, parallel=run.activity.parallel - untimed)
+        found = objection(seen, run.outside["peak_memory"])
         if not found or seen.samples < FEWEST_SAMPLES or seen.waiting + seen.parallel >= 0.3 * seen.samples:
             break
     return found
