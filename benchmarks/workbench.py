@@ -17,7 +17,7 @@ REFEREE = [sys.executable, "-P", "-m", "referee.cli"]
 class Repository:
     def __init__(self, root: Path) -> None:
         self.root = root
-        root.mkdir()
+        root.mkdir(exist_ok=True)
         self.git("init", "--quiet")
 
     def git(self, *args: str) -> str:
@@ -37,6 +37,16 @@ class Repository:
         if done.returncode > 1 or not done.stdout:
             raise RuntimeError(done.stderr)
         return json.loads(done.stdout)
+
+
+def published(release: str, folder: Path) -> Repository:
+    """A repository that holds the source distribution of `name==version`."""
+    download = ["pip", "download", "--quiet", "--no-deps", "--no-binary", release.partition("==")[0], "--dest", folder]
+    subprocess.run([sys.executable, "-m", *download, release], check=True, capture_output=True)
+    root = folder / release.replace("==", "-")
+    subprocess.run(["tar", "-xf", f"{root}.tar.gz", "-C", folder, "--no-same-owner"], check=True)
+    (repository := Repository(root)).commit({})
+    return repository
 
 
 @contextmanager

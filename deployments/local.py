@@ -5,13 +5,16 @@ import signal
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from referee.core.ledger.folder import holding
 from referee.core.ledger.series import Series
 from referee.core.operations.ending import require_finished
 from referee.core.system import progress
 from referee.deployments.server import connected
+
+if TYPE_CHECKING:
+    from referee.core.prepare.job import Job
 
 CANCEL_POLL = 5.0
 
@@ -30,6 +33,13 @@ def verify(series: Series, *, verbose: bool = False) -> None:
         from referee.flows.verify import verify
 
         _call(verify, f"verify-{series.id}", series)
+
+
+def prepare(job: "Job", attempts: int) -> dict[str, Any]:
+    with connected(verbose=False):
+        from referee.flows.prepare import prepare
+
+        return prepare.with_options(flow_run_name=f"prepare-{job.folder.name}")(job, attempts)
 
 
 def _call(flow: Any, name: str, series: Series, **parameters: object) -> None:

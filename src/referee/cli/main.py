@@ -12,7 +12,7 @@ from importlib.metadata import version
 
 from cyclopts import App, CycloptsError, Parameter
 
-from referee.cli import clean, compare, demo, init, read, run, serve, show, stop
+from referee.cli import clean, compare, demo, init, prepare, read, run, serve, show, stop
 from referee.configs.errors import SetupError
 
 app = App(
@@ -24,6 +24,7 @@ app = App(
 )
 COMMANDS: tuple[Callable[..., int], ...] = (
     init.init,
+    prepare.prepare,
     run.run,
     show.show,
     run.verify,

@@ -34,6 +34,7 @@ def described(evaluator: Evaluator, branch: str) -> Rows:
                 [
                     *config.checks,
                     *["same output"] * bool(config.same_output),
+                    *["same behaviour"] * bool(config.same_behaviour),
                     *(each.text for each in config.constraints),
                 ]
             ),

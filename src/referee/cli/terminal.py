@@ -5,7 +5,7 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from rich.console import Console
 from rich.padding import Padding
@@ -22,7 +22,7 @@ from referee.core.ledger.records import Baseline, Record, Stopped, Trial, Verifi
 from referee.core.ledger.series import Series
 from referee.core.model.text import one_line, plain
 from referee.core.model.values import Verdict
-from referee.core.report import words
+from referee.core.report import guarding, words
 from referee.core.search.budget import Budget
 from referee.core.system import progress
 
@@ -177,6 +177,8 @@ class Terminal(progress.Listener):
         ):
             if found:
                 self._row("", f"{label}: {words.evidence(found, metric)}")
+        if verification.status == "confirmed" and (lines := guarding.found(verification.behaviour)):
+            self._row("behaviour", "\n".join(lines))
 
     def dry_run(self, intended: "Plan") -> None:
         rows = plan.described(intended.evaluator, intended.branch) + plan.intended(intended.evaluator.config)
@@ -227,6 +229,14 @@ class Terminal(progress.Listener):
     def replay(self, series: Series) -> None:
         self.begin(series)
         self.end(series)
+
+    def prepared(self, result: dict[str, Any]) -> None:
+        if hottest := [f"{share:4.0%}  {one_line(name)}" for name, share in result["hottest"].items()]:
+            self._row("time in", "\n".join(hottest))
+        for test in result["proof"]:
+            self._row("proved" if test["passed"] else "FAILED", test["detail"], "green" if test["passed"] else "red")
+        if self.json:
+            print_json(result)
 
     def compared(self, compared: "Compared", max_regression: str | None) -> None:
         verdict, metric, kept = compared.verdict, compared.calibration.metric, compared.verdict.decision == "keep"

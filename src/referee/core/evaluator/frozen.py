@@ -20,7 +20,7 @@ from referee.core.workspace import carry
 from referee.core.workspace.checkout import Source
 
 EVALUATOR_KEYS = {"setup", "carry", "scope", "metric", "service", "same_output", "checks", "constraints", "ties"}
-EVALUATOR_KEYS |= {"workdir"}
+EVALUATOR_KEYS |= {"workdir", "same_behaviour"}
 # Tools that build as part of running. What they build there may stay from one run to the next.
 _BUILD_FOLDERS = {
     "cargo": ("target/",),

@@ -116,8 +116,9 @@ class Scope(BaseModel, frozen=True):
 
 def evaluator_commands(config: Config) -> list[str]:
     others = (config.setup, config.same_output, config.service and config.service.ready)
+    compared = config.same_behaviour and config.same_behaviour.command  # `record` runs only on the baseline
     metrics = (*config.metric.workloads().values(), *config.metric.workloads(held_out=True).values())
-    return [*metrics, *config.checks, *(each for each in others if isinstance(each, str))]
+    return [*metrics, *config.checks, *(each for each in (*others, compared) if isinstance(each, str))]
 
 
 @dataclass(frozen=True)

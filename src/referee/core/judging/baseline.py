@@ -9,7 +9,7 @@ from referee.core import methods, readers, stats
 from referee.core.evaluator import uncommitted
 from referee.core.evaluator.calibration import Calibration
 from referee.core.evaluator.metric import OUTSIDE, ChosenMetric, overall
-from referee.core.judging import canary, constraints
+from referee.core.judging import behaviour, canary, constraints
 from referee.core.judging.bench import Bench
 from referee.core.judging.case import Case, Judgment
 from referee.core.methods import solo
@@ -28,7 +28,7 @@ def calibrate(case: Case, executor: Executor) -> Judgment:
     """For a gate, the baseline may fail its checks and constraints."""
     config, commit, strict = case.evaluator.config, case.reference, case.margin is None
     bench = executor if isinstance(executor, Bench) else None  # only real checkouts can be broken, or built twice
-    with _refusals(executor):
+    with refusals(executor):
         first = executor.side(commit)
         second = executor.side(commit, first)
         planted = bench and canary.plant(bench, second)
@@ -58,6 +58,7 @@ def calibrate(case: Case, executor: Executor) -> Judgment:
             bench.checkouts[second.slot].wipe()
             if run_time < PAIRS_TIME:
                 canary.require_own_imports(bench, first, seed)
+            warnings += behaviour.corpus_of(bench, first).warnings if config.same_behaviour and strict else []
             sets_up_once = not bench.can_set_up_again(first)
 
         meter = Meter(executor, metric, bool(config.same_output) and strict)
@@ -127,7 +128,7 @@ def _noise_warnings(case: Case, found: Calibration) -> list[str]:
 
 
 @contextmanager
-def _refusals(executor: Executor) -> Iterator[None]:
+def refusals(executor: Executor) -> Iterator[None]:
     """What would discard a candidate is, in the baseline, a broken set-up."""
     try:
         yield

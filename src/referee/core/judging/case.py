@@ -48,6 +48,8 @@ class Case(Value):
     held_out: bool = False
     seed: int | None = None
     """For blame: the seed of every pair."""
+    witnesses: list[str] = []
+    """For same_behaviour: the inputs that have told two versions apart."""
     quick: bool = False
     """For a baseline: take the fewest pairs that tell anything of the noise."""
 

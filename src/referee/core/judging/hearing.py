@@ -7,6 +7,7 @@ from referee.core import methods
 from referee.core.judging.case import Case
 from referee.core.methods.pairing.comparison import Comparison, Meter
 from referee.core.methods.pairing.executor import Executor, Side
+from referee.core.model.behaviour import Guarded
 from referee.core.stats import Finding
 
 
@@ -22,6 +23,7 @@ class Hearing:
         self.detail = ""
         """In the place of the finding's own words."""
         self.checks: Literal["passed", "failed"] | None = None
+        self.behaviour: Guarded | None = None
         self.seed: int | None = None
         self.target_met: bool | None = None
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from referee.core import methods
-from referee.core.judging import baseline, confirming, steps
+from referee.core.judging import baseline, behaviour, confirming, steps
 from referee.core.judging.bench import Bench
 from referee.core.judging.case import Case, Judgment, Purpose, Site
 from referee.core.judging.hearing import Hearing
@@ -18,12 +18,19 @@ from referee.core.model.verdicts import Discard
 from referee.core.system.clock import Clock, OutOfTime, host_lock
 
 STEPS: dict[Purpose, tuple[Callable[[Hearing], None], ...]] = {
-    "trial": (steps.scope, steps.checks, steps.measure, steps.limits),
+    "trial": (steps.scope, steps.checks, behaviour.same_behaviour, steps.measure, steps.limits),
     "gate": (steps.changed, steps.checks, steps.gate, steps.limits),
     "prune": (confirming.weigh,),
-    "tuning": (steps.scope, steps.checks, confirming.confirm, confirming.apart),
+    "tuning": (
+        steps.scope,
+        steps.checks,
+        behaviour.same_behaviour,
+        behaviour.unexecuted,
+        confirming.confirm,
+        confirming.apart,
+    ),
     "held_out": (confirming.confirm, confirming.apart),
-    "blame": (steps.checks, confirming.blame),
+    "blame": (steps.checks, behaviour.same_behaviour, confirming.blame),
     "target": (confirming.target,),
 }
 _REASONS = {"within": "tie", "exceeded": "worse", "confirmed": "gain", "rejected": "worse", "undecided": "inconclusive"}
@@ -71,6 +78,7 @@ def _judgment(hearing: Hearing, passed: list[str], discard: Discard | None, *, u
         **found,
         decision="keep" if holds else "discard",
         checks=hearing.checks,
+        behaviour=hearing.behaviour,
         lines_added=added,
         lines_removed=removed,
         summary=comparison.summary(methods.named(hearing.calibration.method)) if comparison else None,

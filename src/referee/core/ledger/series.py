@@ -207,6 +207,13 @@ class Series:
             return "The target was required, and was not shown to be met."
         return None
 
+    @property
+    def witnesses(self) -> list[str]:
+        """The inputs that have told two versions apart."""
+        found = [trial.behaviour for trial in self.trials]
+        found += [each.behaviour for last in self.verifications for each in last.attempts or [last]]
+        return list(dict.fromkeys(call for each in found if each for call in each.witnesses))
+
     def to_json(self) -> dict[str, Any]:
         metric = self.baseline.metric if self.baseline else None
         trials = [

@@ -5,6 +5,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
+from referee.core.model.behaviour import Guarded
 from referee.core.model.verdicts import DiscardReason, KeepReason
 
 StopReason = Literal[
@@ -102,6 +103,7 @@ class Verdict(Evidence):
     lines_added: int = 0
     lines_removed: int = 0
     summary: Summary | None = None
+    behaviour: Guarded | None = None
 
 
 class Attempt(Value):
@@ -117,6 +119,7 @@ class Attempt(Value):
     finished: list[str] = []
     """The steps that passed."""
     output: str = ""
+    behaviour: Guarded | None = None
 
 
 class Contribution(Value):

@@ -93,7 +93,7 @@ def plan(config_file: Path | None, overrides: Mapping[str, Any], cwd: Path, *, d
         warnings.append(f"Referee's state folder {home()} is inside the repository. Set REFEREE_HOME to move it.")
     if repository.is_dirty():
         warnings.append(f"There are uncommitted changes. The series starts from {frozen.baseline[:10]}, without them.")
-    if not (config.checks or config.same_output):
+    if not (config.checks or config.same_output or config.same_behaviour):
         warnings.append("There are no checks and no same_output, so only the metric guards behaviour.")
     stamp = datetime.now().strftime("%Y%m%d-%H%M%S")
     branch = config.branch or f"autoresearch/{stamp}"

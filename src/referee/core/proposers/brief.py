@@ -96,6 +96,7 @@ def _rules(series: Series, held_out: HeldOut) -> str:
         *(f"Must exit 0: {check}" for check in config.checks),
         *(f"Constraint: {constraint.text}" for constraint in config.constraints),
         *(["The output must stay exactly the same, metric lines aside."] if config.same_output else []),
+        *(["Behaviour must stay the same, on edge inputs too: it is compared."] if config.same_behaviour else []),
         *(["A change that removes code and loses nothing is kept too."] if config.ties == "simpler" else []),
     ]
     return "\n".join(f"- {line}" for line in lines)

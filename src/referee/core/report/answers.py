@@ -1,8 +1,8 @@
 """A report's opening: should I merge this, how much better is it, how sure is that, and what does it cost?"""
 
 from referee.core.ledger.folder import is_live
-from referee.core.model.text import counted
-from referee.core.report import words
+from referee.core.model.text import counted, listed
+from referee.core.report import guarding, words
 from referee.core.report.document import Answer, Tone
 from referee.core.report.subject import Subject, lines
 
@@ -14,7 +14,22 @@ def answers(subject: Subject) -> list[Answer]:
     found = [Answer("Should I merge this?", *_merge(subject)), Answer("How much better is it?", *_better(subject))]
     if subject.series.gains:
         found += [Answer("How sure is that?", *_sure(subject)), Answer("What does it cost?", *_cost(subject))]
+        found.append(Answer("How well was behaviour guarded?", *_guarded(subject)))
     return found
+
+
+def _guarded(subject: Subject) -> tuple[str, str, Tone]:
+    series, config = subject.series, subject.config
+    levels = {"Compared on many inputs": config.same_behaviour, "Output compared": config.same_output}
+    short = next(
+        (text for text, applies in levels.items() if applies), "Checks only" if config.checks else "Not at all"
+    )
+    guards = guarding.guards(series)
+    lines = [f"By {listed(guards)}." if guards else "Nothing but the metric guards it."]
+    lines += guarding.found(subject.verification.behaviour if subject.verification else None) + guarding.slipped(series)
+    if config.same_behaviour:
+        lines.append("Settings and code paths that no compared input reaches are not covered.")
+    return short, " ".join(lines), "warn" if guarding.doubts(series) or guarding.slipped(series) else "plain"
 
 
 def _merge(subject: Subject) -> tuple[str, str, Tone]:
@@ -25,7 +40,7 @@ def _merge(subject: Subject) -> tuple[str, str, Tone]:
     if subject.improved:
         doubts = {
             "no held-out workload was measured": not config.metric.held_out,
-            "no check guards its behaviour": not (config.checks or config.same_output),
+            **dict.fromkeys(guarding.doubts(series), True),
             "an earlier verification did not confirm it": bool(_unconfirmed(subject)),
         }
         if cautions := [text for text, applies in doubts.items() if applies]:

@@ -1,7 +1,7 @@
 """The sections on what a series leaves unsettled."""
 
 from referee.core.model.text import counted, listed
-from referee.core.report import answers, change, words
+from referee.core.report import answers, change, guarding, words
 from referee.core.report.document import Bullets, Section
 from referee.core.report.subject import LABELS, Subject
 
@@ -26,8 +26,7 @@ def limits(subject: Subject) -> Section:
     if series.gains:
         held_out = "That it gains on inputs other than the tuning and the held-out workloads."
         found.append(held_out if config.metric.held_out else f"That it gains on other inputs. {words.NO_HELD_OUT}")
-        guards = [counted(len(config.checks), "check")] * bool(config.checks)
-        guards += ["the comparison of outputs"] * bool(config.same_output)
+        guards = guarding.guards(series)
         tested = f"It is held only to {' and '.join(guards)}." if guards else "Nothing but the metric guards it."
         found.append(f"That its behaviour is the same in every case. {tested}")
     drawn = [

@@ -74,6 +74,7 @@ def conditions(subject: Subject) -> Section:
         ("Setup", Code(config.setup) if config.setup else "none"),
         ("Checks", _codes(config.checks)),
         ("Output", Code(config.same_output) if isinstance(config.same_output, str) else same[config.same_output]),
+        ("Behaviour", _codes(config.same_behaviour.commands) if config.same_behaviour else "not compared"),
         ("Constraints", _codes([each.text for each in config.constraints])),
         ("Editable", _codes(config.scope.edit) if config.scope.edit else "everything that is not protected"),
         ("Proposer", (f"{kind} ", Code(getattr(config.proposer, kind))) if kind else "none"),

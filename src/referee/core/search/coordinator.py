@@ -190,6 +190,7 @@ class Coordinator:
             seconds=self._trial_seconds(),
             method=series.method.name,
             anchor=series.last_gain,
+            witnesses=series.witnesses,
             recorded={workload: [value] for workload, value in summary.values.items()} if summary else {},
         )
 

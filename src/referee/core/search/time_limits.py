@@ -10,6 +10,8 @@ from referee.core.evaluator.calibration import Calibration
 from referee.core.model.values import Limits
 
 SLACK = 30.0
+BEHAVIOUR = 5.0
+"""What same_behaviour adds to a trial."""
 UNLIMITED_TRIALS = 1000
 """How many trials a derived `time` makes room for when their number is unlimited."""
 
@@ -18,7 +20,7 @@ def derive(config: Config, found: Calibration, elapsed: float) -> Limits:
     """Refuses limits that leave room for no trial."""
     budget, pair = config.budget, 2 * found.run_time
     groups = 2 if config.metric.held_out else 1
-    prepare = found.setup_time + found.check_time
+    prepare = found.setup_time + found.check_time + BEHAVIOUR * bool(config.same_behaviour)
 
     method = methods.named(found.method)
     fewest, most = method.fewest_pairs, method.trial_pairs(config.metric)

@@ -118,6 +118,7 @@ def _attempt(verifier: Verifier, commit: str) -> _Tried:
     finished += ["constraints"] * all("confirm" in step.passed and step.status != "rejected" for step in steps.values())
     found: dict[str, Any] = {name: step.evidence for name, step in steps.items()} | {
         "status": status,
+        "behaviour": tuning.verdict and tuning.verdict.behaviour,
         "reason": plain("; ".join(_reason(name, steps[name]) for name in named)),
         "finished": finished + by_status["confirmed"],
         "output": "".join(verdict.output for name in named if (verdict := steps[name].verdict))[-3000:],

@@ -24,6 +24,7 @@ class Verifier:
         # A rerun has a reserve of its own; within the series, the reserve also ends with the series' time.
         self._ends = min(coordinator.clock.now() + limits.reserve, math.inf if self.series.finished else limits.time)
         self._cases = 0
+        self._witnesses = self.series.witnesses
 
     @property
     def time_left(self) -> float:
@@ -49,8 +50,11 @@ class Verifier:
             seconds=seconds,
             name=f"{label.replace('_', '-')}-{self.number}.{self._cases}",
             method=self.series.method.name,
+            witnesses=self._witnesses,
             **fields,
         )
         judgment = self._judge(case)
         self.log += judgment.measurements
+        if judgment.verdict and judgment.verdict.behaviour:
+            self._witnesses = [*self._witnesses, *judgment.verdict.behaviour.witnesses]
         return judgment

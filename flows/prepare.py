@@ -1,0 +1,23 @@
+"""Makes a repository ready for a series: builds a harness, and proves it."""
+
+from typing import Any
+
+from prefect import flow
+
+from referee.core.operations import preparing
+from referee.core.prepare.job import Job
+from referee.tasks import connection
+from referee.tasks.preparing import build, prove
+
+
+@flow(name="prepare", persist_result=False, result_storage=connection.NO_RESULTS)
+def prepare(job: Job, attempts: int) -> dict[str, Any]:
+    harness, faults, tried = None, list[str](), []
+    with preparing.under_way(job):
+        for number in range(1, (attempts if job.proposer else 1) + 1):
+            harness = build(job, number, harness, faults)
+            tests = prove(job, number, harness)
+            tried.append((harness, tests))
+            if not (faults := [test.detail for test in tests if not test.passed]):
+                break
+        return preparing.conclude(job, tried)

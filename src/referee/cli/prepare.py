@@ -1,0 +1,57 @@
+"""`referee prepare`."""
+
+import os
+from pathlib import Path
+
+from referee.configs.errors import SetupError
+
+
+def prepare(
+    *,
+    record: str | None = None,
+    goal: str | None = None,
+    proposer: str | None = None,
+    agent: str | None = None,
+    model: str | None = None,
+    base_url: str | None = None,
+    max_iter: int = 3,
+    json: bool = False,
+) -> int:
+    """Build a benchmark for a repository that has none, prove it, and write referee.yaml. Overwrites nothing.
+
+    Parameters
+    ----------
+    record
+        A command that runs your Python code, whose calls become the benchmark. Default: the tests.
+    goal
+        What should get faster. A proposer writes the benchmark from it.
+    proposer
+        Have this command write the benchmark.
+    agent
+        Have claude, codex, gemini or aider write it.
+    model
+        Have the built-in agent write it, on provider:name.
+    base_url
+        The model's endpoint.
+    max_iter
+        The most harnesses that a proposer may write. Default: 3.
+    json
+        Print the result as JSON; all else goes to standard error.
+    """
+    from referee.cli.terminal import Terminal
+    from referee.core.prepare import job
+    from referee.deployments import local
+
+    if max_iter < 1:
+        raise SetupError("--max-iter must be 1 or more.")
+    flags = {"command": proposer, "agent": agent, "model": model, "base_url": base_url}
+    planned = job.plan(Path.cwd(), record, goal, {f"proposer.{key}": value for key, value in flags.items() if value})
+    terminal = Terminal(json=json, verbose=False)
+    with terminal.watching():
+        result = local.prepare(planned, max_iter)
+    terminal.prepared(result)
+    if not result["config"]:
+        raise SetupError(f"The harness is refused, and nothing was written: {result['proof'][-1]['detail']}")
+    terminal.say(f"\nWrote {os.path.relpath(result['config'])} and {job.BENCH}/. Neither need be committed.")
+    terminal.say("Start a series: referee run --agent claude (or --model, --proposer, --patches)")
+    return 0

@@ -1,0 +1,1 @@
+"""Recording, varying and comparing calls and inputs."""

@@ -1,0 +1,93 @@
+"""Has a proposer write a harness. It works in a copy of its own, and no later proposer sees this conversation."""
+
+from typing import Any
+
+import yaml
+
+from referee.configs.errors import SetupError
+from referee.configs.units import decode
+from referee.core import proposers
+from referee.core.prepare.job import BENCH, CONFIG, PLANTS, UNSEEN, Harness, Job, completed
+from referee.core.system import progress
+from referee.core.system.clock import Clock
+from referee.core.system.git import LINK, SUBMODULE
+from referee.core.system.home import remove
+from referee.core.workspace.checkout import Source
+from referee.core.workspace.scratch import Scratch
+from referee.core.workspace.shell import Shell
+
+KEYS = ("setup", "checks", "metric", "same_output", "same_behaviour", "service", "scope", "constraints")
+"""All that is taken from its config."""
+_BRIEF = f"""\
+# Write a benchmark
+
+## Goal
+{{goal}}
+
+## Your task
+Do not optimize anything. Write the harness by which others' changes toward this goal will be judged.
+Work in the folder {{folder}}. Only {CONFIG} and the files in {BENCH}/ are taken from your copy.
+
+- A benchmark in {BENCH}/ that runs for 0.2 to 2 s, mostly in the project's own code, on one thread.
+  It draws realistic inputs from the whole number in $REFEREE_SEED, and uses each once, so that a cache gains nothing.
+  It prints a digest of its results, and no times: the same for one seed, and another for another seed.
+- A held-out benchmark like it in {UNSEEN}/, on inputs of another kind.
+- Edge inputs, one to a file, in {BENCH}/inputs/, and a command that prints the project's result for one of them.
+- Unless the code is Python, patches to it in {PLANTS}/, as `git diff` writes them: slower.patch makes
+  the code that the goal is about do its work twice; wrong-1.patch and wrong-2.patch each change a result subtly.
+- {CONFIG}, like this. Commands run in a fresh checkout, after `setup`, and must use that checkout's code.
+
+````yaml
+{{draft}}metric:
+  command: COMMAND
+  held_out: COMMAND
+  name: wall_time
+same_behaviour:
+  command: COMMAND {{{{input}}}}
+  inputs: {BENCH}/inputs
+````
+
+Nobody is there to answer questions. End with one line: "Hypothesis: " and what the benchmark measures.
+"""
+
+
+def build(job: Job, number: int, earlier: Harness | None, faults: list[str]) -> Harness:
+    repository, config = job.opened(), job.loaded({"metric": "true"}, job.proposer).config
+    shell = Shell(config, repository, Clock(), job.site.owner)
+    scratch = Scratch(Source(repository, job.repository, [], None, (), False), shell, job.work / "scratch")
+    start = (earlier and earlier.commit) or job.baseline
+    draft = yaml.safe_dump({key: job.draft[key] for key in KEYS if key in job.draft}, sort_keys=False)
+    brief = _BRIEF.format(goal=job.draft["goal"], folder=job.workdir or ".", draft=draft.removeprefix("{}\n"))
+    if faults:
+        brief += "\n## Repair\nYour copy holds an earlier harness, which failed:\n" + "".join(
+            f"- {f}\n" for f in faults
+        )
+    progress.step("writing a harness")
+    request = proposers.Request(
+        number, start, lambda: brief, lambda: scratch.open(start), shell, config.proposer.timeout
+    )
+    proposal = proposers.make(config, job.work).propose(request)
+    tree = proposal.tree or scratch.close()
+    if proposal.failure or not tree:
+        raise SetupError(f"No harness was written: {proposal.failure}.\n{proposal.output[-1500:]}".rstrip())
+    remove(job.folder / BENCH)
+    given: Any = None
+    for path, (mode, blob) in repository.files(tree).items():
+        file = job.repository / path
+        if file == job.folder / CONFIG:
+            given = _parsed(repository.blob(blob))
+        elif file.is_relative_to(job.folder / BENCH) and mode not in (LINK, SUBMODULE):
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_bytes(repository.blob(blob))
+            file.chmod(int(mode, 8) & 0o777)
+    built = {key: given[key] for key in KEYS if key in given} if isinstance(given, dict) else {}
+    commit = repository.commit(tree, job.baseline, "A harness")
+    return Harness(config=completed(job, built), commit=commit, usage=proposal.usage)
+
+
+def _parsed(content: bytes) -> Any:
+    """None if it is no YAML, which the proof then reports as a config with no metric."""
+    try:
+        return yaml.safe_load(decode(content))
+    except yaml.YAMLError:
+        return None

@@ -1,0 +1,114 @@
+"""`referee prepare`."""
+
+import ast
+import json
+import subprocess
+
+import pytest
+import yaml
+
+from referee.core.prepare import mutants
+
+LIBRARY = """\
+def checksum(text):
+    total = 7
+    for _ in range(150):
+        for character in text:
+            total = (total * 31 + ord(character)) % 65521
+    return total
+"""
+CALLS = "import lib\nfor number in range(30):\n    lib.checksum(f'text {number} ' * 4)\n"
+BENCH = """\
+import os, random, lib
+draw = random.Random(os.environ["REFEREE_SEED"] + {kind!r})
+print([lib.checksum(str(draw.random())) for _ in range(600)][-3:])
+"""
+USELESS = "import lib, time\nend = time.process_time() + 0.05\nwhile time.process_time() < end: pass\nprint('done')\n"
+CONFIG = {
+    "metric": {
+        "command": "PYTHONPATH=. python referee-bench/run.py",
+        "held_out": "PYTHONPATH=. python referee-bench/unseen/run.py",
+    },
+    "on_finish": "touch never",
+}
+
+
+def test_recorded_calls_become_a_harness_that_a_cache_cannot_beat(project):
+    project.commit({"lib.py": LIBRARY, "tests/calls.py": CALLS})
+    result = project.referee("prepare", "--record", "python tests/calls.py", "--json")
+    assert result.status == 0, result.err
+    assert [each["name"] for each in result.json["proof"] if each["passed"]] == [
+        *("runs", "seeds", "editable", "slowdown", "behaviour", "cost")
+    ]
+    assert result.json["hottest"] == {"lib:checksum": 1}
+    assert project.git("status", "--porcelain").split() == ["??", "referee-bench/", "??", "referee.yaml"]
+    files = (project.root / "referee-bench" / name for name in ("tuning.json", "unseen/held_out.json"))
+    tuning, held_out = ({step["args"][0] for step in json.loads(file.read_text())["steps"]} for file in files)
+    assert (len(tuning | held_out), tuning & held_out) == (30, set())
+
+    counting = "import functools, sys\nseen = set()\n" + LIBRARY.replace(
+        "    total = 7", "    total = 7\n    print('hit' if text in seen else 'miss', file=sys.stderr); seen.add(text)"
+    )
+    project.write({"lib.py": counting})
+    command = yaml.safe_load(project.config_file.read_text())["metric"]["command"]
+    said = subprocess.run(command, shell=True, cwd=project.root, capture_output=True, text=True).stderr.split()
+    assert len(said) > 30 and set(said) == {"miss"}
+    assert "already exists" in project.referee("prepare", "--record", "python tests/calls.py").err
+
+
+def agent(folder, *benchmarks):
+    """Writes the next of these benchmarks each time that it is asked."""
+    for number, text in enumerate(benchmarks, 1):
+        (unseen := folder / f"{number}/referee-bench/unseen").mkdir(parents=True)
+        (unseen.parent / "run.py").write_text(text.format(kind="tuning"))
+        (unseen / "run.py").write_text(text.format(kind="unseen"))
+        (folder / f"{number}/referee.yaml").write_text(yaml.safe_dump(CONFIG))
+    return f"cat > {folder}/brief-$REFEREE_TRIAL; cp -r {folder}/$REFEREE_TRIAL/. .; echo '# mine' >> lib.py"
+
+
+def test_a_useless_harness_goes_back_and_a_sound_one_is_taken(project, tmp_path):
+    project.commit({"lib.py": LIBRARY})
+    result = project.referee(
+        "prepare", "--goal", "Faster sums", "--proposer", agent(tmp_path, USELESS, BENCH), "--json"
+    )
+    assert (result.status, len(result.json["attempts"])) == (0, 2), result.err
+    assert "Faster sums" in (tmp_path / "brief-1").read_text()
+    assert "is the same for every $REFEREE_SEED" in (tmp_path / "brief-2").read_text()
+    config = yaml.safe_load(project.config_file.read_text())
+    assert not config.keys() & {"on_finish", "proposer"}
+    assert (project.root / "lib.py").read_text() == LIBRARY
+    assert project.referee("run", "--dry-run").status == 0
+
+
+def test_a_harness_that_stays_useless_is_refused_and_kept_elsewhere(project, tmp_path):
+    project.commit({"lib.py": LIBRARY})
+    outside = BENCH.replace("range(600)", "range(2)") + "sum(range(9_000_000))\n"
+    result = project.referee("prepare", "--goal", "Faster", "--proposer", agent(tmp_path, outside), "--max-iter", 1)
+    assert (result.status, project.git("status", "--porcelain")) == (2, "")
+    assert "editable code" in result.err or "slower.patch" in result.err
+    assert "The last harness is in" in result.out
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        ([], "no Python tests"),
+        (["--proposer", "true"], "needs --goal"),
+        (["--record", "x", "--proposer", "true"], "not both"),
+    ],
+)
+def test_what_cannot_work_is_refused_at_once(repo, flags, cause):
+    repo.commit({"lib.py": LIBRARY})
+    result = repo.referee("prepare", *flags)
+    assert (result.status, cause in result.err, repo.git("status", "--porcelain")) == (2, True, "")
+
+
+def test_planted_changes_are_python_and_differ_in_one_line():
+    with open(ast.__file__, "rb") as file:
+        source = file.read()
+    found = list(mutants.one_line_changes(source))[::25]
+    assert len(found) > 5
+    for number, changed in found:
+        ast.parse(changed)
+        pairs = enumerate(zip(source.splitlines(), changed.splitlines(), strict=True), 1)
+        assert [line for line, (old, new) in pairs if old != new] == [number]
