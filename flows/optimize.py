@@ -5,8 +5,9 @@ from typing import Any
 from prefect import flow
 
 from referee.core.judging.case import Case
-from referee.core.operations import resume
+from referee.core.operations.outlasting import Outlasting
 from referee.core.proposers.asking import Assignment
+from referee.core.search.coordinator import Coordinator
 from referee.flows.parameters import SAME_BUDGET, SAME_PROPOSER, Blank, Budget, Proposer, Repo, Require, overrides
 from referee.flows.verify import verify_as_subflow
 from referee.tasks import connection
@@ -40,13 +41,17 @@ def optimize(
     """
     changes = overrides(repo=repo, ref=ref, goal=goal, budget=budget, proposer=proposer)
     with running(new_or_resumed(series, config, changes, require)) as coordinator:
-        resume.begin(coordinator)
-        while work := coordinator.ask():
-            match work:
-                case Assignment():
-                    coordinator.tell(propose(work))
-                case Case():  # the baseline first, then each candidate against the best
-                    coordinator.tell(judge(coordinator, work))
-        verify_as_subflow(coordinator)
+        despite_faults = Outlasting(coordinator)
+        despite_faults.search(lambda: _search(coordinator))
+        despite_faults.step(lambda: verify_as_subflow(coordinator))
         deliver(coordinator.series.directory)
         return outcome(coordinator.series, require)
+
+
+def _search(coordinator: Coordinator) -> None:
+    while work := coordinator.ask():
+        match work:
+            case Assignment():
+                coordinator.tell(propose(work))
+            case Case():  # the baseline first, then each candidate against the best
+                coordinator.tell(judge(coordinator, work))

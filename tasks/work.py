@@ -21,8 +21,10 @@ BACKSTOP, LONGEST = 60.0, 30 * 86400.0
 """Prefect's timeout comes this long after Referee's own deadline, which is what ends child processes."""
 
 
-def _is_host_fault(_task: Any, _run: Any, state: Any) -> bool:
-    return isinstance(state.result(raise_on_failure=False), HostFault | OSError)
+def _is_host_fault(_task: Any, run: Any, state: Any) -> bool:
+    """Only a task that has cost little is retried here. `Outlasting` decides the rest, by the budget."""
+    brief = datetime.now(UTC) - run.start_time < timedelta(seconds=5)
+    return brief and isinstance(state.result(raise_on_failure=False), HostFault | OSError)
 
 
 ON_HOST_FAULTS: dict[str, Any] = {"retries": 2, "retry_delay_seconds": [0.5, 2], "retry_condition_fn": _is_host_fault}
@@ -46,10 +48,7 @@ def _case_key(_: TaskRunContext, given: dict[str, Any]) -> str:
     **ON_HOST_FAULTS,
 )
 def judge_case(case: Case, site: Site) -> str:
-    context = TaskRunContext.get()
-    began = context.task_run.start_time if context else None
-    spent = (datetime.now(UTC) - began).total_seconds() if began else 0.0  # on earlier tries
-    return Judge(site).judge(case.model_copy(update={"seconds": case.seconds - spent})).model_dump_json()
+    return Judge(site).judge(case).model_dump_json()
 
 
 @task(name="propose", task_run_name="propose-{assignment.number}", cache_policy=NO_CACHE)

@@ -7,13 +7,15 @@ from pathlib import Path
 
 from referee.core.judging.case import Judgment
 from referee.core.judging.judge import Judge
-from referee.core.ledger.folder import holding
+from referee.core.ledger.folder import UNRECORDED, holding
 from referee.core.model import keys
 from referee.core.model.values import Verdict
 from referee.core.operations import start
 from referee.core.proposers import asking
+from referee.core.search import trouble
 from referee.core.search.coordinator import Coordinator
 from referee.core.system import progress
+from referee.core.system.home import remove
 
 KEY = "sk-test-0123456789abcdef"
 
@@ -36,8 +38,14 @@ def coordinator_of(repo, **config):
 
 
 def propose(coordinator):
-    """The next proposal as the ledger has it, closed without being measured. The budget is not asked."""
-    coordinator.tell(asking.propose(coordinator._assignment()))
+    """The next proposal as the ledger has it, closed without being measured. The budget is not asked.
+
+    Trouble is no trial, so it comes as the proposer gave it.
+    """
+    if trouble.is_trouble(proposal := asking.propose(coordinator._assignment())):
+        remove(coordinator.series.directory / UNRECORDED)
+        return proposal
+    coordinator.tell(proposal)
     if proposed := coordinator.series.pending:
         verdict = coordinator._without_judging(proposed) or Verdict(reason="worse")
         coordinator.tell(Judgment(verdict=verdict))

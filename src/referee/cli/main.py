@@ -3,7 +3,6 @@
 import atexit
 import contextlib
 import gc
-import os
 import signal
 import sys
 import traceback
@@ -12,7 +11,7 @@ from importlib.metadata import version
 
 from cyclopts import App, CycloptsError, Parameter
 
-from referee.cli import clean, compare, demo, init, prepare, read, run, serve, show, stop
+from referee.cli import clean, compare, demo, init, prepare, read, run, serve, show, stop, streams
 from referee.configs.errors import SetupError
 
 app = App(
@@ -48,6 +47,12 @@ def _terminate(*_: object) -> None:
     raise Terminated
 
 
+def _hang_up(*_: object) -> None:
+    """As SIGTERM, which Prefect knows. A terminal and its shell each send one, and the second must not count."""
+    signal.signal(signal.SIGHUP, lambda *_: None)
+    signal.raise_signal(signal.SIGTERM)
+
+
 def execute(arguments: list[str]) -> int:
     try:
         command, bound, _ = app.parse_args(arguments, exit_on_error=False, print_error=False)
@@ -56,9 +61,6 @@ def execute(arguments: list[str]) -> int:
         return _fail(f"{error} See `referee --help`.")
     except SetupError as error:
         return _fail(str(error))
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 128 + signal.SIGPIPE
     except OSError as error:
         return _fail(f"{error.strerror or error}{f': {error.filename}' if error.filename else ''}.")
     except KeyboardInterrupt:
@@ -82,13 +84,15 @@ def main() -> None:
     # Imports make many objects and no garbage. Searching them for cycles, then and at exit, is a third of `show`.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
-    for number in (signal.SIGTERM, signal.SIGHUP):
+    for number, handler in ((signal.SIGTERM, _terminate), (signal.SIGHUP, _hang_up)):
         if signal.getsignal(number) != signal.SIG_IGN:
-            signal.signal(number, _terminate)
-    for stream in (sys.stdout, sys.stderr):
-        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+            signal.signal(number, handler)
+    streams.forgive()
     try:
-        sys.exit(execute(sys.argv[1:]))
+        status = execute(sys.argv[1:])
+        if status in (0, 1) and (lost := streams.lost()):
+            status = _fail(f"Some of the output could not be written: {lost.strerror}.")
+        sys.exit(status)
     except Exception as error:
         # Python's own status for this, 1, would read as REJECT.
         details = "".join(traceback.format_exception(error, limit=-3, chain=False))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from referee.core import methods
-from referee.core.judging import baseline, behaviour, confirming, steps
+from referee.core.judging import baseline, behaviour, confirming, soundness, steps
 from referee.core.judging.bench import Bench
 from referee.core.judging.case import Case, Judgment, Purpose, Site
 from referee.core.judging.hearing import Hearing
@@ -43,7 +43,11 @@ class Judge:
 
     def judge(self, case: Case) -> Judgment:
         """The case's time starts once this host is free."""
-        with host_lock(Clock()), self.executor(case, self.site) as executor:
+        with host_lock(Clock()):
+            return soundness.judged(case, self.site, self._once, self.executor)
+
+    def _once(self, case: Case) -> Judgment:
+        with self.executor(case, self.site) as executor:
             if case.purpose == "baseline":
                 return baseline.calibrate(case, executor)
             hearing, passed = Hearing(case, executor), list[str]()

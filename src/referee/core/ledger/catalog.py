@@ -7,7 +7,7 @@ from pathlib import Path
 
 from referee.configs.errors import SetupError
 from referee.core.ledger.folder import is_live
-from referee.core.ledger.series import FETCHED, LEDGER, Series
+from referee.core.ledger.series import FETCHED, LEDGER, MOVED, Series
 from referee.core.system.git import Repository
 from referee.core.system.home import home
 
@@ -21,17 +21,23 @@ def _beginning(directory: Path) -> tuple[str, str] | None:
     try:
         with (directory / LEDGER).open("rb") as file:
             started = json.loads(file.readline())
-        if (directory / FETCHED).exists():
-            return str(started["at"]), os.fsdecode((directory / FETCHED).read_bytes())
+        for note in (directory / FETCHED, directory / MOVED):
+            if note.exists():
+                return str(started["at"]), os.fsdecode(note.read_bytes())
         return str(started["at"]), started["repository"]
     except (OSError, ValueError, KeyError, TypeError):
         return None
 
 
+def places() -> list[tuple[Path, str]]:
+    """Each series' folder and its repository, oldest first."""
+    found = sorted((beginning, each) for each in folder().glob("*") if (beginning := _beginning(each)))
+    return [(directory, where) for (_, where), directory in found]
+
+
 def directories(repository: str | None = None) -> list[Path]:
     """Oldest first; those of one repository, or all."""
-    found = sorted((beginning, each) for each in folder().glob("*") if (beginning := _beginning(each)))
-    return [directory for (_, where), directory in found if repository in (None, where)]
+    return [directory for directory, where in places() if repository in (None, where)]
 
 
 def repository_at(cwd: Path) -> str | None:

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 import filelock
 
 from referee.configs.errors import SetupError
 from referee.core.ledger.series import Series
-from referee.core.system.home import remove
+from referee.core.system.home import remove, without_spaces
 from referee.core.workspace.shell import clear_after_crash
 
 CARRY, PATCHES, WORK, STOP_FILE = "carry", "patches", "work", "stop"
@@ -15,6 +16,11 @@ UNRECORDED = "unrecorded"
 """Proposals and verdicts on their way to the ledger. A retry or a resume finds them, and does not ask again."""
 UNDELIVERED = "undelivered"
 """A file that is there until a series is delivered, so that a resume completes what a crash cut short."""
+
+
+def work_folder(series: Series) -> Path:
+    """For its checkouts."""
+    return without_spaces(series.directory / WORK)
 
 
 def lock(series: Series, *, own: bool = False) -> filelock.BaseFileLock:
@@ -41,7 +47,7 @@ def holding(series: Series) -> Iterator[None]:
     if is_held(series):
         yield
         return
-    held, work = lock(series, own=True), series.directory / WORK
+    held, work = lock(series, own=True), work_folder(series)
     try:
         held.acquire(timeout=1, blocking=True)  # `show` takes it for an instant
     except filelock.Timeout:

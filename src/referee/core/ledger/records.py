@@ -86,13 +86,25 @@ class Measurements(Entry):
     rows: list[Measurement]
 
 
+class Trouble(Entry):
+    """A fault of the provider, the host or the set-up. It is no trial."""
+
+    type: Literal["trouble"] = "trouble"
+    cause: str
+    usage: Usage | None = None
+    until: float | None = None
+    """When the proposer is asked again, in Unix seconds."""
+
+
 class Stopped(Entry):
     """The search has ended."""
 
     type: Literal["stopped"] = "stopped"
     reason: StopReason
     error: str | None = None
-    """What the user must mend before another series can work."""
+    """The trouble that ended it, which fails the run."""
+    resumable: bool = False
+    """Once that has passed or is mended, the search can go on."""
     usage: Usage | None = None
     """Of the proposer's last answer, which said that it was done and so was no trial."""
 
@@ -118,6 +130,6 @@ class Resumed(Entry):
 
 
 Record = Annotated[
-    Started | Baseline | Proposed | Trial | Measurements | Stopped | Verification | Finished | Resumed,
+    Started | Baseline | Proposed | Trial | Measurements | Trouble | Stopped | Verification | Finished | Resumed,
     Field(discriminator="type"),
 ]

@@ -19,15 +19,19 @@ from referee.core.ledger.records import (
     Started,
     Stopped,
     Trial,
+    Trouble,
     Verification,
 )
 from referee.core.methods import Method
 from referee.core.methods.pairing.runs import figures_of
-from referee.core.model.values import Status, Summary, Verdict
+from referee.core.model.values import Status, Summary, Usage, Verdict
 
 LEDGER = "ledger.jsonl"
 FETCHED = "fetched"
 """Beside the ledger of another machine's series: a file that holds the path of its repository on this one."""
+MOVED = "moved"
+"""The same, for a series of this machine whose repository has been moved."""
+_PATH_KEYS = ("repo", "proposer.patches")
 _VERDICT_FIELDS = ("decision", "reason", "before", "after", "ratio", "interval", "runs", "method", "detail")
 _COST_FIELDS = ("rows", "method_reason", "wall_ratio", "cpu_ratio", "memory_ratio", "lines_added", "lines_removed")
 
@@ -52,6 +56,26 @@ def _brought_here(started: Started, directory: Path) -> Started:
     return started.model_copy(update=here)
 
 
+def _moved(started: Started, directory: Path) -> Started:
+    if not (directory / MOVED).exists():
+        return started
+    old, new, config = started.repository, os.fsdecode((directory / MOVED).read_bytes()), started.evaluator.config
+
+    def there(path: Any) -> Any:
+        inside = isinstance(path, str) and Path(path).is_relative_to(old)
+        return str(new / Path(path).relative_to(old)) if inside else path
+
+    here = {
+        "repository": new,
+        "config_file": there(started.config_file),
+        "overrides": {key: there(value) if key in _PATH_KEYS else value for key, value in started.overrides.items()},
+        "evaluator": started.evaluator.model_copy(
+            update={"config": config.model_copy(update={"notes": there(config.notes)})}
+        ),
+    }
+    return started.model_copy(update=here)
+
+
 class Series:
     def __init__(self, directory: Path) -> None:
         self.directory = directory
@@ -61,17 +85,23 @@ class Series:
         self.proposed: Proposed | None = None
         """The latest proposal."""
         self.stopped: Stopped | None = None
+        self.troubles: list[Trouble] = []
+        self.outage: list[Trouble] = []
+        """Those that the proposer is being waited for, since it last answered."""
+        self.paid_in_vain: list[Usage] = []
+        """For answers that are no trials."""
         self.verifications: list[Verification] = []
         self.finished: Finished | None = None
         self.elapsed = 0.0
         self.only_delivers = False
         """It was resumed when all but the handing over was done."""
         self._verifications_before_resume = 0
+        self._resumed_at = 0.0
         started = next(self.ledger.read_new(), None)
         if not isinstance(started, Started):
             raise SetupError(f"{self.ledger.path} does not begin a series.")
         self.fetched = (directory / FETCHED).exists()
-        self.started = _brought_here(started, directory) if self.fetched else started
+        self.started = _brought_here(started, directory) if self.fetched else _moved(started, directory)
         self.updated = started.at
         self.refresh()
 
@@ -83,7 +113,11 @@ class Series:
                     metric = record.metric.by_default(methods.named(record.method).default_gain)
                     self.baseline = record.model_copy(update={"metric": metric})
                 case Proposed():
-                    self.proposed = record
+                    self.proposed, self.outage = record, []
+                case Trouble():
+                    self.troubles.append(record)
+                    self.outage += [record] if record.until else []
+                    self.paid_in_vain += [record.usage] if record.usage else []
                 case Trial():
                     self.trials.append(record)
                 case Stopped():
@@ -97,11 +131,25 @@ class Series:
 
     def _resume(self) -> None:
         self.finished, self.only_delivers = None, bool(self.verification and not self.verification.interrupted)
-        if self.stopped and self.stopped.reason == "interrupted":
-            self.stopped, self._verifications_before_resume = None, len(self.verifications)
+        stopped, self.outage = self.stopped, []
+        if stopped and (stopped.resumable or stopped.reason == "interrupted"):
+            self.stopped, self._verifications_before_resume, self.only_delivers = None, len(self.verifications), False
         last = self.trials[-1] if self.trials else None
         if last and last.reason == "interrupted" and self.proposed and self.proposed.number == last.number:
             self.trials.pop()  # its proposal was complete, so it gets its verdict after all
+        if stopped and stopped.resumable:
+            self._refund(failures=stopped.reason == "failures")
+        self._resumed_at = self.elapsed
+
+    def _refund(self, *, failures: bool) -> None:
+        """Gives back the trials and the time that went to trouble."""
+        assert self.baseline
+        while failures and self.trials and self.trials[-1].reason == "proposer_failed":
+            self.proposed = None
+            self.paid_in_vain += filter(None, [self.trials.pop().usage])
+        lost = self.elapsed - max(self._resumed_at, self.baseline.elapsed, *(each.elapsed for each in self.trials))
+        limits = self.baseline.limits.model_copy(update={"time": self.baseline.limits.time + lost})
+        self.baseline = self.baseline.model_copy(update={"limits": limits})
 
     @property
     def id(self) -> str:
@@ -187,6 +235,16 @@ class Series:
         return outcomes.get(self.verification.status, "no_gain")
 
     @property
+    def error(self) -> str | None:
+        """The trouble that ended the search. What it had kept may be verified all the same."""
+        return self.stopped.error if self.stopped else None
+
+    @property
+    def is_cut_short(self) -> bool:
+        """By an interruption or by trouble, so that it can go on though it has finished."""
+        return bool((self.verification and self.verification.interrupted) or (self.stopped and self.stopped.resumable))
+
+    @property
     def target_met(self) -> bool | None:
         return self.verification.target_met if self.verification else None
 
@@ -224,6 +282,7 @@ class Series:
             "series": self.id,
             "status": self.status,
             "stop_reason": self.stopped.reason if self.stopped else None,
+            "error": self.error,
             "target_met": self.target_met,
             "branch": self.started.branch,
             "baseline": self.base,

@@ -25,10 +25,10 @@ def spent(series: Series) -> Spent:
         for usage in usages
         if usage and usage.input_tokens is not None and usage.output_tokens is not None
     ]
-    done = (series.stopped and series.stopped.usage) or Usage()  # DONE is no trial, but is paid for
+    others = [*series.paid_in_vain, (series.stopped and series.stopped.usage) or Usage()]  # DONE is paid for too
     return Spent(
-        cost=round(math.fsum(costs) + (done.cost or 0), 9),
-        tokens=sum(tokens) + (done.input_tokens or 0) + (done.output_tokens or 0),
+        cost=round(math.fsum(costs) + sum(each.cost or 0 for each in others), 9),
+        tokens=sum(tokens) + sum((each.input_tokens or 0) + (each.output_tokens or 0) for each in others),
         unknown_cost=len(usages) - len(costs),
         unknown_tokens=len(usages) - len(tokens),
     )

@@ -9,7 +9,7 @@ from referee.core.model.behaviour import Guarded
 from referee.core.model.verdicts import DiscardReason, KeepReason
 
 StopReason = Literal[
-    "interrupted", "stopped", "target", "keeps", "failures", "exhausted", "stall", "trials", "cost", "time"
+    "interrupted", "stopped", "target", "keeps", "failures", "trouble", "exhausted", "stall", "trials", "cost", "time"
 ]
 Status = Literal["improved", "no_gain", "unverified", "running"]
 

@@ -3,8 +3,9 @@
 import contextlib
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
@@ -12,7 +13,7 @@ import filelock
 
 from referee.configs.errors import SetupError
 from referee.core.ledger import catalog
-from referee.core.ledger.folder import CARRY, WORK, lock
+from referee.core.ledger.folder import CARRY, lock, work_folder
 from referee.core.ledger.series import LEDGER, Series
 from referee.core.operations import origin as nights
 from referee.core.operations.compare import cache_folder
@@ -41,6 +42,7 @@ class Cleaning:
     older_than: float | None = None
     unmerged: bool = False
     dry_run: bool = False
+    _branches: dict[str, "_Branches"] = field(default_factory=dict)
 
     def run(self) -> Iterator[Item]:
         for directory in sorted(catalog.folder().glob("*/")):
@@ -69,17 +71,20 @@ class Cleaning:
             if not free:
                 yield Item("kept", f"series {series.id}: it is running")
                 return
-            if (directory / WORK).exists():
+            if (work := work_folder(series)).exists():
                 if not self.dry_run:
                     clear_after_crash(series.id)
-                yield self._remove(f"the checkouts of series {series.id}", directory / WORK)
+                yield self._remove(f"the checkouts of series {series.id}", work)
             if self._is_old(series):
-                if self.unmerged or not (reason := _worth_keeping(series)):
+                if self.unmerged or not (reason := _worth_keeping(series, self._branches_of(series))):
                     yield self._forget(series)
                     return
                 yield Item("kept", f"series {series.id}: {reason}; --unmerged removes it")
             if (directory / CARRY).exists() and _carry_can_be_copied_again(series):
                 yield self._remove(f"the carried files of series {series.id}", directory / CARRY)
+
+    def _branches_of(self, series: Series) -> "_Branches":
+        return self._branches.setdefault(series.started.repository, _Branches(series.started.repository))
 
     def _is_old(self, series: Series) -> bool:
         age = (datetime.now(UTC) - (series.finished or series.started).at).total_seconds()
@@ -87,7 +92,7 @@ class Cleaning:
         return ours and self.older_than is not None and age > self.older_than
 
     def _forget(self, series: Series) -> Item:
-        if not self.dry_run and (repository := _repository(series)):
+        if not self.dry_run and (repository := self._branches_of(series).repository):
             history.forget(series, repository)
         return self._remove(f"series {series.id}", series.directory)
 
@@ -121,38 +126,57 @@ def _is_abandoned(folder: Path) -> bool:
     return not folder.exists() or time.time() - folder.stat().st_mtime > ABANDONED
 
 
-def _repository(series: Series) -> Repository | None:
-    try:
-        return Repository.open(Path(series.started.repository))
-    except SetupError:
-        return None
+@dataclass
+class _Branches:
+    """Those of one repository, read once for all of its series."""
+
+    folder: str
+
+    @cached_property
+    def repository(self) -> Repository | None:
+        try:
+            return Repository.open(Path(self.folder))
+        except SetupError:
+            return None
+
+    def targets(self, series: Series) -> list[str]:
+        """Where its result would have been merged."""
+        names = dict.fromkeys((series.config.ref.rpartition("/")[2], "HEAD", "main", "master", self._current))
+        return [branch for name in names for branch in self._by_last_name.get(name, ())]
+
+    @cached_property
+    def _current(self) -> str:
+        assert self.repository
+        return self.repository.text("symbolic-ref", "--quiet", "HEAD", check=False).rpartition("/")[2]
+
+    @cached_property
+    def _by_last_name(self) -> dict[str, list[str]]:
+        """A series' own branch, a copy of it on a remote, and a later series that goes on from it, are no merge."""
+        assert self.repository
+        own = {each.started.branch for each in catalog.loaded(self.folder)}
+        found: dict[str, list[str]] = {}
+        for ref in self.repository.text("for-each-ref", "--format=%(refname)", "refs/heads", "refs/remotes").split():
+            parts = ref.split("/")
+            if own.isdisjoint("/".join(parts[start:]) for start in range(2, len(parts))):
+                found.setdefault(parts[-1], []).append(ref)
+        return found
 
 
-def _worth_keeping(series: Series) -> str | None:
+def _worth_keeping(series: Series, branches: _Branches) -> str | None:
     if series.status == "no_gain" or not series.gains:
         return None
     if series.status != "improved":
         return "it holds a gain that is not verified yet"
-    if not (repository := _repository(series)):
+    if not (repository := branches.repository):
         return f"{series.started.repository} is gone, so its result may not be merged"
     if not repository.find(series.result):
         return None
-    # A series' own branch, a copy of it on a remote, and a later series that goes on from it, are no merge.
-    known = catalog.loaded(series.started.repository)
-    own = tuple(f"/{each.started.branch}" for each in (series, *known))
-    listing = ("for-each-ref", "--sort=-committerdate", "--format=%(refname)", "refs/heads", "refs/remotes")
-    branches = [each for each in repository.text(*listing).splitlines() if not each.endswith(own)]
-    homes = {series.config.ref.rpartition("/")[2], "HEAD", "main", "master", _current_branch(repository)}
-    targets = [each for each in branches if each.rpartition("/")[2] in homes]
-    return None if any(nights.is_merged(repository, series, each) for each in targets) else "its result is not merged"
-
-
-def _current_branch(repository: Repository) -> str:
-    return repository.text("symbolic-ref", "--quiet", "HEAD", check=False).rpartition("/")[2]
+    merged = any(nights.is_merged(repository, series, each) for each in branches.targets(series))
+    return None if merged else "its result is not merged"
 
 
 def _carry_can_be_copied_again(series: Series) -> bool:
-    if not series.finished or (series.verification and series.verification.interrupted):
+    if not series.finished or series.is_cut_short:
         return False
     try:
         return carry.digests(Path(series.started.repository), series.config.carry) == series.started.evaluator.carried

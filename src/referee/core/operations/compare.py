@@ -30,7 +30,7 @@ from referee.core.report import words
 from referee.core.system import progress
 from referee.core.system.clock import Clock, host_lock
 from referee.core.system.git import Repository, joined, split
-from referee.core.system.home import home, remove
+from referee.core.system.home import home, remove, without_spaces
 from referee.core.workspace import carry, submodules
 from referee.core.workspace.scratch import LITTER
 
@@ -53,7 +53,7 @@ class Compared:
 
 
 def cache_folder() -> Path:
-    return home() / "compare"
+    return without_spaces(home() / "compare")
 
 
 def compare(

@@ -51,6 +51,8 @@ def _push(coordinator: Coordinator, timeout: float) -> None:
 
 def _run(coordinator: Coordinator, command: str) -> None:
     progress.step("running on_finish")
+    if coordinator.config.sandbox:
+        progress.note("on_finish runs outside the sandbox, with your rights.")
     series, result = coordinator.series, coordinator.series.directory / "result.json"
     result.write_text(json.dumps(series.to_json(), indent=2) + "\n")
     env = user_environment() | {"REFEREE_RESULT": str(result), "PWD": str(coordinator.repository.root)}

@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from referee.configs.errors import SetupError
+from referee.configs.errors import HostFault, SetupError
 from referee.core import report
 from referee.core.ledger.folder import UNRECORDED, is_live
 from referee.core.ledger.records import Finished
 from referee.core.ledger.series import Series
 from referee.core.search import verification
 from referee.core.search.coordinator import Coordinator
-from referee.core.system.disk import require_room
+from referee.core.system import disk
 from referee.core.system.home import remove
 from referee.core.system.signals import held_back
 
@@ -37,9 +37,14 @@ def finishing_if_interrupted(coordinator: Coordinator) -> Iterator[None]:
     before, verified = series.finished, len(series.verifications)
     try:
         yield
-    except Exception:
-        require_room(series.directory)
-        raise
+    except Exception as error:
+        where = disk.full(series.directory)
+        fault = disk.no_room(where) if where else error
+        if isinstance(fault, HostFault) and series.baseline and not series.finished:
+            raise HostFault(f"{fault} Earlier trials are safe: `referee run --resume` goes on.") from None
+        if fault is error:
+            raise
+        raise fault from None
     except BaseException:
         with held_back(deliver=False):
             series.refresh()

@@ -34,9 +34,22 @@ def push(series: Series, repository: Repository, timeout: float) -> str:
     specs = [f"{refs}:{refs}"]
     if series.status == "improved" and not series.fetched:
         specs.append(f"{series.result}:refs/heads/{series.started.branch}")
+    _push_large_files(series, repository, name, timeout)
     options = ("--quiet", "--no-verify", "--no-follow-tags", "--no-signed", "--recurse-submodules=no")
     remote.talk(repository, "push", *options, "--", name, *specs, timeout=timeout)
     return name
+
+
+def _push_large_files(series: Series, repository: Repository, name: str, timeout: float) -> None:
+    """Git LFS uploads from a pre-push hook, and Referee runs no hooks."""
+    tips = repository.text("for-each-ref", "--format=%(objectname)", history.ref(series, "")).split()
+    tips = list(dict.fromkeys([series.result, *tips]))
+    search = ("-1", "--format=%H", "--no-patch", "--text", "--no-textconv", "-G^oid sha256:[0-9a-f]{64}")
+    if repository.text("log", *search, *tips, "--not", f"--remotes={name}", "--"):
+        try:
+            remote.talk(repository, "lfs", "push", "--", name, *tips, timeout=timeout)
+        except SetupError as error:
+            raise SetupError(f"its commits hold Git LFS files, which could not be uploaded. {error}") from None
 
 
 def _pack(series: Series, repository: Repository) -> None:

@@ -9,7 +9,7 @@ from referee.configs.errors import SetupError
 from referee.core.ledger.catalog import directories, folder, loaded, repository_at
 from referee.core.ledger.series import LEDGER, Series
 from referee.core.model.text import listed
-from referee.core.operations import exchange
+from referee.core.operations import exchange, moving
 from referee.core.system import remote
 
 _MAY_BE_SHARED = re.compile(r"(autoresearch/)?[0-9][0-9a-f-]*")
@@ -27,7 +27,10 @@ def meant_at(cwd: Path) -> str | None:
     """The repository that `referee run` would work on in this folder."""
     repo = _configured(cwd)
     folder = remote.folder_of(repo) if repo else cwd
-    return str(folder) if repo and remote.is_remote(repo) else repository_at(folder)
+    root = str(folder) if repo and remote.is_remote(repo) else repository_at(folder)
+    if root:
+        moving.follow(root)
+    return root
 
 
 def find(name: str | None, repository: str | None = None, *, fetch: bool = True) -> Series:
@@ -36,6 +39,8 @@ def find(name: str | None, repository: str | None = None, *, fetch: bool = True)
     Only for one that this machine did not run is the repository's remote asked, and only with `fetch`.
     """
     name = None if name == "latest" else name
+    if repository:
+        moving.follow(repository)
     if name and (Path(name) / LEDGER).is_file():
         return Series(Path(name).resolve())
     found, repo, trouble = _stored(name, repository), None, ""

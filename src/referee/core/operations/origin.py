@@ -6,7 +6,7 @@ from referee.configs.errors import SetupError
 from referee.configs.schema import Config
 from referee.core.ledger import earlier
 from referee.core.ledger.series import Series
-from referee.core.operations import exchange
+from referee.core.operations import exchange, moving
 from referee.core.system import remote
 from referee.core.system.git import GitError, Repository
 
@@ -21,6 +21,8 @@ class Origin:
 
 
 def origin(config: Config, repository: Repository, *, dry_run: bool = False) -> Origin:
+    if not dry_run:
+        moving.follow(str(repository.root))
     if config.push:
         remote.require_remote(repository, config.ref, "push")
     if remote.is_clone(repository):

@@ -7,7 +7,7 @@ from referee.configs import loader
 from referee.configs.errors import SetupError
 from referee.core import proposers
 from referee.core.evaluator.frozen import EVALUATOR_KEYS
-from referee.core.ledger.folder import UNDELIVERED, WORK, holding, is_held, is_live
+from referee.core.ledger.folder import UNDELIVERED, holding, is_held, is_live, work_folder
 from referee.core.ledger.records import Resumed
 from referee.core.ledger.series import Series
 from referee.core.model.text import listed
@@ -18,8 +18,8 @@ from referee.core.system.git import Repository
 
 
 def is_resumable(series: Series) -> bool:
-    interrupted = bool(series.verification and series.verification.interrupted)
-    return not series.fetched and (not series.finished or interrupted or (series.directory / UNDELIVERED).exists())
+    undelivered = (series.directory / UNDELIVERED).exists()
+    return not series.fetched and (not series.finished or series.is_cut_short or undelivered)
 
 
 def find(name: str | None, repository: str | None) -> Series:
@@ -30,9 +30,9 @@ def find(name: str | None, repository: str | None) -> Series:
         raise SetupError(f"Series {series.id} is running in another process; it cannot be resumed twice at once.")
     if is_resumable(series):
         require_same_evaluator(series)
-        if not series.stopped or series.stopped.reason == "interrupted":
+        if not series.stopped or series.stopped.resumable or series.stopped.reason == "interrupted":
             _require_proposer(series)
-    elif (series.directory / WORK).exists():
+    elif work_folder(series).exists():
         with holding(series):
             pass  # a crash in the last moment left checkouts, which taking the lock removes
     return series
@@ -72,11 +72,18 @@ def begin(coordinator: Coordinator) -> None:
         raise SetupError(f"Series {series.id} has already finished.")
     (series.directory / UNDELIVERED).touch()
     if series.baseline:
+        coordinator.record(Resumed())
+    mend(coordinator)
+
+
+def mend(coordinator: Coordinator) -> None:
+    """Brings the refs and the table into line with the ledger."""
+    series = coordinator.series
+    if series.baseline:
         # Git leaves its lock when it is killed. These refs are the series' own, and so is the series' lock now.
         refs = coordinator.repository.common_dir / "refs"
         for lock in (*refs.glob(f"referee/{series.id}/*.lock"), refs / f"heads/{series.started.branch}.lock"):
             lock.unlink(missing_ok=True)
-        coordinator.record(Resumed())
         coordinator.point_at(series.result if series.verification else series.best)
         if series.pending and series.pending.commit:
             coordinator.keep_ref(f"trial-{series.pending.number}", series.pending.commit)

@@ -5,21 +5,23 @@ import re
 import shlex
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from referee.configs.schema import Config
 from referee.configs.units import decode
 from referee.core.model.text import one_line, tail
 from referee.core.model.values import Usage
-from referee.core.proposers import answers, command
+from referee.core.proposers import answers, command, outages
 from referee.core.proposers.protocol import Proposal, Request
 from referee.core.system.home import remove
-from referee.core.system.processes import ending
+from referee.core.system.processes import Outcome, ending
 from referee.core.workspace.shell import Place
 
 _BAD_KEY = re.compile(
     r"(?i)\b40[13] (unauthorized|forbidden)|authentication_?(error|failed)|not logged in|\bauth method"
     r"|(invalid|incorrect|missing)[ _](x-)?api[ _-]key|api[ _]key[ _](not valid|invalid|expired)"
+    r"|token (could not be refreshed|has expired|revoked)|organization has (been )?disabled"
 )
 _BAD_ARGUMENT = re.compile(
     r"(?im)^(\w+: )?(error: )?(unknown (option|argument)|unexpected argument|unrecognized arg).*"
@@ -49,6 +51,20 @@ class Answer:
     error: str | None = None
     """The tool's own words, never the model's."""
     bad_key: bool = False
+    retry_at: float | None = None
+    """Where the tool tells of an outage apart from the words of its error."""
+
+
+@dataclass(frozen=True)
+class Login:
+    """A stored login whose refresh token works only once, so that renewing a copy of it signs the user out."""
+
+    folder: str
+    """Under HOME."""
+    folder_variable: str
+    file: str
+    instead: tuple[str, ...]
+    """The variables with which the tool does without it."""
 
 
 @dataclass(frozen=True)
@@ -62,6 +78,9 @@ class Preset:
     launch: Callable[[Request, Place], Launch]
     read: Callable[[str, str], Answer]
     """From standard output and standard error."""
+    check: Callable[[Config], None] | None = None
+    """Refuses a set-up in which the tool cannot work."""
+    login: Login | None = None
 
 
 @dataclass(frozen=True)
@@ -79,27 +98,33 @@ class AgentProposer:
                 line += _WATCH.format(launch.stop_at)
             outcome = command.run(request, place, line, launch.env)
             hypothesis = command.written(place.temporary / command.HYPOTHESIS)
-        stderr = decode(outcome.stderr)
-        answer = preset.read(decode(outcome.stdout), stderr)
-        failure, fatal = None, False
+        answer = preset.read(decode(outcome.stdout), decode(outcome.stderr))
+        output = tail(answer.text.encode(errors="replace") or outcome.stdout, outcome.stderr)
+        proposal = Proposal(answers.hypothesis(hypothesis or answer.text), output=output, usage=answer.usage)
+        if lasting := self._lasting_failure(answer, outcome):
+            return replace(proposal, failure=lasting, fatal=True)
+        retry_at = outages.retry_at(answer.error or "") if answer.retry_at is None else answer.retry_at
+        if retry_at is not None:
+            return replace(
+                proposal, failure=f"{name} is unavailable ({one_line(answer.error or '')})", retry_at=retry_at
+            )
+        if outcome.stopped or (not outcome.ok and not answer.error and not answer.text):
+            return replace(proposal, failure=f"{name} {ending(outcome)}")
+        return replace(proposal, failure=answer.error and f"{name} failed: {answer.error}")
+
+    def _lasting_failure(self, answer: Answer, outcome: Outcome) -> str | None:
+        preset, name, error = self.preset, self.preset.program, one_line(answer.error or "")
         if answer.bad_key or _BAD_KEY.search(answer.error or ""):
-            failure, fatal = f"{name} could not sign in ({one_line(answer.error or '')}). {preset.sign_in}", True
-        elif outcome.exit_code == 127 and not outcome.stdout:
-            failure, fatal = f"{name} cannot be started. Install it with `{preset.install}`.", True
-        elif not outcome.ok and not answer.usage and (refusal := _BAD_ARGUMENT.search(stderr)):
+            return f"{name} could not sign in ({error}). {preset.sign_in}"
+        if outages.is_out_of_credit(answer.error or ""):
+            return f"{name} has no credit left ({error})."
+        if outcome.exit_code in command.CANNOT_START and not outcome.stdout:
+            said = one_line(tail(outcome.stderr, limit=200)) or ending(outcome)
+            return f"{name} cannot be started ({said}). Install it with `{preset.install}`."
+        if not outcome.ok and not answer.usage and (refusal := _BAD_ARGUMENT.search(decode(outcome.stderr))):
             advice = f"Correct proposer.args, or update it with `{preset.install}`."
-            failure, fatal = f"{name} refused its arguments ({one_line(refusal[0])}). {advice}", True
-        elif outcome.stopped or (not outcome.ok and not answer.error and not answer.text):
-            failure = f"{name} {ending(outcome)}"
-        elif answer.error:
-            failure = f"{name} failed: {answer.error}"
-        return Proposal(
-            answers.hypothesis(hypothesis or answer.text),
-            failure=failure,
-            fatal=fatal,
-            output=tail(answer.text.encode(errors="replace") or outcome.stdout, outcome.stderr),
-            usage=answer.usage,
-        )
+            return f"{name} refused its arguments ({one_line(refusal[0])}). {advice}"
+        return None
 
 
 @contextmanager

@@ -20,11 +20,11 @@ _NUMBER = r"(\d{1,12}(?:\.\d{1,20})?)"
 _REPORT = re.compile(
     rf"(?m)^Tokens: {_NUMBER}(k?) sent,.{{0,80}}? {_NUMBER}(k?) received\.(?:\sCost: \${_NUMBER} message)?"
 )
-_ERROR = re.compile(r"(?m)^(?:litellm\.\w+Error|Traceback \(most recent call last\)).*")
+_ERROR = re.compile(r"(?m)^(?:litellm\.(?:\w+Error|Timeout)|Traceback \(most recent call last\)).*")
 _OWN_FILES = (".aider.conf.yml", ".env", ".aider/oauth-keys.env")
 
 
-def check(config: Config) -> None:
+def _check(config: Config) -> None:
     """With no model and no key, aider would wait five minutes for a sign-in in the browser."""
     named = any(arg.startswith("--model") for arg in config.proposer.args) or "AIDER_MODEL" in os.environ
     if not (named or any(map(keys.is_model_key, os.environ)) or any((Path.home() / f).exists() for f in _OWN_FILES)):
@@ -79,4 +79,5 @@ PRESET = Preset(
     reports_cost=True,
     launch=_launch,
     read=_read,
+    check=_check,
 )

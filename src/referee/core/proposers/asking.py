@@ -14,14 +14,14 @@ from referee.core.judging.case import Site
 from referee.core.ledger.folder import PATCHES, UNRECORDED
 from referee.core.model.text import plain
 from referee.core.model.values import Value
-from referee.core.proposers import brief, profile
+from referee.core.proposers import brief, outages, profile
 from referee.core.proposers.held_out import HeldOut
 from referee.core.proposers.protocol import Proposal, Request
 from referee.core.system import progress
 from referee.core.system.clock import Clock, OutOfTime
-from referee.core.system.disk import require_room
 from referee.core.system.git import Repository
 from referee.core.system.signals import held_back
+from referee.core.system.vigil import Vigil
 from referee.core.workspace.scratch import Scratch
 from referee.core.workspace.shell import Shell
 
@@ -44,11 +44,11 @@ class Assignment(Value):
 
 def propose(given: Assignment) -> Proposal:
     earlier, finished = left_behind(given.directory, given.number)
-    if earlier and finished:
-        return earlier
     evaluator, site, config = given.evaluator, given.site, given.evaluator.config
     assert evaluator.calibration
     repository = Repository.open(site.repository)
+    if earlier and finished and (not earlier.tree or repository.has(earlier.tree)):  # `git gc` may have come first
+        return earlier
     shell = Shell(config, repository, Clock(), site.owner)
     shell.deadline, shell.run_timeout = given.seconds, evaluator.calibration.run_timeout(config)
     scratch = Scratch(evaluator.source(repository, site.carried), shell, site.folder / "scratch")
@@ -70,7 +70,8 @@ def propose(given: Assignment) -> Proposal:
         tokens_left=given.tokens_left,
     )
     try:
-        proposal = proposers.make(config, given.directory / PATCHES).propose(request)
+        with Vigil(given.directory) as vigil:
+            proposal = proposers.make(config, given.directory / PATCHES).propose(request)
     except OutOfTime:
         proposal = Proposal("", failure="the trial's time ran out before the proposer could work")
     except HostFault:
@@ -82,8 +83,7 @@ def propose(given: Assignment) -> Proposal:
             with held_back(deliver=False):
                 _leave(Proposal("", scratch.close()), _file(given.directory, given.number, finished=False))
         raise
-    if proposal.failure:
-        require_room(given.directory)
+    proposal = outages.excused(proposal, vigil)
     with held_back():
         texts = {name: plain(text) for name, text in vars(proposal).items() if isinstance(text, str)}
         proposal = replace(proposal, **texts | {"tree": proposal.tree or scratch.close()})  # type: ignore[arg-type]

@@ -1,14 +1,19 @@
 """Claude Code."""
 
 import math
+from typing import Any
 
 from referee.core.proposers import answers
-from referee.core.proposers.agent import Answer, Launch, Preset
-from referee.core.proposers.protocol import UNFINISHED, Request
+from referee.core.proposers.agent import Answer, Launch, Login, Preset
+from referee.core.proposers.protocol import UNFINISHED, UNSTATED, Request
 from referee.core.workspace.shell import Place
 
 # It would ask ten times with a key that is refused, for minutes. The first retries may renew a login.
 _REFUSED_AGAIN = """'{"type":"system","subtype":"api_retry","attempt":'[3-9],*'"error_status":401'*"""
+_WITHOUT_LOGIN = (
+    *("ANTHROPIC_API_KEY", "CLAUDE_CODE_OAUTH_TOKEN", "ANTHROPIC_AUTH_TOKEN"),
+    *(f"CLAUDE_CODE_USE_{cloud}" for cloud in ("BEDROCK", "VERTEX", "FOUNDRY")),
+)
 _INPUT = ("inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
 
 
@@ -29,8 +34,7 @@ def _read(stdout: str, stderr: str) -> Answer:
     events = answers.objects(stdout)
     result = next((event for event in reversed(events) if event.get("type") == "result"), None)
     if not result:
-        refused = bool(events) and events[-1].get("error_status") == 401
-        return Answer(error="the server answered 401" if refused else None, bad_key=refused)
+        return _cut_short(events[-1] if events else {})
     # `usage` leaves out subagents, and the request that reached the cap.
     models = result.get("modelUsage")
     counts = list(models.values()) if isinstance(models, dict) else [None]
@@ -43,8 +47,27 @@ def _read(stdout: str, stderr: str) -> Answer:
         return Answer(UNFINISHED.format("the cost left"), usage)
     if result.get("is_error") or result.get("subtype") != "success":
         error = str(result.get("result") or result.get("errors") or result.get("subtype"))
-        return Answer(usage=usage, error=error, bad_key=result.get("api_error_status") in (401, 403))
+        bad_key = result.get("api_error_status") in (401, 403)
+        return Answer(usage=usage, error=error, bad_key=bad_key, retry_at=_limit_resets_at(events))
     return Answer(str(result.get("result") or ""), usage)
+
+
+def _cut_short(last: dict[str, Any]) -> Answer:
+    """It gave no result. It may have been stopped between its own retries."""
+    if last.get("subtype") == "api_retry":
+        status = last.get("error_status")
+        error = f"the server answered with status {status}" if status else "connection failed"
+        return Answer(error=error, bad_key=status == 401)
+    retry_at = _limit_resets_at([last])
+    return Answer(error=None if retry_at is None else "usage limit reached", retry_at=retry_at)
+
+
+def _limit_resets_at(events: list[dict[str, Any]]) -> float | None:
+    """A subscription's limit. The same event also tells of requests that were allowed, or paid for as overage."""
+    info = next((each.get("rate_limit_info") for each in reversed(events) if "rate_limit_info" in each), None)
+    if answers.at(info, "status") != "rejected" or answers.at(info, "isUsingOverage"):
+        return None
+    return answers.figure(answers.at(info, "resetsAt")) or UNSTATED
 
 
 PRESET = Preset(
@@ -55,4 +78,5 @@ PRESET = Preset(
     reports_cost=True,
     launch=_launch,
     read=_read,
+    login=Login(".claude", "CLAUDE_CONFIG_DIR", ".credentials.json", instead=_WITHOUT_LOGIN),
 )

@@ -1,10 +1,14 @@
 """OpenAI's Codex."""
 
 import json
+import sys
 
+from referee.configs.errors import SetupError
+from referee.configs.schema import Config
 from referee.core.proposers import answers
-from referee.core.proposers.agent import Answer, Launch, Preset
+from referee.core.proposers.agent import Answer, Launch, Login, Preset
 from referee.core.proposers.protocol import Request
+from referee.core.workspace import sandbox
 from referee.core.workspace.shell import Place
 
 _SETTINGS: dict[str, object] = {
@@ -16,12 +20,25 @@ _SETTINGS: dict[str, object] = {
 }
 
 
+def _chooses_sandbox(config: Config) -> bool:
+    return any(arg.partition("=")[0] in ("-s", "--sandbox") for arg in config.proposer.args)
+
+
+def _check(config: Config) -> None:
+    """Where its own bubblewrap cannot start, every command and edit fails, and it reports a turn that went well."""
+    if sys.platform == "linux" and not (config.sandbox or _chooses_sandbox(config)) and (why := sandbox.obstacle()):
+        raise SetupError(
+            f"codex cannot start its sandbox here, so it could edit nothing: {why}\n"
+            "Or let it run unconfined, with `proposer.args: [--sandbox, danger-full-access]`."
+        )
+
+
 def _launch(request: Request, place: Place) -> Launch:
     config = request.shell.config
     settings = _SETTINGS | ({"openai_base_url": config.proposer.base_url} if config.proposer.base_url else {})
     args = ["exec", "--json", "--ephemeral"]
     args += [word for key, value in settings.items() for word in ("--config", f"{key}={json.dumps(value)}")]
-    if not any(arg.partition("=")[0] in ("-s", "--sandbox") for arg in config.proposer.args):
+    if not _chooses_sandbox(config):
         # Its own sandbox cannot start inside Referee's, which confines it instead.
         args += ["--sandbox", "danger-full-access" if config.sandbox else "workspace-write"]
     return Launch(args)
@@ -50,4 +67,6 @@ PRESET = Preset(
     reports_cost=False,
     launch=_launch,
     read=_read,
+    check=_check,
+    login=Login(".codex", "CODEX_HOME", "auth.json", instead=("CODEX_API_KEY",)),
 )

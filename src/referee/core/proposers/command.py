@@ -2,21 +2,27 @@
 
 import json
 import math
+import os
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from referee.configs.units import decode
-from referee.core.model.text import tail
+from referee.core.model.text import one_line, tail
 from referee.core.model.values import Usage
 from referee.core.proposers import answers
-from referee.core.proposers.protocol import Proposal, Request
+from referee.core.proposers.protocol import UNSTATED, Proposal, Request
 from referee.core.system import processes, progress
 from referee.core.system.processes import Outcome, ending
 from referee.core.workspace.shell import Place
 
 BRIEF, HYPOTHESIS, USAGE = "brief.md", "hypothesis.txt", "usage.json"
+CANNOT_START = (126, 127)
+"""The shell's statuses for a program that may not be run, and for one that is not there."""
+_LATEST = 1e11
+"""Beyond this, a Unix time is in milliseconds."""
 
 
 def run(request: Request, place: Place, command: str, env: Mapping[str, str] | None = None) -> Outcome:
@@ -44,13 +50,17 @@ def written(file: Path, limit: int = 10_000) -> str:
         return decode(opened.read(limit)).strip()
 
 
-def _usage(text: str) -> Usage | None:
-    if not text:
-        return None
+def _parsed(text: str) -> Any:
     try:
-        given = json.loads(text)
+        return json.loads(text)
     except (ValueError, RecursionError):
-        given = None
+        return None
+
+
+def _usage(text: str) -> Usage | None:
+    given = _parsed(text)
+    if not text or (isinstance(given, dict) and given.keys() == {"retry_at"}):
+        return None
     if isinstance(given, dict):
         figures = {name: given[name] for name in Usage.model_fields if given.get(name) is not None}
         if figures and all(answers.figure(value) is not None for value in figures.values()):
@@ -62,6 +72,15 @@ def _usage(text: str) -> Usage | None:
     return None
 
 
+def _retry_at(text: str) -> float:
+    given = answers.at(_parsed(text), "retry_at")
+    if (seconds := answers.figure(given)) is not None and seconds < _LATEST:
+        return seconds
+    if given is not None:
+        progress.note("retry_at in $REFEREE_USAGE is ignored: it must be a number, the Unix time in seconds.")
+    return UNSTATED
+
+
 @dataclass(frozen=True)
 class CommandProposer:
     command: str
@@ -69,11 +88,17 @@ class CommandProposer:
     def propose(self, request: Request) -> Proposal:
         with request.shell.at(request.scratch(), proposer=True) as place:
             outcome = run(request, place, self.command)
-            hypothesis, usage = written(place.temporary / HYPOTHESIS), _usage(written(place.temporary / USAGE))
+            hypothesis, used = written(place.temporary / HYPOTHESIS), written(place.temporary / USAGE)
         last_line = (tail(outcome.stdout).strip() or tail(outcome.stderr).strip()).rpartition("\n")[2]
-        return Proposal(
-            answers.unlabelled(hypothesis or last_line),
-            failure=None if outcome.ok else f"the proposer {ending(outcome)}",
-            output=tail(outcome.stdout, outcome.stderr),
-            usage=usage,
-        )
+        output = tail(outcome.stdout, outcome.stderr)
+        proposal = Proposal(answers.unlabelled(hypothesis or last_line), output=output, usage=_usage(used))
+        if outcome.ok:
+            return proposal
+        said = one_line(tail(outcome.stderr).strip().rpartition("\n")[2] or last_line, 200)
+        cause = f" ({said})" if said else ""
+        if outcome.exit_code == os.EX_TEMPFAIL and not outcome.stopped:
+            return replace(proposal, failure=f"the proposer is out of quota{cause}", retry_at=_retry_at(used))
+        if outcome.exit_code in CANNOT_START and request.trial == 1:  # later, it is one trial's mishap
+            advice = "It runs in a copy of the last commit: give an absolute path, or commit the script."
+            return replace(proposal, failure=f"The proposer cannot be started{cause}. {advice}", fatal=True)
+        return replace(proposal, failure=f"the proposer {ending(outcome)}{cause}")

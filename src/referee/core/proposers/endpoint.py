@@ -77,6 +77,8 @@ def find(config: Config) -> Endpoint:
             f"proposer.model: {config.proposer.model!r} is not provider:name, where the provider is one of "
             f"{', '.join(PROVIDERS)}. For any other OpenAI-compatible server, give openai:NAME and its base_url."
         )
+    if provider is PROVIDERS["openrouter"] and "/" not in name:
+        raise SetupError(f"proposer.model: OpenRouter's names begin with the maker, as in openrouter:openai/{name}.")
     url = (config.proposer.base_url or os.environ.get(f"{provider.prefix}_BASE_URL") or provider.url).strip()
     url = url.rstrip("/").removesuffix("/v1") if provider.api == "messages" else url.rstrip("/")
     key = os.environ.get(f"{provider.prefix}_API_KEY", "").strip()
@@ -116,6 +118,16 @@ def check(config: Config) -> None:
                 f"The price of {endpoint.name} at {endpoint.host} is unknown, so budget.cost cannot be enforced. "
                 "Set budget.tokens instead."
             )
+
+
+def warnings(config: Config) -> list[str]:
+    """Ollama's context is the server's setting, which its OpenAI-compatible API neither tells nor takes."""
+    if not config.proposer.model or find(config).provider is not PROVIDERS["ollama"]:
+        return []
+    return [
+        "Ollama's context is 4k tokens by default on most machines, and it silently drops what does not fit, "
+        "which can be the brief. Start it with OLLAMA_CONTEXT_LENGTH=64000; `ollama ps` shows what is in use."
+    ]
 
 
 def _own_extra() -> str:

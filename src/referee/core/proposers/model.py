@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pydantic import ValidationError
 from pydantic_ai import Tool
@@ -21,7 +21,7 @@ from referee.core.model.text import one_line
 from referee.core.proposers import answers
 from referee.core.proposers.endpoint import Endpoint
 from referee.core.proposers.file_tools import FileTools, Refused
-from referee.core.proposers.model_client import Client, GaveUp, connected
+from referee.core.proposers.model_client import Client, GaveUp, Unreachable, connected
 from referee.core.proposers.protocol import DONE, UNFINISHED, Proposal, Request
 
 MAX_REQUESTS = 40
@@ -46,10 +46,12 @@ class ModelProposer:
         with connected(self.endpoint, time.monotonic() + min(request.timeout, request.shell.time_left)) as client:
             talk = _Conversation(client, files, request)
             try:
-                hypothesis, failure, fatal = talk.hold(brief), None, False
+                proposal = Proposal(talk.hold(brief))
             except GaveUp as error:
-                hypothesis, failure, fatal = "", str(error), error.fatal
-        return Proposal(hypothesis, failure=failure, fatal=fatal, output="\n".join(talk.log), usage=client.usage)
+                proposal = Proposal("", failure=str(error), fatal=error.fatal, retry_at=error.retry_at)
+                if isinstance(error, Unreachable) and request.trial == 1 and not talk.log:  # it has never answered
+                    proposal = Proposal("", failure=f"{error}. Start the server, or check its address.", fatal=True)
+        return replace(proposal, output="\n".join(talk.log), usage=client.usage)
 
 
 class _Conversation:

@@ -17,8 +17,9 @@ from pydantic_ai.tools import ToolDefinition
 
 from referee.core.model.text import one_line
 from referee.core.model.values import Usage
-from referee.core.proposers import answers
-from referee.core.proposers.endpoint import Endpoint
+from referee.core.proposers import answers, outages
+from referee.core.proposers.endpoint import PROVIDERS, Endpoint
+from referee.core.proposers.protocol import UNSTATED
 from referee.core.system import progress
 
 MAX_ATTEMPTS = 8
@@ -26,9 +27,13 @@ FIRST_WAIT, LONGEST_WAIT = 1.0, 60.0
 
 
 class GaveUp(Exception):
-    def __init__(self, reason: str, *, fatal: bool = False) -> None:
+    def __init__(self, reason: str, *, fatal: bool = False, retry_at: float | None = None) -> None:
         super().__init__(reason)
-        self.fatal = fatal
+        self.fatal, self.retry_at = fatal, retry_at
+
+
+class Unreachable(GaveUp):
+    """What is at the address, if anything, is no model server."""
 
 
 class Client:
@@ -48,18 +53,17 @@ class Client:
             try:
                 return self._ask_once(messages, tools, max_tokens)
             except ModelHTTPError as error:
-                problem, asked_for = self._refusal(error), error.retry_after
+                problem, asked_for, kind = self._refusal(error), error.retry_after, GaveUp
             except (ModelAPIError, UnexpectedModelBehavior, ValueError) as error:
                 problem = f"{self.endpoint.host} gave no usable reply ({one_line(str(error), 200)})"
-                asked_for = None
+                asked_for, kind = None, Unreachable
             backed_off = min(FIRST_WAIT * 2 ** (attempt - 1), LONGEST_WAIT) * random.uniform(0.75, 1)
             wait = max(asked_for or 0, backed_off)
-            if attempt == MAX_ATTEMPTS or time.monotonic() + wait >= self._deadline:
+            if attempt == MAX_ATTEMPTS or wait > LONGEST_WAIT or time.monotonic() + wait >= self._deadline:
                 break
             progress.step(f"proposing: {one_line(problem, 80)}; asking again in {wait:.0f}s")
             time.sleep(wait)
-        why = f"{attempt} times" if attempt == MAX_ATTEMPTS else "and the proposer has no time to wait"
-        raise GaveUp(f"{problem}, {why}")
+        raise kind(problem, retry_at=time.time() + asked_for if asked_for else outages.retry_at(problem) or UNSTATED)
 
     def _ask_once(self, messages: Sequence[ModelMessage], tools: list[ToolDefinition], most: int) -> ModelResponse:
         if (left := min(self._deadline - time.monotonic(), 86_400)) <= 0:
@@ -93,7 +97,7 @@ class Client:
         problem = f"{endpoint.host} answered {status} ({one_line(str(message), 200)})"
         if status in (401, 403) or (status == 400 and "valid api key" in problem.lower()):
             raise GaveUp(f"{problem}. Set {endpoint.key_variable} to a valid key.", fatal=True)
-        if status == 402 or isinstance(error, ModelQuotaExceededError):
+        if status == 402 or isinstance(error, ModelQuotaExceededError) or outages.is_out_of_credit(problem):
             raise GaveUp(f"{problem}. The account has no credit left.", fatal=True)
         if status == 404:
             raise GaveUp(f"{problem}. Check proposer.model and proposer.base_url.", fatal=True)
@@ -123,9 +127,17 @@ def _model(endpoint: Endpoint) -> tuple[Model, Any]:
         anthropic = AsyncAnthropic(**options)
         return AnthropicModel(endpoint.name, provider=AnthropicProvider(anthropic_client=anthropic)), anthropic
     from openai import AsyncOpenAI
+    from pydantic_ai.models.ollama import OllamaModel
     from pydantic_ai.models.openai import OpenAIChatModel, OpenAIResponsesModel
+    from pydantic_ai.models.openrouter import OpenRouterModel
+    from pydantic_ai.providers.ollama import OllamaProvider
     from pydantic_ai.providers.openai import OpenAIProvider
+    from pydantic_ai.providers.openrouter import OpenRouterProvider
 
     openai = AsyncOpenAI(**options)
+    if endpoint.provider is PROVIDERS["openrouter"]:
+        return OpenRouterModel(endpoint.name, provider=OpenRouterProvider(openai_client=openai)), openai
+    if endpoint.provider is PROVIDERS["ollama"]:
+        return OllamaModel(endpoint.name, provider=OllamaProvider(openai_client=openai)), openai
     kind = OpenAIResponsesModel if endpoint.api == "responses" else OpenAIChatModel
     return kind(endpoint.name, provider=OpenAIProvider(openai_client=openai)), openai

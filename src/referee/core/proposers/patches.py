@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from referee.configs.errors import SetupError
+from referee.configs.errors import HostFault, SetupError
 from referee.configs.units import decode
 from referee.core.proposers.protocol import DONE, Proposal, Request
 from referee.core.system.git import GitError
@@ -53,6 +53,8 @@ class PatchesProposer:
                 for form in forms:
                     try:
                         repository.run("apply", "--cached", "--whitespace=nowarn", strip, stdin=form, env=env)
+                    except HostFault:
+                        raise
                     except GitError as error:
                         errors.append(str(error))
                     else:

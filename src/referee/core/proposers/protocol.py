@@ -12,6 +12,8 @@ from referee.core.workspace.shell import Shell
 DONE = "DONE"
 UNFINISHED = "(unfinished: the proposer was stopped at {})"
 """The hypothesis of edits that were paid for, and so are judged, though a limit cut them short."""
+UNSTATED = 0.0
+"""The `retry_at` of a provider that does not say when it will be back."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,8 @@ class Proposal:
     failure: str | None = None
     fatal: bool = False
     """The failure will not go away, as with a bad key: the series ends at once."""
+    retry_at: float | None = None
+    """The failure is the provider's and will pass, as a usage limit does: when to ask again, in Unix seconds."""
     output: str = ""
     usage: Usage | None = None
 

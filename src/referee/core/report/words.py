@@ -19,7 +19,8 @@ STOP_REASONS = {
     "stopped": "it was asked to stop",
     "target": "the target was reached",
     "keeps": "budget.keeps was reached",
-    "failures": "the proposer kept failing",
+    "failures": "the proposer could not work",
+    "trouble": "trouble outlasted the budget for waiting",
     "exhausted": "the proposer had no more ideas",
     "stall": "budget.stall trials in a row gave no gain",
     "trials": "budget.trials was reached",
@@ -88,6 +89,13 @@ def cost(found: Calibration, config: Metric) -> str:
 
 
 def headline(series: Series) -> str:
+    """Trouble comes first, and is never told as a search that found nothing."""
+    if not series.error or series.status == "running":
+        return _outcome(series)
+    return f"Failed: {series.error.removesuffix('.')}" + f". {_outcome(series)}" * bool(series.gains)
+
+
+def _outcome(series: Series) -> str:
     verification = series.verification
     if not series.baseline or not verification or series.status == "running":
         return f"Running: {counted(len(series.trials), 'trial')} so far, {len(series.keeps)} kept"
@@ -125,10 +133,10 @@ def next_steps(series: Series) -> list[tuple[str, str]]:
     resume = ("Go on", f"referee run --resume {series.id}")
     if series.status == "running":
         return [("End the search, and verify", f"referee stop {series.id}")] if is_live(series) else [resume]
-    steps = [resume] if series.verification and series.verification.interrupted else []
+    steps = [resume] if series.is_cut_short else []
     again = ("Verify again", f"referee verify {series.id}")
     if series.status == "improved":
-        return [("Review", f"git diff {base} {handed}"), ("Merge", f"git merge {handed}"), again]
+        return [*steps, ("Review", f"git diff {base} {handed}"), ("Merge", f"git merge {handed}"), again]
     if series.gains:
         return [
             *steps,

@@ -8,7 +8,7 @@ from pathlib import Path
 from referee.configs.errors import SetupError
 from referee.core.judging.case import Case, Judgment, Site
 from referee.core.ledger.earlier import earlier_trials
-from referee.core.ledger.folder import CARRY, UNRECORDED, WORK
+from referee.core.ledger.folder import CARRY, UNRECORDED, work_folder
 from referee.core.ledger.records import Baseline, Measurements, Proposed, Record, Stopped, Trial
 from referee.core.ledger.series import Series
 from referee.core.model.text import one_line, plain
@@ -16,7 +16,7 @@ from referee.core.model.values import StopReason, Usage, Verdict
 from referee.core.proposers import DONE, Proposal, asking, brief
 from referee.core.proposers.asking import Assignment
 from referee.core.report import table
-from referee.core.search import history, time_limits
+from referee.core.search import history, time_limits, trouble
 from referee.core.search.budget import Budget
 from referee.core.system import progress
 from referee.core.system.clock import Clock
@@ -41,12 +41,13 @@ class Coordinator:
     @cached_property
     def site(self) -> Site:
         series, root = self.series, self.repository.root
-        work, carried = series.directory / WORK, series.directory / CARRY
+        work, carried = work_folder(series), series.directory / CARRY
         if self.config.carry and not carried.exists():  # cleaned away, or the series came from another machine
             if changed := series.evaluator.differences(self.repository, series.base, root):
                 raise SetupError(f"The evaluator is no longer that of series {series.id}: {changed[0]} has changed.")
-            carry.copy(root, work / CARRY, self.config.carry)
-            (work / CARRY).rename(carried)  # whole or not at all
+            remove(part := carried.with_suffix(".part"))
+            carry.copy(root, part, self.config.carry)
+            part.rename(carried)  # whole or not at all
         return Site(repository=root, folder=work, carried=carried, owner=series.id)
 
     @property
@@ -63,14 +64,18 @@ class Coordinator:
             if not (verdict := self._without_judging(proposed)):
                 return self._case(proposed)
             self._conclude(proposed, Judgment(verdict=verdict))
-        if not series.stopped and (reason := self.budget.stop_reason()):
-            self.stop(reason)
+        if not series.stopped:
+            trouble.wait(series, trouble.back_at(series))
+            if reason := self.budget.stop_reason():
+                self.record(trouble.ending(series, reason))
         return None if series.stopped else self._assignment()
 
     @held_back()
     def tell(self, answer: Judgment | Proposal) -> None:
         if isinstance(answer, Proposal):
-            if answer.hypothesis.strip() == DONE and not answer.failure:
+            if trouble.is_trouble(answer):
+                self.record(*trouble.met(self.budget, answer))
+            elif answer.hypothesis.strip() == DONE and not answer.failure:
                 self.stop("exhausted", usage=answer.usage)
             else:
                 self.record(self._proposed(answer))
@@ -84,7 +89,7 @@ class Coordinator:
             self._conclude(self.series.pending, answer)
         remove(self.series.directory / UNRECORDED)
 
-    def interrupt(self) -> None:
+    def interrupt(self, why: Stopped | None = None) -> None:
         """Ends the search. What a proposer had edited, or had finished, is recorded unjudged."""
         series = self.series
         if not (series.stopped or series.pending):
@@ -96,7 +101,12 @@ class Coordinator:
                 self._conclude(unfinished, Judgment(verdict=verdict))
         if series.pending:
             self._conclude(series.pending, Judgment(verdict=Verdict(reason="interrupted", detail="it was not judged")))
-        self.stop("interrupted")
+        if not series.stopped:
+            self.record(why or Stopped(reason="interrupted"))
+
+    def restart_trial(self) -> None:
+        """After trouble, the trial under way has its whole time again."""
+        self._began = self.clock.now()
 
     def record(self, *records: Record) -> None:
         series = self.series
@@ -160,7 +170,6 @@ class Coordinator:
             tree=tree,
             usage=proposal.usage,
             failure=proposal.failure and one_line(proposal.failure, 1000),
-            fatal=proposal.fatal,
             output=plain(proposal.output)[-KEPT_OUTPUT:],
             began=self._began,
         )
@@ -213,5 +222,3 @@ class Coordinator:
             (series.directory / f"output/trial-{trial.number}.txt").write_text(output, errors="replace")
         if trial.decision == "keep":
             self.point_at(series.best)
-        if proposed.fatal:
-            self.stop("failures", proposed.failure)

@@ -37,7 +37,10 @@ class Verifier:
         return self.series.config.metric.held_out_needs or ("no_loss" if noiseless else "gain")
 
     def stack(self, keeps: list[Trial]) -> str | None:
-        return history.stack(self.series, self.coordinator.repository, keeps)
+        commit = history.stack(self.series, self.coordinator.repository, keeps)
+        if commit and commit not in (self.series.base, *(keep.commit for keep in keeps)):
+            self.coordinator.keep_ref(f"stack-{commit[:10]}", commit)  # or `git gc` could prune it meanwhile
+        return commit
 
     def judge(self, purpose: Purpose, reference: str, candidate: str, seconds: float, **fields: Any) -> Judgment:
         self._cases += 1

@@ -1,19 +1,32 @@
 """Tells a full disk from the failures that it causes."""
 
+import os
+import re
 import shutil
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 from referee.configs.errors import HostFault
 
-LEAST_ROOM = 256_000
+LEAST_ROOM, LEAST_FILES = 256_000, 16
+SAYS_FULL = re.compile(r"(?i)no space left on (the )?d|disk quota exceeded|\bENOSPC\b|disk is full")
+
+
+def full(folder: Path) -> Path | None:
+    """The folder or the temporary one, if its disk has no bytes or no inodes left."""
+    for each in (folder, Path(tempfile.gettempdir())):
+        with suppress(FileNotFoundError):
+            usage, files = shutil.disk_usage(each), os.statvfs(each)
+            if (usage.total and usage.free < LEAST_ROOM) or (files.f_files and files.f_favail < LEAST_FILES):
+                return each
+    return None
+
+
+def no_room(folder: Path) -> HostFault:
+    return HostFault(f"No space left on the disk that holds {folder}. Free some; `referee clean` helps.")
 
 
 def require_room(folder: Path) -> None:
-    for each in (folder, Path(tempfile.gettempdir())):
-        usage = shutil.disk_usage(each)
-        if usage.total and usage.free < LEAST_ROOM:
-            raise HostFault(
-                f"No space left on the disk that holds {each}. Earlier trials are safe; "
-                "free some (`referee clean` helps), then go on with `referee run --resume`."
-            )
+    if where := full(folder):
+        raise no_room(where)

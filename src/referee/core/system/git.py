@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Self
 
 from referee.configs.errors import HostFault, SetupError
+from referee.core.system import disk
 
 LINK, SUBMODULE, ABSENT = "120000", "160000", "000000"
 EMPTY = tuple(hashlib.new(name, b"blob 0\0", usedforsecurity=False).hexdigest() for name in ("sha1", "sha256"))
@@ -31,6 +32,10 @@ _SETTINGS = (
 GIT = ("git", *(word for each in _SETTINGS for word in ("-c", each)))
 # Set when Referee is called from a git hook. They would aim every command at the user's index.
 LOCATION_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
+_BUSY = re.compile(
+    r"\.lock': File exists|unable to (create temporary file|write file)|(failed to|unable to) (read|unpack) (sha1|tree)"
+    r"|is not a valid ('\w+' )?object|invalid object \d|nonexistent object|fatal: (bad|not a) (tree )?object"
+)
 
 
 class GitError(SetupError):
@@ -38,7 +43,7 @@ class GitError(SetupError):
 
 
 class GitBusy(GitError, HostFault):
-    """Another git process holds a lock. Worth a retry."""
+    """Another git process holds a lock, or `git gc` has pruned what no ref held yet. Worth a retry."""
 
 
 def git(cwd: Path, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None, check: bool = True) -> bytes:
@@ -60,8 +65,10 @@ def git(cwd: Path, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None
             stdout_as_string=False,
             strip_newline_in_stdout=False,
         )
+    if status and disk.SAYS_FULL.search(err):  # no caller may take this for git's answer
+        raise HostFault(f"git {args[0]} failed: {err.strip()}")
     if status and check:
-        raise (GitBusy if ".lock': File exists" in err else GitError)(f"git {args[0]} failed: {err.strip()}")
+        raise (GitBusy if _BUSY.search(err) else GitError)(f"git {args[0]} failed: {err.strip()}")
     return bytes(out)
 
 
@@ -129,8 +136,12 @@ class Repository:
     def aside(self, objects: Path) -> Self:
         """The same repository, but new objects go to a folder of Referee's own."""
         (objects / "info").mkdir(parents=True, exist_ok=True)
-        (objects / "info/alternates").write_bytes(os.fsencode(f"{self.common_dir / 'objects'}\n"))
+        known = self.env.get("GIT_OBJECT_DIRECTORY") or self.common_dir / "objects"
+        (objects / "info/alternates").write_bytes(os.fsencode(f"{known}\n"))
         return type(self)(self.root, self.git_dir, {"GIT_OBJECT_DIRECTORY": str(objects)})
+
+    def has(self, name: str) -> bool:
+        return bool(self.text("rev-parse", "--verify", "--quiet", f"{name}^{{object}}", check=False))
 
     def find(self, ref: str) -> str | None:
         return (
@@ -196,6 +207,8 @@ class Repository:
                 if patch:
                     self.run("apply", "--cached", "--3way", "--whitespace=nowarn", stdin=patch, env=env)
                 return self.text("write-tree", env=env)
+            except GitBusy:
+                raise
             except GitError:
                 return None
 

@@ -31,6 +31,16 @@ def _entries(root: Path, carried: str) -> Iterator[tuple[str, Path, bool]]:
         yield path.relative_to(root).as_posix(), path, inner and path.resolve().is_relative_to(top)
 
 
+def link_targets(root: Path, carry: list[str], wanted: Callable[[str], bool]) -> set[Path]:
+    """Where the wanted files really are, if a link leads to them. A linked folder that is wanted whole counts once."""
+    found = set()
+    for name, path, _ in (entry for carried in carry for entry in _entries(root, carried) if wanted(entry[0])):
+        above = (each for each in reversed(Path(name).parents[:-1]) if wanted(f"{each.as_posix()}/"))
+        source = next((root / each for each in above if (root / each).is_symlink()), path)
+        found.add(source.resolve())
+    return {path for path in found if not path.is_relative_to(root)}
+
+
 def digests(root: Path, carry: list[str]) -> dict[str, str]:
     found = {}
     for carried in carry:

@@ -8,6 +8,7 @@ import re
 import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from referee.core.model.patterns import matches
@@ -58,6 +59,12 @@ class Checkout:
         self._volatile: set[str] = set()
         self._watch = Watch(path)
 
+    @cached_property
+    def repository(self) -> Repository:
+        """No ref holds a tree that lacks the hidden paths, so it is kept where the user's `git gc` cannot prune it."""
+        source = self.source
+        return source.repository.aside(self.path.with_name("objects-hidden")) if source.hides else source.repository
+
     def wipe(self) -> None:
         remove(self.path)
         remove(self._private)
@@ -84,7 +91,7 @@ class Checkout:
 
     def load(self, commit: str) -> None:
         """Moves to a commit. Only the files that differ are written, so builds stay incremental."""
-        repository, hides = self.source.repository, self.source.hides
+        repository, hides = self.repository, self.source.hides
         files = repository.files(commit)
         hidden = set(filter(hides, files)) if hides else set()
         visible = repository.without(commit, list(hidden)) if hidden else repository.tree(commit)
@@ -115,7 +122,7 @@ class Checkout:
 
     def lend_history(self, commit: str) -> None:
         """Gives it a `.git` that borrows the user's objects, for builds that call `git describe` or `git ls-files`."""
-        repository, git_dir = self.source.repository, self.path / ".git"
+        repository, git_dir = self.repository, self.path / ".git"
         remove(git_dir)
         for folder in ("objects/info", "refs"):
             (git_dir / folder).mkdir(parents=True)
@@ -135,7 +142,7 @@ class Checkout:
 
     def rewritten(self) -> list[str]:
         """The tracked and carried files whose content or mode is no longer what was checked out."""
-        repository, frozen = self.source.repository, self.source.carry_from
+        repository, frozen = self.repository, self.source.carry_from
         repository.run("update-index", "-q", "--ignore-submodules", "--refresh", env=self._env, check=False)
         tracked = split(repository.run("diff-files", "-z", "--name-only", "--ignore-submodules", env=self._env))
         _, different, missing = filecmp.cmpfiles(frozen, self.path, self.carried)

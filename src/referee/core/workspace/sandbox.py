@@ -4,12 +4,15 @@ import os
 import shutil
 import subprocess
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 
 from referee.configs.errors import SetupError
 from referee.configs.schema import Config, Sandbox
+from referee.core.model.patterns import matches
 from referee.core.system.git import Repository
-from referee.core.system.home import home
+from referee.core.system.home import home, spare_home
+from referee.core.workspace import carry
 
 _ISOLATION = (
     *("--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "--unshare-pid", "--unshare-ipc"),
@@ -18,6 +21,13 @@ _ISOLATION = (
 # /run holds the sockets of daemons that would do anything for a command, Docker's among them.
 _SOCKETS = (Path("/run"),)
 _NEEDED_FROM_RUN = (Path("/etc/resolv.conf"), Path("/run/current-system"))
+_APPARMOR_RULE = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
+_APPARMOR_SIGNS = ("uid map: Permission denied", "RTM_NEWADDR")
+_APPARMOR_REMEDY = """\
+On Ubuntu 24.04 and later, AppArmor keeps bubblewrap from making user namespaces. To allow it:
+  sudo apt install bubblewrap apparmor-profiles
+  sudo cp /usr/share/apparmor/extra-profiles/bwrap-userns-restrict /etc/apparmor.d/
+  sudo apparmor_parser -r /etc/apparmor.d/bwrap-userns-restrict"""
 
 
 class Confinement:
@@ -30,9 +40,13 @@ class Confinement:
             )
         listing = repository.text("worktree", "list", "--porcelain").splitlines()
         trees = [Path(line.removeprefix("worktree ")) for line in listing if line.startswith("worktree ")]
-        carried = [(repository.root / path).resolve() for path in config.carry]  # a link may lead out of the tree
-        secret = {*trees, repository.root, repository.common_dir, home(), *carried, *_SOCKETS}
-        self.masked = sorted(path for path in secret if path.is_dir() and secret.isdisjoint(path.parents))
+        carried = filter(Path.is_dir, ((repository.root / path).resolve() for path in config.carry))  # through a link
+        secret = {*trees, repository.root, repository.common_dir, home(), spare_home(), *carried, *_SOCKETS}
+        if config.scope.hide:
+            secret |= carry.link_targets(repository.root, config.carry, partial(matches, config.scope.hide))
+        outermost = sorted(path for path in secret if secret.isdisjoint(path.parents))
+        self.masked = [path for path in outermost if path.is_dir()]
+        self.blanked = [path for path in outermost if path.is_file()]
         # An activated virtual environment is often inside the repository.
         environments = (Path(entry).parent for entry in os.environ.get("PATH", "").split(os.pathsep) if entry)
         needed = [*(each for each in environments if (each / "pyvenv.cfg").is_file()), *_NEEDED_FROM_RUN]
@@ -42,6 +56,7 @@ class Confinement:
         words = [self.program, *_ISOLATION, *([] if proposer or self.network else ["--unshare-net"])]
         words += [word for path in self.masked for word in ("--tmpfs", str(path))]
         words += [word for path in self.shown for word in ("--ro-bind", str(path), str(path))]
+        words += [word for path in self.blanked for word in ("--ro-bind", os.devnull, str(path))]
         words += [word for path in writable for word in ("--bind", str(path), str(path))]
         return [*words, *(word for path in self.masked for word in ("--remount-ro", str(path))), "--"]
 
@@ -52,10 +67,21 @@ def _working_bubblewrap() -> str:
         raise SetupError(
             "`sandbox` needs bubblewrap, which runs on Linux only, and bwrap is not on the PATH. Install it."
         )
-    tried = subprocess.run([program, *_ISOLATION, "--unshare-net", "true"], capture_output=True, text=True, check=False)
-    if tried.returncode:
-        raise SetupError(f"`sandbox` cannot be used here, so nothing was run: {tried.stderr.strip() or 'bwrap failed'}")
+    if why := obstacle(_ISOLATION):
+        raise SetupError(f"`sandbox` cannot be used here, so nothing was run: {why}")
     return program
+
+
+def obstacle(options: Iterable[str] = ("--ro-bind", "/", "/")) -> str | None:
+    """Why bubblewrap cannot start, with the remedy if it is known. With none on the PATH, a tool may bring its own."""
+    restricted = os.geteuid() != 0 and _APPARMOR_RULE.exists() and _APPARMOR_RULE.read_text().strip() == "1"
+    if not (program := shutil.which("bwrap")):
+        return _APPARMOR_REMEDY if restricted else None
+    tried = subprocess.run([program, *options, "--unshare-net", "true"], capture_output=True, text=True, check=False)
+    if not tried.returncode:
+        return None
+    said = tried.stderr.strip() or "bwrap failed"
+    return f"{said}\n{_APPARMOR_REMEDY}" if restricted or any(sign in said for sign in _APPARMOR_SIGNS) else said
 
 
 def stand_in_home(real: Path, target: Path, state: Iterable[str]) -> Path:

@@ -66,7 +66,7 @@ class Scratch:
 
     def _make_history(self) -> None:
         """Its own objects, with no link to the user's: the history may hold the hidden files."""
-        repository, folder = self.checkout.source.repository, self._pristine_git
+        repository, folder = self.checkout.repository, self._pristine_git
         commit = repository.commit(self.checkout.visible, None, "The best so far")
         remove(folder)
         algorithm = "sha256" if len(commit) == 64 else "sha1"

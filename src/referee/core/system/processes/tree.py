@@ -10,6 +10,8 @@ import psutil
 MARKER = "REFEREE_RUN"
 # Reading /proc directly takes microseconds. psutil scans every process on the host, too slow beside a timed run.
 _DIRECT = os.path.exists(f"/proc/self/task/{os.getpid()}/children")
+_UNREADABLE = (psutil.Error, OSError, SystemError)
+"""On macOS, psutil raises the last two for a process that is ending or is the system's."""
 _PAGE = os.sysconf("SC_PAGE_SIZE")
 
 
@@ -28,7 +30,7 @@ def threads(pid: int) -> Iterator[str]:
 
 def descendants(pid: int) -> list[int]:
     if not _DIRECT:
-        with contextlib.suppress(psutil.Error):
+        with contextlib.suppress(*_UNREADABLE):
             return [child.pid for child in psutil.Process(pid).children(recursive=True)]
         return []
     found = [pid]
@@ -40,7 +42,7 @@ def descendants(pid: int) -> list[int]:
 def resident(pid: int) -> int:
     if sys.platform == "linux":
         return int((read(f"/proc/{pid}/statm") or b"0 0").split()[1]) * _PAGE
-    with contextlib.suppress(psutil.Error):
+    with contextlib.suppress(*_UNREADABLE):
         return psutil.Process(pid).memory_info().rss
     return 0
 
@@ -55,6 +57,6 @@ def proportional(pid: int) -> int:
 def end_marked(token: str) -> None:
     """Ends the processes that Referee started with this token in their environment."""
     for process in psutil.process_iter():
-        with contextlib.suppress(psutil.Error):
+        with contextlib.suppress(*_UNREADABLE):
             if process.pid != os.getpid() and process.environ().get(MARKER, "").startswith(token):
                 process.kill()

@@ -1,0 +1,48 @@
+"""A series as the flow runs it, waits and retries included, with no Prefect."""
+
+import contextlib
+
+from referee.core.judging.case import Case
+from referee.core.judging.judge import Judge
+from referee.core.ledger.folder import holding
+from referee.core.operations import delivery, ending, resume, start
+from referee.core.operations.outlasting import Outlasting
+from referee.core.proposers import asking
+from referee.core.search import verification
+from referee.core.search.coordinator import Coordinator
+
+GAIN = "echo $((100 - 10 * REFEREE_TRIAL)) > cost.txt; echo Try $REFEREE_TRIAL"
+
+
+def series_of(project, **config):
+    project.configure(**config)
+    return _run(start.new(None, {}, project.root))
+
+
+def resumed(project):
+    with contextlib.chdir(project.root):
+        return _run(resume.find(None, str(project.root)))
+
+
+def _run(series):
+    with holding(series), ending.finishing_if_interrupted(coordinator := Coordinator(series)):
+        judge, despite_faults = Judge(coordinator.site).judge, Outlasting(coordinator)
+
+        def search():
+            while work := coordinator.ask():
+                coordinator.tell(judge(work) if isinstance(work, Case) else asking.propose(work))
+
+        despite_faults.search(search)
+        despite_faults.step(lambda: verification.verify(coordinator, judge))
+        ending.finish(coordinator)
+        delivery.deliver(coordinator)
+    return series
+
+
+def reasons_of(series):
+    return [trial.reason for trial in series.trials]
+
+
+def once(folder, command, name="once"):
+    """Shell that runs the command the first time only."""
+    return f"if mkdir {folder}/{name} 2> /dev/null; then {command}; fi"
