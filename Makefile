@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo install test lint wheel-check constraints test-agents test-model test-workers test-ui test-kills test-toolchains test-examples
+.PHONY: demo install test lint wheel-check constraints test-agents test-model test-workers test-pool test-ui test-kills test-toolchains test-examples
 
 demo: $(BIN)/referee  ## Set everything up and run a real series
 	@$(BIN)/referee demo
@@ -15,7 +15,7 @@ test: install  ## Tests that need a tool skip without it; .ci/run installs them 
 test-agents: install
 	unshare --map-root-user --net sh -c 'ip link set lo up && $(BIN)/pytest tests/live/test_real_agents.py'
 
-test-workers test-ui test-kills: install
+test-workers test-pool test-ui test-kills: install
 	$(BIN)/pytest -s tests/live/$(subst -,_,$@).py
 
 test-model test-toolchains: install

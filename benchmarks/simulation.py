@@ -12,6 +12,7 @@ import random
 import shutil
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from referee.core.judging.case import Case
@@ -58,7 +59,17 @@ def mixed(rng: random.Random) -> World:
     return World(changes, method, rng.choice(("idle", "busy")), held_out, rng)
 
 
-SCENARIOS: dict[str, Callable[[random.Random], World]] = {"mixed": mixed}
+def small_gains(rng: random.Random, combine: bool = True) -> World:
+    changes = [Change("gain", 0.99), Change("no-op")] * 10
+    rng.shuffle(changes)
+    return World(changes, "shared", rng.choice(("idle", "busy")), True, rng, {"combine": combine}, offers_all=True)
+
+
+SCENARIOS: dict[str, Callable[[random.Random], World]] = {
+    "mixed": mixed,
+    "small": small_gains,
+    "small-apart": partial(small_gains, combine=False),
+}
 
 
 @dataclass(frozen=True)
@@ -104,6 +115,7 @@ def play(plan: start.Plan, world: World) -> tuple[Series, Memory]:
     repository = Memory(plan.repository, series.base)
     coordinator, script = Coordinator(series), Script(world.play, repository=repository)
     coordinator.repository, coordinator.clock = repository, script.clock
+    coordinator._briefing.of = lambda *_: {"brief": ""}  # nobody reads it
     judge = Judge(coordinator.site, script.opened)
     while work := coordinator.ask():
         if isinstance(work, Case):
@@ -127,10 +139,10 @@ def outcomes(folder: Path, scenario: str, numbers: range) -> Iterator[Outcome]:
         series, repository = play(plans[key], world)
         branch = repository.find(f"refs/heads/{series.started.branch}")
         assert series.baseline and branch
-        least = series.baseline.metric.least_gain
+        least = 0 if world.offers_all else series.baseline.metric.least_gain
         every = enumerate(world.changes, 1)
         offered = {trial: each for trial, each in every if each.kind == "gain" and 1 - each.cost >= least}
-        kept = [trial.number for trial in series.keeps]
+        kept = [part.number for trial in series.keeps for part in series.parts(trial)]
         yield Outcome(number, world, world.present(repository.files(branch)), offered, kept, _story(series, world))
         shutil.rmtree(series.directory)
 
@@ -142,7 +154,8 @@ def _story(series: Series, world: World) -> str:
     lines = [
         f"  {trial.number}. {change.kind} {change.cost:.3f}: {trial.reason}, {trial.detail}"
         + notes.get(trial.number, "")
-        for trial, change in zip(series.trials, world.changes, strict=False)
+        for trial in series.trials
+        for change in [world.changes[trial.number - 1]]
     ]
     return "\n".join([*lines, *(f"  {each.status}: {each.reason}" for each in found.attempts or [found])])
 

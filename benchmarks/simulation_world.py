@@ -57,6 +57,8 @@ class World:
     rng: random.Random
     config: dict[str, Any] = field(default_factory=dict)
     """Overrides, by dotted key."""
+    offers_all: bool = False
+    """Gains under min_gain count as on offer too."""
 
     def __post_init__(self) -> None:
         self._trace: Trace = _recorded(self.noise)

@@ -165,6 +165,8 @@ class Proposer(Section):
     """Extra arguments for the agent's command-line tool."""
     timeout: Duration = 900.0
     """The time for one proposal."""
+    parallel: int = Field(default=1, ge=1, le=64)
+    """How many trials are under way at once, each with a proposer in its own copy."""
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
@@ -191,6 +193,13 @@ class Sandbox(Section):
 
     network: bool = False
     """Let candidate code use the network."""
+
+
+class Workers(Section):
+    """Other machines that judge. Commits and carried files reach them by the git remote."""
+
+    pool: str = Field(min_length=1, pattern=r"^[^/%&<>]+$")
+    """The name of a Prefect work pool."""
 
 
 class Config(Section):
@@ -222,6 +231,9 @@ class Config(Section):
     """What becomes of a candidate that neither gains nor loses."""
     budget: Budget = Budget()
     proposer: Proposer = Proposer()
+    workers: Workers | None = None
+    combine: Annotated[bool, YesOrNo] = True
+    """Gains that are real but short of min_gain are tried together."""
     profile: Command | None = None
     """A command whose output goes into the brief, or "auto"."""
     notes: str | None = None

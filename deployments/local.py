@@ -3,7 +3,7 @@
 import os
 import signal
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -27,12 +27,12 @@ def optimize(series: Series, *, verbose: bool = False, require: Literal["improve
         _call(optimize, series.id, series, require=require or "nothing")
 
 
-def verify(series: Series, *, verbose: bool = False) -> None:
+def verify(series: Series, *, verbose: bool = False, without: Sequence[int] = ()) -> None:
     require_finished(series)
     with connected(verbose=verbose):
         from referee.flows.verify import verify
 
-        _call(verify, f"verify-{series.id}", series)
+        _call(verify, f"verify-{series.id}", series, without=list(without))
 
 
 def prepare(job: "Job", attempts: int) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """A series: a baseline, trials while the budget lasts, and a verification."""
 
+from functools import partial
 from typing import Any
 
 from prefect import flow
@@ -8,6 +9,7 @@ from referee.core.judging.case import Case
 from referee.core.operations.outlasting import Outlasting
 from referee.core.proposers.asking import Assignment
 from referee.core.search.coordinator import Coordinator
+from referee.core.search.crew import Crew
 from referee.flows.parameters import SAME_BUDGET, SAME_PROPOSER, Blank, Budget, Proposer, Repo, Require, overrides
 from referee.flows.verify import verify_as_subflow
 from referee.tasks import connection
@@ -26,6 +28,7 @@ def optimize(
     proposer: Blank[Proposer] = SAME_PROPOSER,
     require: Blank[Require] = "nothing",
     series: Blank[str] = "",
+    extend: bool = False,
 ) -> dict[str, Any]:
     """Runs a series. What is left empty is as the config says.
 
@@ -38,9 +41,10 @@ def optimize(
         proposer: Where changes come from, in place of the config's proposer.
         require: Fail the run unless the series is improved, or meets its target.
         series: Go on with this interrupted series instead of starting one.
+        extend: Give that series, which has finished, the trials or the time of the budget above.
     """
     changes = overrides(repo=repo, ref=ref, goal=goal, budget=budget, proposer=proposer)
-    with running(new_or_resumed(series, config, changes, require)) as coordinator:
+    with running(new_or_resumed(series, config, changes, require, extend)) as coordinator:
         despite_faults = Outlasting(coordinator)
         despite_faults.search(lambda: _search(coordinator))
         despite_faults.step(lambda: verify_as_subflow(coordinator))
@@ -49,9 +53,12 @@ def optimize(
 
 
 def _search(coordinator: Coordinator) -> None:
-    while work := coordinator.ask():
-        match work:
-            case Assignment():
-                coordinator.tell(propose(work))
-            case Case():  # the baseline first, then each candidate against the best
-                coordinator.tell(judge(coordinator, work))
+    with Crew(coordinator.config) as crew:
+        while (work := coordinator.ask()) or crew.busy:
+            match work:
+                case Assignment():
+                    crew.start(propose, work)
+                case Case():  # the baseline first, then each candidate against the best
+                    crew.start(partial(judge, coordinator), work)
+                case None:
+                    coordinator.tell(*crew.next_answer())

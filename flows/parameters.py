@@ -72,6 +72,8 @@ class Proposer(_Form):
     """A folder of patches, relative to the config."""
     timeout: Blank[str] = None
     """The time for one proposal, such as 15m."""
+    parallel: Blank[int] = None
+    """How many proposers work at once."""
 
 
 SAME_BUDGET, SAME_PROPOSER = Budget(), Proposer()

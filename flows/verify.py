@@ -17,7 +17,11 @@ from referee.tasks.work import judge
 
 @flow(name="verify", persist_result=False, result_storage=connection.NO_RESULTS)
 def verify(
-    series: Blank[str] = "", config: Blank[str] = "", repo: Repo = "", require: Blank[Require] = "nothing"
+    series: Blank[str] = "",
+    config: Blank[str] = "",
+    repo: Repo = "",
+    require: Blank[Require] = "nothing",
+    without: Blank[list[int]] = None,
 ) -> dict[str, Any]:
     """Verifies a series on fresh runs, with the config that was frozen when it began.
 
@@ -26,12 +30,14 @@ def verify(
         config: A config file, which serves only to find the repository.
         repo: The repository's path or git URL, with no password or token in it.
         require: Fail the run unless the gain is confirmed, or the target is met.
+        without: The numbers of kept trials to leave out of the result.
     """
     with running(to_verify(series, config, repo), "verify-") as coordinator:
         found = coordinator.series
         rerun, earlier = found.finished, found.verification
         if rerun or not earlier or earlier.interrupted:
-            verification.verify(coordinator, partial(judge, coordinator))
+            verification.require_separable(found, without or ())
+            verification.verify(coordinator, partial(judge, coordinator), without or ())
         hand_over(found.directory)
         found.refresh()
         if rerun:

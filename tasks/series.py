@@ -19,8 +19,17 @@ class Unmet(Exception):
     """The series finished, and falls short of `require`. It fails the flow run."""
 
 
-def new_or_resumed(series: str | None, config: str | None, overrides: dict[str, Any], require: str | None) -> Path:
+def new_or_resumed(
+    series: str | None, config: str | None, overrides: dict[str, Any], require: str | None, extend: bool
+) -> Path:
     disown_settings()
+    series = (series or "").strip()
+    if extend:
+        if not (more := overrides.keys() - {"repo"}) or more - {"budget.trials", "budget.time"}:
+            raise SetupError("With `extend`, fill in the budget's `trials` or `time`, and nothing else but `series`.")
+        found = start.stored(series or None, Path(config) if config else None, overrides.get("repo"), Path.cwd())
+        resume.extend(found, overrides.get("budget.trials"), overrides.get("budget.time"))
+        return found.directory
     if not series:
         return _prepare(config, overrides, require)
     if overrides.keys() - {"repo"}:
@@ -35,6 +44,7 @@ def _prepare(config: str | None, overrides: dict[str, Any], require: str | None)
 
 def to_verify(series: str | None, config: str | None, repo: str | None) -> Path:
     disown_settings()
+    series, config, repo = ((each or "").strip() for each in (series, config, repo))
     if series and Path(series).is_absolute():
         found = Series(Path(series))
     else:

@@ -14,7 +14,7 @@ from prefect.context import FlowRunContext
 
 from referee.core import methods
 from referee.core.ledger.folder import holding, is_held
-from referee.core.ledger.records import Baseline, Finished, Record, Resumed, Stopped, Trial, Verification
+from referee.core.ledger.records import Baseline, Combined, Finished, Record, Resumed, Stopped, Trial, Verification
 from referee.core.ledger.series import Series
 from referee.core.model.text import one_line, plain
 from referee.core.operations.ending import finishing_if_interrupted
@@ -121,7 +121,9 @@ def _line(series: Series, record: Record) -> str | None:
             return f"Baseline: {metric.name} is {metric.show(record.summary.median)} ({title})"
         case Trial():
             why = "; ".join(filter(None, [record.detail, words.evidence(record, metric)]))
-            return f"Trial {record.number}, {record.decision} ({record.reason}): {record.hypothesis} [{why}]"
+            return f"Trial {record.number}, {record.decision} ({record.reason}): {words.what(record)} [{why}]"
+        case Combined():
+            return _line(series, record.trial)
         case Stopped():
             return f"The search has ended: {words.STOP_REASONS[record.reason]}"
         case Verification():

@@ -15,7 +15,8 @@ from referee.core.ledger.folder import UNRECORDED
 from referee.core.proposers import Proposal, asking
 from referee.core.proposers.asking import Assignment
 from referee.core.search.coordinator import Coordinator
-from referee.core.system.clock import host_lock
+from referee.core.system.clock import Clock, host_lock
+from referee.tasks import pool
 
 BACKSTOP, LONGEST = 60.0, 30 * 86400.0
 """Prefect's timeout comes this long after Referee's own deadline, which is what ends child processes."""
@@ -51,6 +52,20 @@ def judge_case(case: Case, site: Site) -> str:
     return Judge(site).judge(case).model_dump_json()
 
 
+@task(
+    name="judge on a worker",
+    task_run_name="{case.name}",
+    cache_key_fn=_case_key,
+    cache_expiration=timedelta(days=1),
+    persist_result=True,
+    result_serializer="json",
+    retries=3,
+    retry_condition_fn=lambda _task, _run, state: isinstance(state.result(raise_on_failure=False), pool.WorkerLost),
+)
+def judge_on_pool(case: Case, site: Site, name: str) -> str:
+    return pool.judged(case, site, name)
+
+
 @task(name="propose", task_run_name="propose-{assignment.number}", cache_policy=NO_CACHE)
 def propose_change(assignment: Assignment) -> Proposal:
     """It has no retries: a proposer may have been paid by the time that the host fails."""
@@ -59,8 +74,13 @@ def propose_change(assignment: Assignment) -> Proposal:
 
 def judge(coordinator: Coordinator, case: Case) -> Judgment:
     """The wait for the host comes first, so that it counts toward neither the budget nor the timeout."""
-    store = coordinator.series.directory / UNRECORDED
-    with host_lock(coordinator.clock):
+    series, config = coordinator.series, coordinator.config
+    store = series.directory / UNRECORDED / str(case.trial)
+    if config.workers:
+        coordinator.judges = max(pool.online(config.workers.pool), 1)
+        sent = judge_on_pool.with_options(result_storage=store)(case, coordinator.site, config.workers.pool)
+        return Judgment.model_validate_json(sent)
+    with host_lock(coordinator.clock if config.proposer.parallel == 1 else Clock()):
         limited = judge_case.with_options(timeout_seconds=_timeout(case.seconds), result_storage=store)
         return Judgment.model_validate_json(limited(case, coordinator.site))
 

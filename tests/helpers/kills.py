@@ -39,6 +39,23 @@ def _configure(project, with_command):
     )
 
 
+def _configure_parallel(project, parallel):
+    """Each trial has a file of its own, so that the verdicts do not depend on their order."""
+    command = f"""(trap '' TERM; sleep 600) > /dev/null 2>&1 &
+        cost=$(echo {" ".join(map(str, COSTS))} | cut -d' ' -f$REFEREE_TRIAL); echo $cost > part$cost; sleep 0.1
+        echo Try $cost"""
+    saved = "+ 50 * $(test -e part150; echo $((!$?))) - 20 * $(test -e part80; echo $((!$?)))"
+    saved += " - 30 * $(test -e part50; echo $((!$?)))"
+    project.configure(
+        metric={"command": f"read -r cost < cost.txt && echo METRIC cost=$((cost {saved}))", "better": "lower"},
+        carry="data",
+        checks=["test ! -e part7"],
+        budget={"trials": len(COSTS)},
+        on_finish=f"cat > {project.root.parent}/delivered.json",
+        proposer={"command": command, "parallel": parallel},
+    )
+
+
 def _users_own(project):
     files = {each: each.read_bytes() for each in project.root.rglob("*") if each.is_file() and ".git" not in each.parts}
     kept = [(project.root / ".git" / name).read_bytes() for name in ("HEAD", "index", "config")]
@@ -76,12 +93,12 @@ def _one_series(project, rng, kills, moments):
         moments[next((each["type"] for each in reversed(seen) if each["type"] != "resumed"), "nothing")] += 1
 
 
-def fault_run(project, seed, kills):
+def fault_run(project, seed, kills, parallel=1):
     """Gives the number of series, and how many kills came after each type of record."""
     rng, moments, count = random.Random(seed), collections.Counter(), 0
     _prepare(project)
     while moments.total() < kills:
-        _configure(project, with_command=count % 2 == 0)
+        _configure_parallel(project, parallel) if parallel > 1 else _configure(project, with_command=count % 2 == 0)
         before = _users_own(project)
         series, records = _one_series(project, rng, kills, moments)
         count += 1
@@ -89,7 +106,11 @@ def fault_run(project, seed, kills):
         assert (reasons(series), series["status"], series["result_value"]) == (REASONS, "improved", 50)
         assert [trial["hypothesis"] for trial in series["trials"]] == [f"Try {cost}" for cost in COSTS]
         for kind in ("proposed", "trial"):
-            assert [each["number"] for each in records if each["type"] == kind] == [1, 2, 3, 4]
+            own = [each for each in records if each["type"] == kind]
+            if parallel > 1 and kind == "proposed":  # once for each best that it was rebased on
+                assert len({(each["number"], each["reference"]) for each in own}) == len(own)
+            else:
+                assert sorted(each["number"] for each in own) == [1, 2, 3, 4]
         assert [each["type"] for each in records if each["type"] in ("baseline", "verification")] == [
             "baseline",
             "verification",

@@ -13,6 +13,7 @@ from referee.core.operations import delivery, ending, resume, start
 from referee.core.proposers import asking
 from referee.core.search import verification
 from referee.core.search.coordinator import Coordinator
+from referee.core.search.crew import Crew
 from referee.deployments import local
 
 
@@ -20,7 +21,7 @@ from referee.deployments import local
 def project(repo, monkeypatch):
     """`project = offline.project` in a test file: its `referee run` and `referee verify` do without Prefect."""
     monkeypatch.setattr(local, "optimize", lambda series, **_: optimize(series))
-    monkeypatch.setattr(local, "verify", lambda series, **_: verify(series))
+    monkeypatch.setattr(local, "verify", lambda series, without, **_: verify(series, without=without))
     monkeypatch.setattr(confirming, "THOROUGH_TIME", 3.0)  # rare seeds are tested on scripted runs
     return repo
 
@@ -34,18 +35,26 @@ def run_offline(project, script=None, **overrides):
 def optimize(series, script=None):
     with _running(series, script) as (coordinator, judge):
         resume.begin(coordinator)
-        while work := coordinator.ask():
-            coordinator.tell(judge.judge(work) if isinstance(work, Case) else asking.propose(work))
+        search(coordinator, judge.judge)
         verification.verify(coordinator, judge.judge)
         ending.finish(coordinator)
         delivery.deliver(coordinator)
     return series
 
 
-def verify(series, script=None):
+def search(coordinator, judge):
+    with Crew(coordinator.config) as crew:
+        while (work := coordinator.ask()) or crew.busy:
+            if work:
+                crew.start(judge if isinstance(work, Case) else asking.propose, work)
+            else:
+                coordinator.tell(*crew.next_answer())
+
+
+def verify(series, script=None, without=()):
     ending.require_finished(series)
     with _running(series, script) as (coordinator, judge):
-        verification.verify(coordinator, judge.judge)
+        verification.verify(coordinator, judge.judge, without)
         ending.finish(coordinator)
         delivery.share_verification(coordinator)
     return series

@@ -12,7 +12,7 @@ from referee.core.model import keys
 from referee.core.model.values import Verdict
 from referee.core.operations import start
 from referee.core.proposers import asking
-from referee.core.search import trouble
+from referee.core.search import candidates, trouble
 from referee.core.search.coordinator import Coordinator
 from referee.core.system import progress
 from referee.core.system.home import remove
@@ -44,11 +44,12 @@ def propose(coordinator):
     """
     if trouble.is_trouble(proposal := asking.propose(coordinator._assignment())):
         remove(coordinator.series.directory / UNRECORDED)
+        coordinator.recall()
         return proposal
     coordinator.tell(proposal)
-    if proposed := coordinator.series.pending:
-        verdict = coordinator._without_judging(proposed) or Verdict(reason="worse")
-        coordinator.tell(Judgment(verdict=verdict))
+    if proposed := next(iter(coordinator.series.waiting.values()), None):
+        verdict = candidates.without_judging(coordinator.series, proposed) or Verdict(reason="worse")
+        coordinator._conclude(proposed, Judgment(verdict=verdict))
     return proposed
 
 

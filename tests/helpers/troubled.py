@@ -2,12 +2,11 @@
 
 import contextlib
 
-from referee.core.judging.case import Case
+from offline import search
 from referee.core.judging.judge import Judge
 from referee.core.ledger.folder import holding
 from referee.core.operations import delivery, ending, resume, start
 from referee.core.operations.outlasting import Outlasting
-from referee.core.proposers import asking
 from referee.core.search import verification
 from referee.core.search.coordinator import Coordinator
 
@@ -28,11 +27,7 @@ def _run(series):
     with holding(series), ending.finishing_if_interrupted(coordinator := Coordinator(series)):
         judge, despite_faults = Judge(coordinator.site).judge, Outlasting(coordinator)
 
-        def search():
-            while work := coordinator.ask():
-                coordinator.tell(judge(work) if isinstance(work, Case) else asking.propose(work))
-
-        despite_faults.search(search)
+        despite_faults.search(lambda: search(coordinator, judge))
         despite_faults.step(lambda: verification.verify(coordinator, judge))
         ending.finish(coordinator)
         delivery.deliver(coordinator)

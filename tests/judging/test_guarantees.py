@@ -185,6 +185,6 @@ def test_a_series_on_a_shared_core_shows_one_clock(repo, rng):
         rows = list(csv.DictReader(file, delimiter="\t"))
     assert [float(row["median"]) for row in rows] == pytest.approx([0.3, 0.276], rel=0.02)
     assert {(row["clock"], row["unit"]) for row in rows} == {("cpu_time on a shared core", "seconds")}
-    text = brief.write(series, Repository.open(repo.root), "1 trial", [])
+    text = brief.write(series, Repository.open(repo.root), "1 trial", [], 2)
     assert "cpu_time on a shared core" in text
     assert "1.1" not in text.replace(series.id, "")

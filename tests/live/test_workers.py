@@ -1,15 +1,10 @@
 """Two process workers with homes of their own, a server on PostgreSQL, and a bare remote. It starts all of them."""
 
 import contextlib
-import glob
 import json
-import os
-import shutil
 import subprocess
 import sys
-import tempfile
 from importlib import resources
-from pathlib import Path
 
 import pytest
 
@@ -18,41 +13,13 @@ from projects import COST, Project, wait_until
 from referee.core.workspace.service import free_port
 from referee.deployments import server
 from serving import Api, without_prefect
-
-PREFECT = [sys.executable, "-m", "prefect", "--no-prompt"]
-
-
-@contextlib.contextmanager
-def started(command, log, **options):
-    with log.open("w") as file:
-        process = subprocess.Popen(command, stdout=file, stderr=file, start_new_session=True, **options)
-    try:
-        yield process
-    finally:
-        process.terminate()
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            process.wait(60)
-        process.kill()
+from workers import PREFECT, postgres_server, started
 
 
 @pytest.fixture
 def postgres(tmp_path):
-    initdb = shutil.which("initdb") or max(glob.glob("/usr/lib/postgresql/*/bin/initdb"), default=None)
-    assert initdb, "this test needs PostgreSQL's server: apt-get install postgresql"
-    programs, port = Path(initdb).resolve().parent, str(free_port())
-    with tempfile.TemporaryDirectory(prefix="referee-postgres-") as folder:
-        options = {"cwd": folder, "user": "nobody" if os.geteuid() == 0 else None}  # it refuses to run as root
-        if options["user"]:
-            shutil.chown(folder, "nobody")
-        subprocess.run(
-            [initdb, "-D", "data", "-U", "prefect", "-A", "trust", "-E", "UTF8", "-N"], check=True, **options
-        )
-        command = [programs / "postgres", "-D", "data", "-h", "127.0.0.1", "-p", port, "-k", "", "-F"]
-        with started(command, tmp_path / "postgres.log", **options):
-            wait_until(
-                lambda: subprocess.run([programs / "pg_isready", "-qh", "127.0.0.1", "-p", port]).returncode == 0
-            )
-            yield f"postgresql+asyncpg://prefect@127.0.0.1:{port}/postgres"
+    with postgres_server(tmp_path) as url:
+        yield url
 
 
 def test_one_worker_runs_a_series_and_the_other_verifies_it(repo, postgres, tmp_path):

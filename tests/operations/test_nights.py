@@ -68,7 +68,7 @@ def test_nights_go_on_from_the_last_result_until_it_is_merged(repo):
     assert repo.git("merge-base", moved, third.result) == moved
     assert plan(repo).evaluator.baseline == moved
 
-    assert [(each.hypothesis, each.reason) for each in earlier_trials(third)] == [
+    assert [(each.hypothesis, each.reason) for each, _ in earlier_trials(third)] == [
         ("Try 80", "gain"),
         ("Try 90", "worse"),
     ]

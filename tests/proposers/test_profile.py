@@ -4,9 +4,11 @@ import os
 import shutil
 
 import pytest
+import yaml
 
+import harnesses
 import offline
-from projects import COST, COST_METRIC, reasons
+from projects import COST, COST_METRIC, Project, reasons
 from proposing import KEY, coordinator_of, notes
 from referee.core.proposers import hot_lines, profile
 from referee.core.workspace.shell import Shell
@@ -93,3 +95,17 @@ def test_auto_gives_lines_with_py_spy(repo, monkeypatch):
     title, *rows = _automatic(repo)
     assert title.startswith("py-spy")
     assert rows[0].endswith("work.py:6 in hot: return sum(range(300_000))")
+
+
+@pytest.mark.parametrize(
+    ("name", "tool", "line"), [("node_timer", "Node's profiler", "work.mjs:"), ("go_bench", "pprof", "work.go:")]
+)
+def test_auto_covers_node_and_go(tmp_path, name, tool, line):
+    if not all(map(shutil.which, harnesses.NEEDS[name])):
+        pytest.skip(f"needs {harnesses.NEEDS[name]}")
+    built = Project(harnesses.build(name, tmp_path).root)
+    config = yaml.safe_load(built.config_file.read_text()) | {"profile": "auto", "proposer": IDLE}
+    with coordinator_of(built, **config | {"metric": config["metric"] | {"method": "solo"}}) as coordinator:
+        title, hottest, *rest = profile_of(coordinator).splitlines()
+    assert title.startswith(tool) and line in hottest
+    assert "Each function's share, with all that it calls:" in rest

@@ -43,8 +43,11 @@ def run(
     agent: str | None = None,
     model: str | None = None,
     base_url: str | None = None,
+    parallel: str | None = None,
     dry_run: bool = False,
     resume: bool = False,
+    extend: bool = False,
+    uncommitted: bool = False,
     require: Literal["improved", "target"] | None = None,
     verbose: bool = False,
     json: bool = False,
@@ -109,10 +112,16 @@ def run(
         Propose with the built-in agent, on provider:name.
     base_url
         The model's endpoint.
+    parallel
+        How many proposers work at once. Default: 1.
     dry_run
         Print the plan; run and write nothing.
     resume
         Go on with the latest series, or with the one named after this flag.
+    extend
+        Give the latest finished series, or the one named, another --max-iter trials or --time.
+    uncommitted
+        Take the working tree as the baseline.
     require
         Exit 1 unless the series is improved, or meets its target.
     verbose
@@ -151,29 +160,34 @@ def run(
         "proposer.agent": agent,
         "proposer.model": model,
         "proposer.base_url": base_url,
+        "proposer.parallel": parallel,
     }
     terminal = Terminal(json=json, verbose=verbose)
-    if resume:
+    if resume or extend:
         from referee.core.operations import resume as resuming
 
-        if dry_run or any(value is not None for value in overrides.values()):
+        changed = {key for key, value in overrides.items() if value is not None}
+        if dry_run or uncommitted or changed - ({"budget.trials", "budget.time"} if extend else set()):
+            flag = "--extend" if extend else "--resume"
             raise SetupError(
-                "--resume goes on with the series' frozen config; leave out the flags that would change it."
+                f"{flag} goes on with the series' frozen config; leave out the flags that would change it."
             )
         named = str(config) if config and not config.is_file() else None
         where = finding.meant_at(config.absolute().parent if config and not named else Path.cwd())
         series = resuming.find(named, where)
         start.check_requirement(series.config, require)
-        if not resuming.is_resumable(series):
+        if extend:
+            resuming.extend(series, max_iter, time)
+        elif not resuming.is_resumable(series):
             terminal.note(f"Series {series.id} has already finished.")
             return _conclude(series, terminal, require)
     elif dry_run:
-        plan = start.plan(config, overrides, Path.cwd(), dry_run=True)
+        plan = start.plan(config, overrides, Path.cwd(), dry_run=True, uncommitted=uncommitted)
         start.check_requirement(plan.evaluator.config, require)
         terminal.dry_run(plan)
         return 0
     else:
-        series = start.new(config, overrides, Path.cwd(), require)
+        series = start.new(config, overrides, Path.cwd(), require, uncommitted)
     return run_series(series, terminal, require)
 
 
@@ -206,7 +220,15 @@ def _conclude(series: "Series", terminal: "Terminal", require: str | None) -> in
     return 1 if unmet else 0
 
 
-def verify(series: str | None = None, /, *, repo: str | None = None, verbose: bool = False, json: bool = False) -> int:
+def verify(
+    series: str | None = None,
+    /,
+    *,
+    repo: str | None = None,
+    without: list[int] | None = None,
+    verbose: bool = False,
+    json: bool = False,
+) -> int:
     """Verify a series again, on fresh runs. Exits 0 if the gain is confirmed.
 
     Parameters
@@ -215,6 +237,8 @@ def verify(series: str | None = None, /, *, repo: str | None = None, verbose: bo
         Its id, the start of its id, or its branch. Default: the repository's latest.
     repo
         The repository's path or git URL. Default: the one that Referee is run in.
+    without
+        Verify and hand over the result less this trial's keep. May be repeated.
     verbose
         Show the metric's full output, and Prefect's log.
     json
@@ -222,12 +246,14 @@ def verify(series: str | None = None, /, *, repo: str | None = None, verbose: bo
     """
     from referee.cli.terminal import Terminal
     from referee.core.operations import start
+    from referee.core.search import verification
     from referee.deployments import local
 
     terminal = Terminal(json=json, verbose=verbose)
     with terminal.watching():
         found = start.stored(series, None, repo, Path.cwd())
-        local.verify(found, verbose=verbose)
+        verification.require_separable(found, without or ())
+        local.verify(found, verbose=verbose, without=without or ())
     found.refresh()
     terminal.end(found)
     return 0 if found.status == "improved" else 1

@@ -11,7 +11,15 @@ if TYPE_CHECKING:
 
 
 def show(
-    series: str | None = None, /, *, open: bool = False, all: bool = False, json: bool = False, tsv: bool = False
+    series: str | None = None,
+    /,
+    *,
+    open: bool = False,
+    all: bool = False,
+    json: bool = False,
+    tsv: bool = False,
+    trial: int | None = None,
+    pr: bool = False,
 ) -> int:
     """Show the latest series, or the one named.
 
@@ -27,23 +35,34 @@ def show(
         Print JSON.
     tsv
         Print results.tsv.
+    trial
+        Print that trial's verdict, ref, output and diff.
+    pr
+        Print a short description for a pull request, in Markdown.
     """
     from referee.cli.terminal import Terminal, print_json
     from referee.core.ledger import catalog
     from referee.core.operations import finding
-    from referee.core.report import table
+    from referee.core.report import excerpts, table
 
-    if open + json + tsv > 1:
-        raise SetupError("Give one of --open, --json and --tsv.")
-    if all and (series or open or tsv):
-        raise SetupError("--all lists every series; it does not go with a series' name, --open or --tsv.")
+    if open + json + tsv + pr > 1 or (trial is not None and (open or tsv or pr)):
+        raise SetupError("Give one of --open, --json, --tsv, --pr and --trial.")
+    if all and (series or open or tsv or pr or trial is not None):
+        raise SetupError(
+            "--all lists every series; it does not go with a series' name, --open, --tsv, --pr or --trial."
+        )
     repository = catalog.repository_at(Path.cwd())
     if all:
         every = _readable(catalog.directories(repository))
         print_json([each.to_json() for each in every]) if json else _list(every, repositories=not repository)
         return 0
     found = finding.find(series, repository)
-    if open:
+    if trial is not None:
+        one = excerpts.trial(found, trial)
+        print_json(one) if json else Terminal().trial(found, one)
+    elif pr:
+        print(excerpts.pull_request(found))
+    elif open:
         _open(found)
     elif json:
         print_json(found.to_json())

@@ -18,7 +18,7 @@ from referee.configs.units import decode, format_duration
 from referee.core import methods
 from referee.core.evaluator.metric import ChosenMetric
 from referee.core.ledger.folder import is_live
-from referee.core.ledger.records import Baseline, Record, Stopped, Trial, Verification
+from referee.core.ledger.records import Baseline, Combined, Record, Stopped, Trial, Verification
 from referee.core.ledger.series import Series
 from referee.core.model.text import one_line, plain
 from referee.core.model.values import Verdict
@@ -132,11 +132,13 @@ class Terminal(progress.Listener):
             self.say("")
         elif isinstance(record, Trial):
             kept = record.decision == "keep"
-            title = f"{'KEEP' if kept else 'discard'} ({record.reason}): {one_line(record.hypothesis, 120)}"
+            title = f"{'KEEP' if kept else 'discard'} ({record.reason}): {one_line(words.what(record), 120)}"
             self._row(f"trial {record.number}", title, "bold green" if kept else "bold")
             self._verdict(record, metric)
             if excerpt := [one_line(line, 160) for line in record.output.splitlines() if line.strip()][-3:]:
                 self._row("", "\n".join(f"| {line}" for line in excerpt))
+        elif isinstance(record, Combined):
+            self._record(series, record.trial)
         elif isinstance(record, Stopped):
             self._row("stopped", f"{record.reason}: {words.STOP_REASONS[record.reason]}")
             if series.gains and not series.verification and record.reason != "interrupted":
@@ -215,6 +217,8 @@ class Terminal(progress.Listener):
             self.note("No process is running it any more.")
         if series.status == "improved" and not series.config.metric.held_out:
             self.note(words.NO_HELD_OUT)
+        for offer in words.offers(series):
+            self._row("also", offer)
         if series.baseline and series.baseline.metric.target and series.finished:
             met = {True: "met", False: "not met", None: "not shown to be met"}[series.target_met]
             self._row("target", f"{series.baseline.metric.show_target()}: {met}")
@@ -225,6 +229,13 @@ class Terminal(progress.Listener):
             self.say(f"  {what + ':':<{max(len(each) for each, _ in steps) + 1}}  {command}")
         if self.json:
             print_json(series.to_json())
+
+    def trial(self, series: Series, found: dict[str, Any]) -> None:
+        self._record(series, next(each for each in series.trials if each.number == found["number"]))
+        shown = {"in full": found["hypothesis"] * (len(found["hypothesis"]) > 120)}
+        shown |= {name: found[name] for name in ("dropped", "host", "ref", "output")}
+        self._rows([(label, text.rstrip()) for label, text in shown.items() if text])
+        self.say(f"\n{found['diff']}".rstrip())
 
     def replay(self, series: Series) -> None:
         self.begin(series)

@@ -17,7 +17,7 @@ from referee.core.model.patterns import matches
 from referee.core.model.text import listed, tail
 from referee.core.model.verdicts import Discard, DiscardReason
 from referee.core.readers import Output
-from referee.core.system import processes, progress
+from referee.core.system import host, processes, progress
 from referee.core.system.clock import Clock
 from referee.core.system.disk import require_room
 from referee.core.system.environment import user_environment
@@ -163,7 +163,8 @@ class Bench:
     def execute(
         self, sides: Sequence[Side], command: str, seed: int, probe: float | None = None, ballast: bool = False
     ) -> list[Execution]:
-        core = random.choice(list(os.sched_getaffinity(0))) if len(sides) > 1 else None
+        cores = host.measuring_cores(beside_proposers=self.config.proposer.parallel > 1 and not self.config.workers)
+        core = random.choice(cores) if len(sides) > 1 else None
         with ExitStack() as stack:
             places = [stack.enter_context(self.place(side, seed)) for side in sides]
             wanted = self.config.service

@@ -50,6 +50,10 @@ class Case(Value):
     """For blame: the seed of every pair."""
     witnesses: list[str] = []
     """For same_behaviour: the inputs that have told two versions apart."""
+    trial: int = 0
+    """The number of the trial that it is part of."""
+    banks: bool = False
+    """A gain that falls short is sampled on, until it is known whether it is real."""
     quick: bool = False
     """For a baseline: take the fewest pairs that tell anything of the noise."""
 
@@ -85,6 +89,8 @@ class Judgment(Value):
     seed: int | None = None
     """The commit whose command failed, and a seed that shows what is wrong."""
     target_met: bool | None = None
+    too_small: bool = False
+    """All that is against it is that its gain is short of min_gain."""
 
     @property
     def detail(self) -> str:

@@ -26,6 +26,7 @@ class Hearing:
         self.behaviour: Guarded | None = None
         self.seed: int | None = None
         self.target_met: bool | None = None
+        self.near_miss = False
 
     @cached_property
     def sides(self) -> tuple[Side, Side]:

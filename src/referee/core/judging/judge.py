@@ -15,6 +15,7 @@ from referee.core.methods.pairing.executor import Executor
 from referee.core.methods.pairing.wording import describe
 from referee.core.model.values import Verdict
 from referee.core.model.verdicts import Discard
+from referee.core.system import host
 from referee.core.system.clock import Clock, OutOfTime, host_lock
 
 STEPS: dict[Purpose, tuple[Callable[[Hearing], None], ...]] = {
@@ -83,6 +84,8 @@ def _judgment(hearing: Hearing, passed: list[str], discard: Discard | None, *, u
         decision="keep" if holds else "discard",
         checks=hearing.checks,
         behaviour=hearing.behaviour,
+        host=host.name(),
+        near_miss=hearing.near_miss and not discard,
         lines_added=added,
         lines_removed=removed,
         summary=comparison.summary(methods.named(hearing.calibration.method)) if comparison else None,
@@ -101,6 +104,7 @@ def _judgment(hearing: Hearing, passed: list[str], discard: Discard | None, *, u
         blamed=discard.commit if discard else None,
         seed=discard.seed if discard else hearing.seed,
         target_met=hearing.target_met,
+        too_small=bool(finding and finding.ground == "short" and finding.sizes.gain > 0 and not discard),
     )
 
 

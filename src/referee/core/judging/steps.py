@@ -49,7 +49,9 @@ def measure(hearing: Hearing) -> None:
         if (found := anchored.method.decide(anchored, tie=True, recorded=recorded)).outcome in ("gain", "tie"):
             hearing.finding = replace(finding, outcome="tie")
             hearing.detail = f"against the last gain, {describe(found)}"
-    if finding.outcome == "gain":
+    if case.banks and hearing.finding.outcome in ("small_gain", "inconclusive"):
+        hearing.finding, hearing.near_miss = comparison.method.near_miss(comparison, hearing.finding)
+    if hearing.finding.outcome == "gain":
         plausibility.require_plausible(comparison)
 
 

@@ -10,7 +10,7 @@ from referee.core.ledger.records import Trial
 from referee.core.ledger.series import Series
 
 MOST_SERIES, MOST_TRIALS = 20, 40
-_NO_LESSON = ("interrupted", "proposer_failed", "no_change", "duplicate")
+_NO_LESSON = ("interrupted", "proposer_failed", "no_change", "duplicate", "conflict")
 
 
 def like(config: Config, repository: str) -> Iterator[Series]:
@@ -24,12 +24,12 @@ def like(config: Config, repository: str) -> Iterator[Series]:
             yield other
 
 
-def earlier_trials(series: Series) -> list[Trial]:
-    """Newest last. Trials alone, which know nothing of verification or the held-out workloads."""
+def earlier_trials(series: Series) -> list[tuple[Trial, str | None]]:
+    """Newest last, each with why verification dropped it, if it did."""
     before = (each for each in like(series.config, series.started.repository) if each.started.at < series.started.at)
-    found: list[Trial] = []
+    found: list[tuple[Trial, str | None]] = []
     for other in itertools.islice(before, MOST_SERIES):
-        found[:0] = [trial for trial in other.trials if trial.reason not in _NO_LESSON]
+        found[:0] = [(trial, other.dropped(trial)) for trial in other.trials if trial.reason not in _NO_LESSON]
         if len(found) >= MOST_TRIALS:
             break
     return found[-MOST_TRIALS:]

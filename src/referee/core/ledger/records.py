@@ -45,6 +45,8 @@ class Started(Entry):
     """The ref's commit. It is the baseline, unless the series goes on from an earlier result."""
     continues: str | None = None
     """The series whose result it goes on from."""
+    uncommitted: bool = False
+    """The baseline is a commit that Referee made of the working tree."""
 
 
 class Baseline(Entry, Calibration):
@@ -66,6 +68,8 @@ class Proposed(Entry):
     fatal: bool = False
     output: str = ""
     began: float = 0.0
+    takes_up: int | None = None
+    """The trial whose clashing change its proposer was given."""
 
 
 class Trial(Entry, Verdict):
@@ -77,11 +81,20 @@ class Trial(Entry, Verdict):
     tree: str | None = None
     usage: Usage | None = None
     seconds: float = 0.0
+    combines: list[int] = []
+    """The near misses that this verdict is on together, its own among them."""
+
+
+class Combined(Entry):
+    """The verdict on near misses together. A keep takes the place of the last one's own."""
+
+    type: Literal["combined"] = "combined"
+    trial: Trial
 
 
 class Measurements(Entry):
     type: Literal["measurements"] = "measurements"
-    stage: Literal["baseline", "trial", "verification"]
+    stage: Literal["baseline", "trial", "combination", "verification"]
     number: int
     rows: list[Measurement]
 
@@ -125,11 +138,32 @@ class Finished(Entry):
     warnings: list[str] = []
 
 
+class Extended(Entry):
+    """A finished series gets more budget."""
+
+    type: Literal["extended"] = "extended"
+    trials: float
+    time: float
+    """How many more of each."""
+    proposals: int | None = None
+
+
 class Resumed(Entry):
     type: Literal["resumed"] = "resumed"
 
 
 Record = Annotated[
-    Started | Baseline | Proposed | Trial | Measurements | Trouble | Stopped | Verification | Finished | Resumed,
+    Started
+    | Baseline
+    | Proposed
+    | Trial
+    | Combined
+    | Measurements
+    | Trouble
+    | Stopped
+    | Verification
+    | Finished
+    | Extended
+    | Resumed,
     Field(discriminator="type"),
 ]

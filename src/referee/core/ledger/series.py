@@ -1,5 +1,6 @@
 """A series as its ledger tells it: a fold of the records, which writes nothing."""
 
+import math
 import os
 import re
 from functools import cached_property
@@ -13,6 +14,8 @@ from referee.core.evaluator.frozen import Evaluator
 from referee.core.ledger.file import Ledger
 from referee.core.ledger.records import (
     Baseline,
+    Combined,
+    Extended,
     Finished,
     Proposed,
     Resumed,
@@ -32,7 +35,7 @@ FETCHED = "fetched"
 MOVED = "moved"
 """The same, for a series of this machine whose repository has been moved."""
 _PATH_KEYS = ("repo", "proposer.patches")
-_VERDICT_FIELDS = ("decision", "reason", "before", "after", "ratio", "interval", "runs", "method", "detail")
+_VERDICT_FIELDS = ("decision", "reason", "before", "after", "ratio", "interval", "runs", "method", "detail", "host")
 _COST_FIELDS = ("rows", "method_reason", "wall_ratio", "cpu_ratio", "memory_ratio", "lines_added", "lines_removed")
 
 
@@ -40,7 +43,7 @@ def verdict_json(verdict: Verdict, number: int, hypothesis: str, commit: str | N
     fields = verdict.model_dump(mode="json", include={*_VERDICT_FIELDS, *_COST_FIELDS})
     named = {name: fields[name] for name in (*_VERDICT_FIELDS, *_COST_FIELDS)}
     named["method"] = verdict.method and methods.named(verdict.method).kind
-    return {"number": number, "hypothesis": hypothesis, "commit": commit, **named}
+    return {"number": number, "hypothesis": hypothesis, "commit": commit, **named, "combines": [], "dropped": None}
 
 
 def _brought_here(started: Started, directory: Path) -> Started:
@@ -82,8 +85,14 @@ class Series:
         self.ledger = Ledger(directory / LEDGER)
         self.baseline: Baseline | None = None
         self.trials: list[Trial] = []
-        self.proposed: Proposed | None = None
-        """The latest proposal."""
+        """In the order of their verdicts."""
+        self.proposals: dict[int, Proposed] = {}
+        self.waiting: dict[int, Proposed] = {}
+        """Those that have no verdict yet, oldest first."""
+        self.near_misses: dict[int, Trial] = {}
+        self.combinations: list[Trial] = []
+        self.extended_after = 0
+        """How many trials it had when it was last extended."""
         self.stopped: Stopped | None = None
         self.troubles: list[Trouble] = []
         self.outage: list[Trouble] = []
@@ -113,13 +122,22 @@ class Series:
                     metric = record.metric.by_default(methods.named(record.method).default_gain)
                     self.baseline = record.model_copy(update={"metric": metric})
                 case Proposed():
-                    self.proposed, self.outage = record, []
+                    self.proposals[record.number] = self.waiting[record.number] = record
+                    self.outage = []
                 case Trouble():
                     self.troubles.append(record)
                     self.outage += [record] if record.until else []
                     self.paid_in_vain += [record.usage] if record.usage else []
                 case Trial():
                     self.trials.append(record)
+                    self.waiting.pop(record.number, None)
+                    self.near_misses |= {record.number: record} if record.near_miss else {}
+                case Combined(trial=trial):
+                    self.combinations.append(trial)
+                    if trial.decision == "keep":
+                        self.trials = [*(each for each in self.trials if each.number != trial.number), trial]
+                case Extended():
+                    self._extend(record)
                 case Stopped():
                     self.stopped = record
                 case Verification():
@@ -134,18 +152,31 @@ class Series:
         stopped, self.outage = self.stopped, []
         if stopped and (stopped.resumable or stopped.reason == "interrupted"):
             self.stopped, self._verifications_before_resume, self.only_delivers = None, len(self.verifications), False
-        last = self.trials[-1] if self.trials else None
-        if last and last.reason == "interrupted" and self.proposed and self.proposed.number == last.number:
-            self.trials.pop()  # its proposal was complete, so it gets its verdict after all
+        for trial in [each for each in self.trials if each.reason == "interrupted" and each.number in self.proposals]:
+            self.trials.remove(trial)  # its proposal was complete, so it gets its verdict after all
+            self.waiting[trial.number] = self.proposals[trial.number]
         if stopped and stopped.resumable:
             self._refund(failures=stopped.reason == "failures")
         self._resumed_at = self.elapsed
+
+    def _extend(self, more: Extended) -> None:
+        assert self.baseline
+        self.paid_in_vain += [self.stopped.usage] if self.stopped and self.stopped.usage else []
+        self.stopped, self.finished, self.extended_after = None, None, len(self.trials)
+        self._verifications_before_resume = len(self.verifications)
+        budget = self.config.budget.model_copy(update={"trials": len(self.trials) + more.trials, "keeps": math.inf})
+        evaluator = self.started.evaluator.model_copy(
+            update={"config": self.config.model_copy(update={"budget": budget})}
+        )
+        self.started = self.started.model_copy(update={"evaluator": evaluator, "proposals": more.proposals})
+        limits = self.baseline.limits.model_copy(update={"time": self.elapsed + more.time})
+        self.baseline = self.baseline.model_copy(update={"limits": limits})
 
     def _refund(self, *, failures: bool) -> None:
         """Gives back the trials and the time that went to trouble."""
         assert self.baseline
         while failures and self.trials and self.trials[-1].reason == "proposer_failed":
-            self.proposed = None
+            self.proposals.pop(self.trials[-1].number, None)
             self.paid_in_vain += filter(None, [self.trials.pop().usage])
         lost = self.elapsed - max(self._resumed_at, self.baseline.elapsed, *(each.elapsed for each in self.trials))
         limits = self.baseline.limits.model_copy(update={"time": self.baseline.limits.time + lost})
@@ -163,10 +194,6 @@ class Series:
     def base(self) -> str:
         """The baseline's commit."""
         return self.started.evaluator.baseline
-
-    @property
-    def pending(self) -> Proposed | None:
-        return self.proposed if self.proposed and self.proposed.number > len(self.trials) else None
 
     @property
     def keeps(self) -> list[Trial]:
@@ -244,6 +271,18 @@ class Series:
         """By an interruption or by trouble, so that it can go on though it has finished."""
         return bool((self.verification and self.verification.interrupted) or (self.stopped and self.stopped.resumable))
 
+    def parts(self, keep: Trial) -> list[Trial]:
+        """The changes that it is made of, each as it was first judged."""
+        return [self.near_misses[number] for number in keep.combines] or [keep]
+
+    def dropped(self, trial: Trial) -> str | None:
+        """Why the latest verification left this keep out."""
+        last = self.verification or next((each for each in reversed(self.verifications) if not each.interrupted), None)
+        if not last or trial.decision != "keep" or trial.elapsed > last.elapsed:
+            return None
+        notes = (each.note for each in last.contributions if each.number == trial.number and each.dropped)
+        return next(notes, last.reason if last.status == "rejected" else None)
+
     @property
     def target_met(self) -> bool | None:
         return self.verification.target_met if self.verification else None
@@ -275,8 +314,10 @@ class Series:
     def to_json(self) -> dict[str, Any]:
         metric = self.baseline.metric if self.baseline else None
         trials = [
-            verdict_json(trial, trial.number, trial.hypothesis, trial.commit) | trial.model_dump(include={"usage"})
-            for trial in self.trials
+            verdict_json(trial, trial.number, trial.hypothesis, trial.commit)
+            | trial.model_dump(include={"usage", "combines"})
+            | {"dropped": self.dropped(trial)}
+            for trial in sorted(self.trials, key=lambda trial: trial.number)
         ]
         return {
             "series": self.id,

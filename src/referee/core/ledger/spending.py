@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 
+from referee.core.ledger.records import Proposed, Trial
 from referee.core.ledger.series import Series
 from referee.core.model.values import Usage
 
@@ -18,7 +19,8 @@ class Spent:
 
 
 def spent(series: Series) -> Spent:
-    usages = [] if series.config.proposer.patches else [trial.usage for trial in series.trials]
+    paid: list[Trial | Proposed] = [*series.trials, *series.waiting.values()]
+    usages = [] if series.config.proposer.patches else [each.usage for each in paid]
     costs = [usage.cost for usage in usages if usage and usage.cost is not None]
     tokens = [
         usage.input_tokens + usage.output_tokens
@@ -32,3 +34,10 @@ def spent(series: Series) -> Spent:
         unknown_cost=len(usages) - len(costs),
         unknown_tokens=len(usages) - len(tokens),
     )
+
+
+def total(usages: list[Usage | None]) -> Usage | None:
+    """A figure is unknown only if none of them has it."""
+    known = [usage.model_dump(exclude_none=True) for usage in usages if usage]
+    names = {name for each in known for name in each}
+    return Usage(**{name: sum(each.get(name, 0) for each in known) for name in names}) if known else None

@@ -37,3 +37,11 @@ def counted(number: float, noun: str) -> str:
 def row_name(workload: str) -> str:
     """As the harness calls it. `tuning` and `held_out` are only the names of workloads that were given none."""
     return re.sub(r"^(?:tuning|held_out)/", "", workload)
+
+
+def subject(text: str) -> str:
+    """For a commit. It ends at a word, unless its first is too long."""
+    line = one_line(text, 1000)
+    if len(line) <= 72:
+        return line
+    return f"{line[:72].rpartition(' ')[0].rstrip(' ,;:') or line[:71]}…"

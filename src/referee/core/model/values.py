@@ -104,6 +104,10 @@ class Verdict(Evidence):
     lines_removed: int = 0
     summary: Summary | None = None
     behaviour: Guarded | None = None
+    host: str | None = None
+    """Where it was judged."""
+    near_miss: bool = False
+    """A gain that was shown to be real, but short of min_gain."""
 
 
 class Attempt(Value):
@@ -118,6 +122,8 @@ class Attempt(Value):
     """The tuning workloads in solo pairs, which give the reported values."""
     finished: list[str] = []
     """The steps that passed."""
+    too_small: bool = False
+    """It was rejected only because its gain is short of min_gain."""
     output: str = ""
     behaviour: Guarded | None = None
 

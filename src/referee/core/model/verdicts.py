@@ -9,6 +9,7 @@ DiscardReason = Literal[
     "no_change",
     "scope",
     "duplicate",
+    "conflict",
     "check_failed",
     "timeout",
     "crash",

@@ -26,13 +26,13 @@ from referee.core.ledger.series import verdict_json
 from referee.core.model.patterns import matches
 from referee.core.model.text import listed, one_line
 from referee.core.model.values import Verdict
+from referee.core.operations import working_tree
 from referee.core.report import words
 from referee.core.system import progress
 from referee.core.system.clock import Clock, host_lock
-from referee.core.system.git import Repository, joined, split
+from referee.core.system.git import Repository, joined
 from referee.core.system.home import home, remove, without_spaces
 from referee.core.workspace import carry, submodules
-from referee.core.workspace.scratch import LITTER
 
 CALIBRATION_LIFE = 3600.0
 """Seconds for which what was learnt of a base is trusted: tools outside the repository can change."""
@@ -79,7 +79,9 @@ def compare(
     folder = cache_folder() / _digest(str(user.root))
     with host_lock(clock), _own(folder):
         repository = user.aside(folder / "objects")
-        tree = repository.tree(commit) if commit else _working_tree(repository, frozen, reference, loaded.file)
+        tree = (
+            repository.tree(commit) if commit else working_tree.tree(repository, frozen.config, reference, loaded.file)
+        )
         if margin is not None:
             tree = _with_evaluator_of(repository, frozen, tree)
         judged = (
@@ -149,30 +151,6 @@ def _config_of(
                 progress.note(f"{name} differs from the base's; the base's is used.")
             return loader.load(each, overrides, content)
     return loader.load(file, overrides)
-
-
-def _working_tree(repository: Repository, frozen: Evaluator, base: str, config_file: Path | None) -> str:
-    """As it is, less what is ignored, carried, litter or Referee's own input."""
-    config, head = frozen.config, repository.find("HEAD") or base
-    own = [Path(path) for path in (config_file, config.proposer.patches, config.notes, home()) if path]
-    untracked = split(repository.run("ls-files", "-z", "--others", "--exclude-standard"))
-    skipped = (*LITTER, *filter(None, [config.metric.file]))
-    added = [
-        path
-        for path in untracked
-        if not (path.endswith("/") or matches(skipped, path))
-        and not any(
-            (repository.root / path).is_relative_to(each)
-            for each in (*own, *(repository.root / c for c in config.carry))
-        )
-    ]
-    differing = split(
-        repository.run("diff-index", "-z", "--name-only", "--no-renames", "--ignore-submodules=dirty", head)
-    )
-    paths = [*differing, *added]
-    with repository.index(head, repository.root) as env:
-        repository.run("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=joined(paths), env=env)
-        return repository.text("write-tree", env=env)
 
 
 def _with_evaluator_of(repository: Repository, frozen: Evaluator, tree: str) -> str:

@@ -35,8 +35,7 @@ def push(series: Series, repository: Repository, timeout: float) -> str:
     if series.status == "improved" and not series.fetched:
         specs.append(f"{series.result}:refs/heads/{series.started.branch}")
     _push_large_files(series, repository, name, timeout)
-    options = ("--quiet", "--no-verify", "--no-follow-tags", "--no-signed", "--recurse-submodules=no")
-    remote.talk(repository, "push", *options, "--", name, *specs, timeout=timeout)
+    remote.talk(repository, *remote.PUSH, "--", name, *specs, timeout=timeout)
     return name
 
 
@@ -142,7 +141,7 @@ def _check(series: Series, name: str, repository: Repository) -> None:
     if series.started.at > datetime.now(UTC) + timedelta(days=1):
         raise SetupError("it begins in the future")
     objects = [series.base, series.started.upstream, *(each.commit for each in series.verifications)]
-    trials: list[Trial | Proposed] = [*series.trials, *filter(None, [series.proposed])]
+    trials: list[Trial | Proposed] = [*series.trials, *series.proposals.values(), *series.near_misses.values()]
     for trial in trials:
         objects += [trial.reference, trial.commit, trial.tree]
     if not all(_OBJECT.fullmatch(each) for each in objects if each is not None):

@@ -44,7 +44,7 @@ class Outlasting:
                 if fault:
                     disk.require_room(series.directory)
                     coordinator.record(Trouble(cause=trouble.sentence(str(fault))))
-                    coordinator.restart_trial()
+                    coordinator.recall()
                     if mend:
                         mend(coordinator)
                 work()

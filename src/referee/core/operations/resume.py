@@ -1,17 +1,20 @@
 """Goes on with a series that a crash or an interruption cut short."""
 
+import math
 from pathlib import Path
 from typing import Any
 
 from referee.configs import loader
 from referee.configs.errors import SetupError
+from referee.configs.units import format_duration
 from referee.core import proposers
 from referee.core.evaluator.frozen import EVALUATOR_KEYS
-from referee.core.ledger.folder import UNDELIVERED, holding, is_held, is_live, work_folder
-from referee.core.ledger.records import Resumed
+from referee.core.ledger.folder import PATCHES, UNDELIVERED, holding, is_held, is_live, work_folder
+from referee.core.ledger.records import Extended, Resumed
 from referee.core.ledger.series import Series
 from referee.core.model.text import listed
 from referee.core.operations import finding
+from referee.core.proposers import patches
 from referee.core.report import table
 from referee.core.search.coordinator import Coordinator
 from referee.core.system.git import Repository
@@ -65,6 +68,27 @@ def _changed_keys(old: Any, new: Any, key: str = "") -> list[str]:
     return [] if old == new else [f"{key[1:]} was {old!r} and is {new!r}"]
 
 
+def extend(series: Series, trials: str | None, time: str | None) -> None:
+    """Gives a finished series that much more. It then goes on as an interrupted one does."""
+    if not (trials or time):
+        raise SetupError("Say how much more the series gets, with --max-iter or --time.")
+    more = loader.load(None, {"metric.command": "true", "budget.trials": trials or "unlimited", "budget.time": time})
+    if series.fetched or not (series.baseline and series.finished) or series.is_cut_short:
+        fix = "Extend it where it began" if series.fetched else "Go on with `referee run --resume`"
+        raise SetupError(f"Series {series.id} cannot be extended, since it did not finish here. {fix}.")
+    require_same_evaluator(series)
+    _require_proposer(series)
+    budget, limits, proposals = more.config.budget, series.baseline.limits, None
+    if budget.time and budget.time <= limits.reserve + limits.trial_timeout < math.inf:
+        needed = format_duration(math.ceil(limits.reserve + limits.trial_timeout + 5))
+        raise SetupError(f"--time leaves room for no trial and its verification. Give {needed} or more.")
+    with holding(series):
+        if folder := series.config.proposer.patches:
+            proposals = patches.add_new(Path(folder), series.directory / PATCHES)
+        seconds = budget.time or budget.trials * (limits.trial_timeout + 2) + limits.reserve + 30
+        Coordinator(series).record(Extended(trials=budget.trials, time=seconds, proposals=proposals))
+
+
 def begin(coordinator: Coordinator) -> None:
     """Marks in the ledger that the series goes on, and mends what a crash left half done. A new one needs neither."""
     series = coordinator.series
@@ -85,6 +109,7 @@ def mend(coordinator: Coordinator) -> None:
         for lock in (*refs.glob(f"referee/{series.id}/*.lock"), refs / f"heads/{series.started.branch}.lock"):
             lock.unlink(missing_ok=True)
         coordinator.point_at(series.result if series.verification else series.best)
-        if series.pending and series.pending.commit:
-            coordinator.keep_ref(f"trial-{series.pending.number}", series.pending.commit)
+        for proposed in series.waiting.values():
+            if proposed.commit:
+                coordinator.keep_ref(f"trial-{proposed.number}", proposed.commit)
         (series.directory / table.FILE).write_text(table.render(series), encoding="utf-8")

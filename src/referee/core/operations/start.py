@@ -25,9 +25,9 @@ from referee.core.ledger.file import Ledger
 from referee.core.ledger.folder import CARRY, PATCHES
 from referee.core.ledger.records import Started
 from referee.core.ledger.series import LEDGER, Series
-from referee.core.operations import exchange, finding
+from referee.core.operations import exchange, finding, working_tree
 from referee.core.operations import origin as nights
-from referee.core.proposers import patches
+from referee.core.proposers import endpoint, patches
 from referee.core.search import history
 from referee.core.system import progress, remote
 from referee.core.system.git import Repository
@@ -47,6 +47,7 @@ class Plan:
     branch: str
     warnings: list[str]
     origin: nights.Origin
+    uncommitted: bool = False
 
     @property
     def is_of_clone(self) -> bool:
@@ -80,19 +81,30 @@ def _anchored(overrides: Mapping[str, Any], file: Path | None, cwd: Path) -> dic
     return given
 
 
-def plan(config_file: Path | None, overrides: Mapping[str, Any], cwd: Path, *, dry_run: bool = False) -> Plan:
+def plan(
+    config_file: Path | None,
+    overrides: Mapping[str, Any],
+    cwd: Path,
+    *,
+    dry_run: bool = False,
+    uncommitted: bool = False,
+) -> Plan:
     loaded, repository = _open(config_file, overrides, cwd)
     config = loaded.config.model_copy(update={"repo": remote.without_credentials(loaded.config.repo or "") or None})
     origin = nights.origin(config, repository, dry_run=dry_run)
     if remote.is_clone(repository) and not (loaded.file and loaded.file.is_relative_to(repository.root)):
         remote.check_out(repository, origin.upstream)
+    if uncommitted:
+        _take_working_tree(origin, loaded, repository, dry_run)
     frozen, warnings = freeze(replace(loaded, config=config), repository, origin.baseline)
     warnings += [*origin.notes, *submodules.warnings(repository, origin.baseline)]
     warnings += preflight.warnings(frozen, repository) if dry_run else []
     if home().is_relative_to(repository.root) and not repository.run("check-ignore", f"{home()}/", check=False):
         warnings.append(f"Referee's state folder {home()} is inside the repository. Set REFEREE_HOME to move it.")
-    if repository.is_dirty():
-        warnings.append(f"There are uncommitted changes. The series starts from {frozen.baseline[:10]}, without them.")
+    if repository.is_dirty() and not uncommitted:
+        warnings.append(
+            f"There are uncommitted changes. The series starts from {frozen.baseline[:10]}, without them; see --uncommitted."
+        )
     if not (config.checks or config.same_output or config.same_behaviour):
         warnings.append("There are no checks and no same_output, so only the metric guards behaviour.")
     stamp = datetime.now().strftime("%Y%m%d-%H%M%S")
@@ -102,12 +114,34 @@ def plan(config_file: Path | None, overrides: Mapping[str, Any], cwd: Path, *, d
     if problem := history.free_branch(repository, branch):
         raise SetupError(f"The branch {branch!r} {problem}. Choose another with --branch.")
     given = _anchored(overrides, loaded.file, cwd)
-    return Plan(repository, frozen, loaded.file, given, stamp, branch, warnings, origin)
+    return Plan(repository, frozen, loaded.file, given, stamp, branch, warnings, origin, uncommitted)
 
 
-def new(config_file: Path | None, overrides: Mapping[str, Any], cwd: Path, require: str | None = None) -> Series:
+def _take_working_tree(origin: nights.Origin, loaded: loader.Loaded, repository: Repository, dry_run: bool) -> None:
+    config = loaded.config
+    if (
+        origin.baseline != repository.find("HEAD")
+        or remote.is_clone(repository)
+        or repository.root == repository.git_dir
+    ):
+        raise SetupError("--uncommitted takes the working tree as the baseline, so it goes with no other `ref`.")
+    if config.push:
+        raise SetupError("--uncommitted does not go with `push: true`, which would publish your uncommitted work.")
+    if dry_run:
+        origin.notes.append("A real run starts from the working tree. This plan is that of HEAD.")
+    elif (tree := working_tree.tree(repository, config, "HEAD", loaded.file)) != repository.tree("HEAD"):
+        origin.baseline = repository.commit(tree, origin.baseline, "Uncommitted work\n")
+
+
+def new(
+    config_file: Path | None,
+    overrides: Mapping[str, Any],
+    cwd: Path,
+    require: str | None = None,
+    uncommitted: bool = False,
+) -> Series:
     with remote.turn(overrides.get("repo")):
-        intended = plan(config_file, overrides, cwd)
+        intended = plan(config_file, overrides, cwd, uncommitted=uncommitted)
         check_requirement(intended.evaluator.config, require)
         return create(intended)
 
@@ -157,7 +191,8 @@ def create(plan: Plan) -> Series:
         branch=f"autoresearch/{directory.name}" if twins else plan.branch,  # two series begun in one second
         proposals=len(played) if played else None,
         conditions=_conditions(),
-        warnings=plan.warnings,
+        warnings=[*plan.warnings, *endpoint.warnings(config)],
+        uncommitted=plan.uncommitted,
         upstream=plan.origin.upstream,
         continues=plan.origin.continues,
     )

@@ -1,7 +1,6 @@
 """What a proposer is told. Its size is bounded, and nothing of the held-out workloads is in it."""
 
 import re
-from collections.abc import Callable
 from pathlib import Path
 
 from referee.configs.units import decode
@@ -13,45 +12,85 @@ from referee.core.proposers.held_out import HeldOut
 from referee.core.system import progress
 from referee.core.system.git import Repository
 
-MAX_CHARACTERS = 32_000
+MAX_CHARACTERS = 44_000
 """The sections' own limits add up to less."""
 MAX_NOTES = 4000
+Recalled = list[tuple[Trial, str | None]]
+"""Trials of earlier series, each with why verification dropped it, if it did."""
+_DROPPED = {
+    "output_changed": "it changed behaviour",
+    "check_failed": "it failed a check",
+    "crash": "it crashed",
+    "constraint": "it broke a constraint",
+    "does not apply without": "it needs a change that was dropped",
+    "on request": "the user left it out",
+}
 _FENCE, _TASK = "````", "## Your task"
 _REQUEST = """\
-Make ONE small change, with one testable hypothesis, in the files of the current folder.
+Test ONE hypothesis that can clear the least gain, by editing the files of the current folder. The change may be as
+large as that takes.
 - Referee runs the checks, measures and decides. Nobody is there to answer questions.
 - Do not special-case the benchmark's inputs or keep results between runs: the winner is verified on fresh runs.
 - Do not offer a discarded change again as it was. Repairing one that failed is welcome.
 - If you have no more ideas, change nothing and give DONE as the hypothesis.
 - End with one line: "Hypothesis: " and what you changed, and why it should help."""
 _MAY_RUN = "\n- You may run tests and profilers. Delete what they leave behind, and do not run Referee itself."
+_MAY_RUN += '\n- Run "$REFEREE_TRY" to have your edits checked and briefly measured. It spends no trial.'
+_MAY_RUN += "\n- The folder $REFEREE_TRIALS has earlier trials' diffs, each under its verdict, to build on."
 _MAY_WRITE = "\n- The hypothesis may go into the file named by $REFEREE_HYPOTHESIS instead."
 
 
-def write(series: Series, repository: Repository, left: str, recalled: list[Trial]) -> str:
+def write(series: Series, repository: Repository, left: str, recalled: Recalled, number: int, again: str = "") -> str:
     proposer, held_out = series.config.proposer, HeldOut(series.started.evaluator, repository)
     discards = [trial for trial in series.trials if trial.decision == "discard"]
     failing = next((trial for trial in reversed(discards) if trial.output), None)
+    waiting = [f"- {one_line(each.hypothesis, 160)}" for each in series.waiting.values()]
     sections = (
         ("Goal", _goal(series), 2000),
         ("Metric", _metric(series), 2000),
         ("Rules", _rules(series, held_out), 3000),
         ("Budget left", left, 200),
         ("Notes from the user", _notes(series), MAX_NOTES),
-        ("The best's latest metric output", _fenced(series.best_summary.output), 3100),
-        ("Tried in earlier series, perhaps on other code", _latest(recalled, _recalled, 2000), 2100),
-        ("Kept", _latest(series.keeps, _judged, 2500), 2600),
-        ("Discarded", _latest(discards, _judged, 5000), 5100),
-        (f"Failing output of trial {failing and failing.number}", _fenced(failing.output if failing else ""), 3100),
+        ("The best's latest metric output", fenced(series.best_summary.output), 3100),
+        (
+            "Tried in earlier series, perhaps on other code",
+            _latest([f"- {verdict_on(*each)}" for each in recalled], 2000),
+            2100,
+        ),
+        ("Kept", _latest([_judged(series, trial) for trial in series.keeps[-50:]], 2500, len(series.keeps)), 2600),
+        ("Discarded", _latest([_judged(series, trial) for trial in discards[-100:]], 5000, len(discards)), 5100),
+        ("Being judged now, from other proposers", _latest(waiting, 1000), 1100),
+        ("Try this again: it clashed with a change that was kept meanwhile", again, 3000),
+        (f"Failing output of trial {failing and failing.number}", fenced(failing.output if failing else ""), 3100),
     )
     parts = [_section(title, text, limit, held_out) for title, text, limit in sections if text.strip()]
     task = _REQUEST + _MAY_RUN * (not proposer.model) + _MAY_WRITE * bool(proposer.command)
-    return "\n\n".join([f"# Trial {len(series.trials) + 1}", *parts, f"{_TASK}\n{task}"]) + "\n"
+    return "\n\n".join([f"# Trial {number}", *parts, f"{_TASK}\n{task}"]) + "\n"
 
 
 def with_profile(brief: str, profile: str, held_out: HeldOut) -> str:
+    return with_section(brief, "Profile of the best", fenced(profile), held_out)
+
+
+def with_spots(brief: str, spots: list[str], own: int, proposers: int, held_out: HeldOut) -> str:
+    """Each of the proposers that work at once starts from another place."""
+    text = f"{proposers} proposers work at once, and changes to the same lines clash."
+    if len(spots) > 1:
+        others = dict.fromkeys(spots[each % len(spots)] for each in range(proposers))
+        del others[spot := spots[own % len(spots)]]
+        text += f" Start from {spot}. The others start from: {listed(list(others), 10)}."
+    return with_section(brief, "Your part", text, held_out)
+
+
+def with_diffs(brief: str, diffs: dict[str, str], held_out: HeldOut) -> str:
+    """For a proposer that can read only its copy."""
+    latest = "\n".join(text[:1000] for text in list(diffs.values())[-3:])
+    return with_section(brief, "The latest diffs", fenced(latest), held_out)
+
+
+def with_section(brief: str, title: str, text: str, held_out: HeldOut) -> str:
     before, _, task = brief.rpartition(_TASK)
-    return f"{before}{_section('Profile of the best', _fenced(profile), 3100, held_out)}\n\n{_TASK}{task}"
+    return f"{before}{_section(title, text, 3100, held_out)}\n\n{_TASK}{task}" if text else brief
 
 
 def _section(title: str, text: str, limit: int, held_out: HeldOut) -> str:
@@ -64,7 +103,7 @@ def _cut(text: str, limit: int) -> str:
     return f"{text[: limit - 20]}\n(cut short)" + (f"\n{_FENCE}" if text.startswith(_FENCE) else "")
 
 
-def _fenced(output: str) -> str:
+def fenced(output: str) -> str:
     return f"{_FENCE}\n{re.sub('`{4,}', '```', output)}\n{_FENCE}" if output.strip() else ""
 
 
@@ -117,21 +156,30 @@ def _notes(series: Series) -> str:
     return text
 
 
-def _judged(trial: Trial) -> str:
+def _judged(series: Series, trial: Trial) -> str:
     moved = sorted((row for row in trial.rows if row.ratio), key=lambda row: -abs((row.ratio or 1) - 1))[:3]
     found = one_line(trial.detail, 200) + "".join(f"; {one_line(row.name, 60)} ×{row.ratio:.2f}" for row in moved)
+    found += f"; {_why_dropped(dropped)}" if (dropped := series.dropped(trial)) else ""
+    found += "; it will be tried with other small gains" * (trial.near_miss and trial.decision == "discard")
     return f"- Trial {trial.number}: {one_line(trial.hypothesis, 160)} [{trial.reason}: {found}]"
 
 
-def _recalled(trial: Trial) -> str:
-    return f"- {one_line(trial.hypothesis, 160)} [{trial.decision}: {trial.reason}]"
+def verdict_on(trial: Trial, dropped: str | None) -> str:
+    verdict = _why_dropped(dropped) if dropped else f"{trial.decision}: {trial.reason}"
+    return f"{one_line(trial.hypothesis, 160)} [{verdict}]"
 
 
-def _latest(trials: list[Trial], describe: Callable[[Trial], str], limit: int) -> str:
+def _why_dropped(note: str) -> str:
+    """Only the kind of reason: the note itself has figures and output of the held-out workloads."""
+    kind = next((text for mark, text in _DROPPED.items() if mark in note), "its gain did not hold on other runs")
+    return f"kept, then dropped by verification: {kind}"
+
+
+def _latest(every: list[str], limit: int, count: int = 0) -> str:
     lines: list[str] = []
-    for line in map(describe, reversed(trials)):
+    for line in reversed(every):
         if (limit := limit - len(line) - 1) < 0:
             break
         lines.append(line)
-    earlier = [f"- ({len(trials) - len(lines)} earlier ones are not shown)"] if len(lines) < len(trials) else []
-    return "\n".join([*earlier, *reversed(lines)])
+    hidden = (count or len(every)) - len(lines)
+    return "\n".join([*[f"- ({hidden} earlier ones are not shown)"] * bool(hidden), *reversed(lines)])

@@ -39,7 +39,9 @@ def run(request: Request, place: Place, command: str, env: Mapping[str, str] | N
         given["REFEREE_COST_LEFT"] = answers.dollars(request.cost_left)
     if not math.isinf(request.tokens_left):
         given["REFEREE_TOKENS_LEFT"] = f"{request.tokens_left:.0f}"
-    return processes.run(replace(job, env={**job.env, **given, **(env or {})}, stdin=place.temporary / BRIEF))[0]
+    with request.aids(place.temporary) as aids:
+        full = {**job.env, **given, **aids, **(env or {})}
+        return processes.run(replace(job, env=full, stdin=place.temporary / BRIEF))[0]
 
 
 def written(file: Path, limit: int = 10_000) -> str:

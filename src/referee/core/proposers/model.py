@@ -23,6 +23,7 @@ from referee.core.proposers.endpoint import Endpoint
 from referee.core.proposers.file_tools import FileTools, Refused
 from referee.core.proposers.model_client import Client, GaveUp, Unreachable, connected
 from referee.core.proposers.protocol import DONE, UNFINISHED, Proposal, Request
+from referee.core.system.signals import require_wanted
 
 MAX_REQUESTS = 40
 MAX_CALLS = 20
@@ -68,6 +69,7 @@ class _Conversation:
         messages: list[ModelMessage] = [ModelRequest([SystemPromptPart(INSTRUCTIONS), UserPromptPart(brief)])]
         definitions = [tool.tool_def for tool in self.tools.values()]
         for _ in range(MAX_REQUESTS):
+            require_wanted()
             if limit := self._limit_reached():
                 return self._stopped_at(limit)
             reply = self.client.ask(messages, definitions, int(min(MAX_REPLY_TOKENS, max(self._tokens_left, 16))))

@@ -16,7 +16,8 @@ _NO_CREDIT = re.compile(
     r"|quota exceeded\. check your plan|openaiexception - you exceeded your current quota|upgrade to plus:"
 )
 _OUTAGE = re.compile(
-    r"(?i)(hit|reached) your [\w -]{0,30}limit|usage limit|out of (extra )?usage|rate.?limit|too many requests|limiting requests"
+    r"(?i)(hit|reached) your [\w -]{0,30}limit|usage limit|out of (extra )?usage"
+    r"|rate.?limit|too many requests|limiting requests"
     r"|exhausted your|resource.{1,10}exhausted|quota exceeded|exceeded your current quota"
     r"|overloaded|at capacity|no capacity|high (demand|load)|service.?unavailable|internal.?server.?error|bad.?gateway"
     r"|(status|error|code|rejected)\W{1,4}(408|429|5\d\d)\b"

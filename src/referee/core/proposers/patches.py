@@ -2,6 +2,7 @@
 
 import email.policy
 import re
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,6 +23,15 @@ def find(folder: Path) -> list[Path]:
     if large := [path for path in found if path.stat().st_size > MAX_BYTES]:
         raise SetupError(f"{large[0]} is over {MAX_BYTES // 10**6} MB, the limit for a patch.")
     return found
+
+
+def add_new(folder: Path, frozen: Path) -> int:
+    """Copies the patches whose names come after those that were frozen. Gives the number of all."""
+    last = find(frozen)[-1].name
+    for patch in find(folder) if folder.is_dir() else ():
+        if patch.name > last:
+            shutil.copyfile(patch, frozen / patch.name)
+    return len(find(frozen))
 
 
 def _subject(text: str) -> str:

@@ -1,5 +1,7 @@
 """Where the best spends its time, for the brief. It is candidate code, and runs once for each best."""
 
+import itertools
+import re
 from contextlib import ExitStack
 from functools import cache, partial
 from pathlib import Path
@@ -15,12 +17,14 @@ from referee.core.proposers import hot_lines
 from referee.core.proposers.held_out import HeldOut
 from referee.core.system import processes, progress
 from referee.core.system.clock import host_lock
+from referee.core.system.git import Repository, split
 from referee.core.system.processes import Outcome, ending
 from referee.core.workspace import service
 from referee.core.workspace.checkout import Checkout
 from referee.core.workspace.shell import Place, Shell
 
 MAX_CHARACTERS = 3000
+_CODE = re.compile(r"\.(pyx?|rs|go|[cm]?[jt]sx?|c|cc|cpp|cu|h|hpp|cs|java|kt|exs?|rb|php|swift|zig|sh|sql)$")
 TIME_SHARE = 1 / 3
 """Of the trial's time. The rest is the proposer's and the judge's."""
 
@@ -33,14 +37,29 @@ def of_best(evaluator: Evaluator, site: Site, best: str, shell: Shell, store: Pa
         case = Case(evaluator=evaluator, reference=best, candidate=best, purpose="trial", seconds=shell.time_left)
         try:
             with host_lock(shell.clock), Bench.opened(case, site) as bench:
-                text = _take(bench, best, command)
+                text = stored.read_text(encoding="utf-8") if stored.exists() else _take(bench, best, command)
+                _keep(text, stored)  # within the lock, for a proposer that waits for the same
         except Discard as failure:
             last_line = one_line(failure.output.rstrip().rpartition("\n")[2], 200)
             progress.note(f"The brief has no profile: {failure.detail}" + (f" ({last_line})." if last_line else "."))
-            text = ""
-        store.mkdir(exist_ok=True)
-        stored.write_text(text, encoding="utf-8", errors="replace")
+            _keep("", stored)
     return stored.read_text(encoding="utf-8")
+
+
+def _keep(text: str, stored: Path) -> None:
+    if not stored.exists():
+        stored.parent.mkdir(exist_ok=True)
+        stored.write_text(text, encoding="utf-8", errors="replace")
+
+
+def hot_spots(profile: str, evaluator: Evaluator, repository: Repository) -> list[str]:
+    """The functions of an automatic profile's hottest lines; else the editable sources, largest first."""
+    if found := re.findall(r"(?m)^ *\d+%  (.+?):\d+ in (\S+):", profile):
+        return list(dict.fromkeys(f"{function} in {path}" for path, function in found))
+    rows = (line.split(None, 4) for line in split(repository.run("ls-tree", "-r", "-l", "-z", evaluator.baseline)))
+    sizes = {row[4]: int(row[3]) for row in rows if row[3].isdigit() and _CODE.search(row[4])}
+    largest = sorted(sizes, key=lambda path: -sizes[path])
+    return list(itertools.islice((path for path in largest if not evaluator.scope.protection(path)), 64))
 
 
 def _take(bench: Bench, best: str, command: str) -> str:
@@ -80,7 +99,10 @@ def _automatic(evaluator: Evaluator, checkout: Checkout, place: Place, run: hot_
         return path in checkout.tracked and not evaluator.scope.protection(path)
 
     workloads = evaluator.config.metric.workloads().values()
-    for profiler in (hot_lines.with_py_spy, hot_lines.with_cprofile):
+    for profiler in (hot_lines.with_pprof, hot_lines.with_inspector, hot_lines.with_py_spy, hot_lines.with_cprofile):
         if found := profiler(place, workloads, run, editable):
             return found
-    raise Discard("no_metric", "`auto` saw no editable Python code run; for other languages, give a profiler's command")
+    raise Discard(
+        "no_metric",
+        "`auto` saw no editable Python, Node or `go test` code run; for other languages, give a profiler's command",
+    )

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
@@ -27,6 +28,8 @@ class Request:
     timeout: float
     cost_left: float = math.inf
     tokens_left: float = math.inf
+    aids: Callable[[Path], AbstractContextManager[dict[str, str]]] = lambda _: nullcontext({})
+    """Puts what a command may use into a folder, and gives the variables that name it."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,9 @@ class Proposal:
     """The failure is the provider's and will pass, as a usage limit does: when to ask again, in Unix seconds."""
     output: str = ""
     usage: Usage | None = None
+    base: str | None = None
+    takes_up: int | None = None
+    """The best that it was made from, and the conflict that its proposer was given. Referee fills both in."""
 
 
 class Proposer(Protocol):

@@ -133,6 +133,7 @@ def warnings(subject: Subject) -> list[str]:
     if len(series.verifications) > 1:
         outcomes = ", ".join(each.status for each in series.verifications)
         found.append(f"This series was verified {len(series.verifications)} times: {outcomes}.")
+    found += [f"A smaller gain is on offer. {offer}" for offer in words.offers(series)[:3]]
     for record in (series.started, series.baseline, series.finished):
         found += record.warnings if record else []
     return list(dict.fromkeys(found))

@@ -72,6 +72,8 @@ def commits(subject: Subject) -> Section:
 
 def _commit(subject: Subject, trial: Trial, part: Contribution, share: float | None) -> list[Line]:
     kept = {"gain": "kept for its gain", "simpler": "a tie, kept for being simpler"}.get(trial.reason, "a tie, kept")
+    if trial.combines:
+        kept = f"kept for the gain of trials {', '.join(map(str, trial.combines))} together"
     if subject.series.method.provisional:
         kept += "; provisional, on a single run" + ", until verification confirmed the whole" * subject.improved
     outcome = f"dropped: {part.note}" if part.dropped else "; ".join(filter(None, [kept, part.note]))
@@ -79,7 +81,7 @@ def _commit(subject: Subject, trial: Trial, part: Contribution, share: float | N
     return [
         str(trial.number),
         Code((trial.commit or "")[:10]),
-        trial.hypothesis,
+        "; ".join(each.hypothesis for each in subject.series.parts(trial)),
         lines(trial.lines_added, trial.lines_removed),
         f"{subject.change(part.held_out or trial)} {source}",
         "–" if share is None else f"{share:.0%}",

@@ -27,7 +27,7 @@ _HTML = re.compile(r"`|<(?![=\s])|&(?=#?\w+;)")
 _BLOCK_START = re.compile(r"^(\d+(?=[.)](?: |$))|(?=[#>]|[-+=]+(?: |$)))")
 
 
-def _text(text: str) -> str:
+def escaped(text: str) -> str:
     parts = _ADDRESS.split(text)
     parts[::2] = (_HTML.sub(lambda found: f"&#{ord(found[0])};", _MARKUP.sub(r"\\\g<0>", each)) for each in parts[::2])
     parts[1::2] = (f"`{address}`" for address in parts[1::2])
@@ -39,7 +39,7 @@ def _span(span: str) -> str:
     # Renderers disagree on a pipe in a code span in a table, so such a command is set as ordinary text.
     if isinstance(span, Code) and text and not re.search("[|`]", text):
         return f"`{text}`"
-    return " " * span.startswith(" ") + _text(text) + " " * span.endswith(" ")
+    return " " * span.startswith(" ") + escaped(text) + " " * span.endswith(" ")
 
 
 def _inline(line: Line) -> str:

@@ -9,6 +9,7 @@ from referee.core import methods, stats
 from referee.core.evaluator.calibration import Calibration
 from referee.core.evaluator.metric import ChosenMetric
 from referee.core.ledger.folder import is_live
+from referee.core.ledger.records import Trial
 from referee.core.ledger.series import Series
 from referee.core.methods.pairing import choosing
 from referee.core.model.text import counted, one_line
@@ -67,6 +68,33 @@ def wall_cost(found: Evidence, metric: ChosenMetric) -> str:
     if metric.name == "wall_time" or (found.wall_ratio or 1) <= WALL_COST:
         return ""
     return f"a run takes {found.wall_ratio:.2f} times the wall time"
+
+
+def what(trial: Trial) -> str:
+    together = f"trials {', '.join(map(str, trial.combines))} together; " * bool(trial.combines)
+    return together + trial.hypothesis
+
+
+def offers(series: Series) -> list[str]:
+    """Gains that are real, but too small to be handed over."""
+    verified = series.verification
+    if not (verified and series.baseline and series.finished):
+        return []
+    show, found = series.baseline.metric.show_change, []
+    for each in verified.attempts or [verified]:
+        if each.too_small and each.commit and each.tuning and series.status != "improved":
+            found.append(f"Commit {each.commit[:10]} is {show(each.tuning.ratio)} in verification, short of min_gain.")
+    kept = {number for keep in series.keeps for number in keep.combines}
+    small = {part.number: part.held_out for part in verified.contributions if part.dropped and part.held_out}
+    sign = 1 if series.baseline.metric.better == "lower" else -1
+    for trial in series.trials:
+        seen = trial if trial.near_miss and trial.number not in kept else small.get(trial.number)
+        if seen and trial.commit and sign * (1 - (seen.ratio or 1)) > 0:
+            found.append(
+                f"Trial {trial.number}, commit {trial.commit[:10]}, is {show(seen.ratio)}: too little to hand over, "
+                "and not verified."
+            )
+    return found[:10]
 
 
 def noise(found: Calibration) -> str:
@@ -134,9 +162,11 @@ def next_steps(series: Series) -> list[tuple[str, str]]:
     if series.status == "running":
         return [("End the search, and verify", f"referee stop {series.id}")] if is_live(series) else [resume]
     steps = [resume] if series.is_cut_short else []
+    uncommitted = series.started.uncommitted and series.base != series.started.upstream
+    take = ("Apply", f"git diff {base} {handed} | git apply") if uncommitted else ("Merge", f"git merge {handed}")
     again = ("Verify again", f"referee verify {series.id}")
     if series.status == "improved":
-        return [*steps, ("Review", f"git diff {base} {handed}"), ("Merge", f"git merge {handed}"), again]
+        return [*steps, ("Review", f"git diff {base} {handed}"), take, again]
     if series.gains:
         return [
             *steps,

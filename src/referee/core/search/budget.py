@@ -2,6 +2,8 @@
 
 import itertools
 import math
+from collections.abc import Collection
+from typing import Protocol
 
 from referee.configs.units import format_duration
 from referee.core.ledger.folder import STOP_FILE
@@ -12,6 +14,14 @@ from referee.core.model.values import Limits, StopReason
 from referee.core.system import progress
 
 MAX_FAILURES = 3
+
+
+class Reservation(Protocol):
+    @property
+    def cost_left(self) -> float: ...
+
+    @property
+    def tokens_left(self) -> float: ...
 
 
 class Budget:
@@ -26,7 +36,10 @@ class Budget:
 
     @property
     def stalled(self) -> int:
-        return sum(1 for _ in itertools.takewhile(lambda trial: trial.reason != "gain", reversed(self.series.trials)))
+        recent = (
+            each for each in reversed(self.series.trials[self.series.extended_after :]) if each.reason != "conflict"
+        )
+        return sum(1 for _ in itertools.takewhile(lambda trial: trial.reason != "gain", recent))
 
     @property
     def spent(self) -> Spent:
@@ -48,25 +61,42 @@ class Budget:
             advice = f"Bound the series with budget.{'trials' if spent.unknown_tokens else 'tokens'} instead."
         return f"{problem} cannot be enforced, and the search stops. {advice}"
 
-    def stop_reason(self) -> StopReason | None:
+    def share(self, proposing: Collection[Reservation]) -> tuple[float, float] | None:
+        """The dollars and tokens to reserve for one more proposer. None if it must wait for those at work."""
+        spent, free = self.spent, self.series.config.proposer.parallel - len(proposing)
+        paid = max(len(self.series.trials) + len(self.series.waiting), 1)
+        shares = []
+        for limit, used, reserved in (
+            (self.config.cost, spent.cost, [each.cost_left for each in proposing]),
+            (self.config.tokens, spent.tokens, [each.tokens_left for each in proposing]),
+        ):
+            left, usual = math.inf if math.isinf(limit) else limit - used - sum(reserved), used / paid
+            if not math.isinf(limit) and proposing and not 0 < usual <= left:  # the first shows what one costs
+                return None
+            shares.append(min(max(left / free, 2 * usual), left) if usual else left)
+        return shares[0], shares[1]
+
+    def stop_reason(self, under_way: int = 0) -> StopReason | None:
+        """The trials under way count as if each were to be a keep."""
         series, config, spent = self.series, self.config, self.spent
+        begun = len(series.trials) + under_way
         assert series.baseline
         summary = next((trial.summary for trial in reversed(series.keeps) if trial.summary), series.baseline.summary)
-        latest = [trial.reason for trial in series.trials[-MAX_FAILURES:]]
+        latest = [trial.reason for trial in series.trials[series.extended_after :][-MAX_FAILURES:]]
         trial_needs = 0 if math.isinf(self.limits.trial_timeout) else self.limits.trial_timeout
         reasons: dict[StopReason, bool] = {
             "stopped": (series.directory / STOP_FILE).exists(),
             "target": series.baseline.metric.meets_target(summary.values),
-            "keeps": len(series.keeps) >= config.keeps,
+            "keeps": len(series.keeps) + under_way >= config.keeps,
             "failures": latest == ["proposer_failed"] * MAX_FAILURES,
-            "exhausted": len(series.trials) >= (series.started.proposals or math.inf),
+            "exhausted": begun >= (series.started.proposals or math.inf),
             "stall": self.stalled >= config.stall,
-            "trials": len(series.trials) >= config.trials,
+            "trials": begun >= config.trials,
             "cost": spent.cost >= config.cost or spent.tokens >= config.tokens or bool(self.unenforceable),
             "time": self.now + trial_needs > self.search_ends,
         }
         reason = next((reason for reason, applies in reasons.items() if applies), None)
-        if reason == "cost" and (why := self.unenforceable):
+        if reason == "cost" and not under_way and (why := self.unenforceable):
             progress.note(why)
         return reason
 

@@ -1,22 +1,26 @@
 """Hands out a series' work and takes the answers. It alone writes the ledger and the refs, and it owns the budget."""
 
+import itertools
 import math
+import time
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
 
 from referee.configs.errors import SetupError
 from referee.core.judging.case import Case, Judgment, Site
-from referee.core.ledger.earlier import earlier_trials
+from referee.core.ledger import spending
 from referee.core.ledger.folder import CARRY, UNRECORDED, work_folder
-from referee.core.ledger.records import Baseline, Measurements, Proposed, Record, Stopped, Trial
+from referee.core.ledger.records import Baseline, Combined, Measurements, Proposed, Record, Stopped, Trial
 from referee.core.ledger.series import Series
-from referee.core.model.text import one_line, plain
-from referee.core.model.values import StopReason, Usage, Verdict
-from referee.core.proposers import DONE, Proposal, asking, brief
+from referee.core.model.text import plain
+from referee.core.model.values import Usage, Verdict
+from referee.core.proposers import DONE, Proposal, asking
 from referee.core.proposers.asking import Assignment
 from referee.core.report import table
-from referee.core.search import history, time_limits, trouble
+from referee.core.search import candidates, combining, crew, history, time_limits, trouble
+from referee.core.search.briefing import Briefing
 from referee.core.search.budget import Budget
 from referee.core.system import progress
 from referee.core.system.clock import Clock
@@ -25,8 +29,9 @@ from referee.core.system.home import remove
 from referee.core.system.signals import held_back
 from referee.core.workspace import carry
 
-KEPT_OUTPUT = 3000
-_UNJUDGED = ("interrupted", "proposer_failed", "no_change", "scope", "duplicate")
+COMBINATION = "combination"
+_LAST_CHANCE = ("exhausted", "stall", "trials", "cost", "time")
+"""The ends of a search at which the near misses are tried together once more."""
 
 
 class Coordinator:
@@ -35,8 +40,17 @@ class Coordinator:
         self.series, self.config = series, series.config
         self.repository = Repository.open(Path(series.started.repository))
         self.clock = Clock(series.elapsed + going_on * max((datetime.now(UTC) - series.updated).total_seconds(), 0))
-        self._began = self.clock.now()
-        """When the trial under way did."""
+        self.judges = 1
+        """How many cases may be out at once."""
+        self._proposing: dict[int, Assignment] = {}
+        self._judging: dict[int, Case] = {}
+        """Both by trial number."""
+        self._began: dict[int, float] = {}
+        self._together: list[int] = []
+        """The near misses of the combination that is out."""
+        self._done: list[Usage | None] = []
+        """What each proposer that had no more ideas was paid."""
+        self._briefing = Briefing(series, self.repository)
 
     @cached_property
     def site(self) -> Site:
@@ -55,58 +69,64 @@ class Coordinator:
         return Budget(self.series, self.clock.now())
 
     def ask(self) -> Case | Assignment | None:
-        """What is to be done next. None once the search has ended."""
+        """What can be begun now. None with nothing under way means that the search has ended."""
         series = self.series
         if not series.baseline:
             seconds = (self.config.budget.time or math.inf) - self.clock.now()
-            return Case.of_baseline(series.evaluator, seconds=seconds)
-        if proposed := series.pending:
-            if not (verdict := self._without_judging(proposed)):
-                return self._case(proposed)
-            self._conclude(proposed, Judgment(verdict=verdict))
-        if not series.stopped:
+            return None if self._judging else self._out(Case.of_baseline(series.evaluator, seconds=seconds))
+        if not self._under_way:
+            self._take_left_behind()
+        if case := self._next_case():
+            return self._out(case)
+        if series.stopped:
+            return None
+        if not (under_way := self._under_way):
             trouble.wait(series, trouble.back_at(series))
-            if reason := self.budget.stop_reason():
-                self.record(trouble.ending(series, reason))
-        return None if series.stopped else self._assignment()
+        reason = self.budget.stop_reason(len(self._proposing) + len(series.waiting))
+        if not (reason := reason or ("exhausted" if self._done and not self._clashed() else None)):
+            return self._assignment() if self._has_room() else None
+        if under_way:
+            return None
+        if reason in _LAST_CHANCE and (case := self._combination(last=True)):
+            return self._out(case)
+        self.record(trouble.ending(series, reason).model_copy(update={"usage": spending.total(self._done)}))
+        return None
 
     @held_back()
-    def tell(self, answer: Judgment | Proposal) -> None:
-        if isinstance(answer, Proposal):
-            if trouble.is_trouble(answer):
-                self.record(*trouble.met(self.budget, answer))
-            elif answer.hypothesis.strip() == DONE and not answer.failure:
-                self.stop("exhausted", usage=answer.usage)
-            else:
-                self.record(self._proposed(answer))
-        elif found := answer.calibration:
-            limits = time_limits.derive(self.config, found, self.clock.now())
-            measured = Measurements(stage="baseline", number=0, rows=answer.measurements)
-            self.record(measured, Baseline(**dict(found), limits=limits))
-            self.point_at(self.series.best)
+    def tell(self, answer: Judgment | Proposal, work: Case | Assignment | None = None) -> None:
+        """`work` is what it answers, where several things are under way."""
+        if not work:
+            work = (
+                next(iter(self._judging.values()))
+                if isinstance(answer, Judgment)
+                else self._proposing[max(self._proposing)]
+            )
+        if isinstance(work, Assignment):
+            assert isinstance(answer, Proposal)
+            del self._proposing[work.number]
+            self._take(work.number, replace(answer, base=answer.base or work.best))
         else:
-            assert self.series.pending
-            self._conclude(self.series.pending, answer)
-        remove(self.series.directory / UNRECORDED)
+            assert isinstance(answer, Judgment)
+            self._hear(self._judging.pop(work.trial), answer)
+            remove(self.series.directory / UNRECORDED / str(work.trial))
 
     def interrupt(self, why: Stopped | None = None) -> None:
-        """Ends the search. What a proposer had edited, or had finished, is recorded unjudged."""
+        """Ends the search. What proposers had edited, or had finished, is recorded unjudged."""
         series = self.series
-        if not (series.stopped or series.pending):
-            proposal, finished = asking.left_behind(series.directory, len(series.trials) + 1)
-            if proposal and finished:
-                self.tell(proposal)
-            elif proposal and (unfinished := self._proposed(proposal)).commit:
+        self.recall()
+        self._take_left_behind()
+        for number, edits in asking.left_behind(series.directory, finished=False).items():
+            if number not in self._numbers and (unfinished := self._proposed(number, edits)).commit:
                 verdict = Verdict(reason="interrupted", detail="the proposer was interrupted")
                 self._conclude(unfinished, Judgment(verdict=verdict))
-        if series.pending:
-            self._conclude(series.pending, Judgment(verdict=Verdict(reason="interrupted", detail="it was not judged")))
+        for proposed in list(series.waiting.values()):
+            self._conclude(proposed, Judgment(verdict=Verdict(reason="interrupted", detail="it was not judged")))
         if not series.stopped:
             self.record(why or Stopped(reason="interrupted"))
 
-    def restart_trial(self) -> None:
-        """After trouble, the trial under way has its whole time again."""
-        self._began = self.clock.now()
+    def recall(self) -> None:
+        """No answer will come for what is under way. It is handed out anew, with its whole time."""
+        self._proposing, self._judging, self._began, self._together = {}, {}, {}, []
 
     def record(self, *records: Record) -> None:
         series = self.series
@@ -116,10 +136,6 @@ class Coordinator:
         series.refresh()
         for record in stamped:
             progress.recorded(series, record)
-
-    def stop(self, reason: StopReason, error: str | None = None, usage: Usage | None = None) -> None:
-        if not self.series.stopped:
-            self.record(Stopped(reason=reason, error=error, usage=usage))
 
     def keep_ref(self, name: str, commit: str) -> None:
         self.repository.set_ref(history.ref(self.series, name), commit)
@@ -131,84 +147,140 @@ class Coordinator:
             progress.note(warning)
         return warning
 
-    @cached_property
-    def _recalled(self) -> list[Trial]:
-        """What earlier series tried. Read once, since that parses their ledgers."""
-        return earlier_trials(self.series)
+    @property
+    def _under_way(self) -> bool:
+        return bool(self._proposing or self._judging)
 
-    def _trial_seconds(self) -> float:
+    @property
+    def _numbers(self) -> set[int]:
+        return {*(trial.number for trial in self.series.trials), *self.series.waiting, *self._proposing}
+
+    def _has_room(self) -> bool:
+        parallel, begun = self.config.proposer.parallel, len(self._proposing) + len(self.series.waiting)
+        free = len(self._proposing) < parallel and begun + bool(self._together) < parallel + self.judges - 1
+        due = not self._under_way or trouble.back_at(self.series) <= time.time()
+        return free and due and self.budget.share(self._proposing.values()) is not None
+
+    def _clashed(self) -> Trial | None:
+        """A conflict whose idea no proposer has been given yet."""
+        asked: list[Proposed | Assignment] = [*self.series.proposals.values(), *self._proposing.values()]
+        given = {each.takes_up for each in asked} | self._briefing.given
+        return next(
+            (each for each in self.series.trials if each.reason == "conflict" and each.number not in given), None
+        )
+
+    def _seconds(self, spent: float = 0.0) -> float:
         budget = self.budget
-        return min(self._began + budget.limits.trial_timeout, budget.search_ends) - budget.now
+        return min(budget.limits.trial_timeout - spent, budget.search_ends - budget.now)
 
     def _assignment(self) -> Assignment:
-        series, budget, self._began = self.series, self.budget, self.clock.now()
-        reads = not self.config.proposer.patches
-        return Assignment(
+        series, budget, taken = self.series, self.budget, self._numbers
+        number = next(each for each in itertools.count(1) if each not in taken)
+        copy = next(
+            each for each in itertools.count() if each not in (work.copy_number for work in self._proposing.values())
+        )
+        cost, tokens = budget.share(self._proposing.values()) or (0, 0)
+        self._began[number] = self.clock.now()
+        self._proposing[number] = Assignment(
             evaluator=series.evaluator,
             site=self.site,
             directory=series.directory,
-            number=len(series.trials) + 1,
-            best=series.best,
-            brief=brief.write(series, self.repository, budget.left(), self._recalled) if reads else "",
-            seconds=self._trial_seconds(),
-            cost_left=budget.config.cost - budget.spent.cost,
-            tokens_left=budget.config.tokens - budget.spent.tokens,
-        )
-
-    def _proposed(self, proposal: Proposal) -> Proposed:
-        """Commits the candidate under its ref."""
-        number, best, tree, commit = len(self.series.trials) + 1, self.series.best, proposal.tree, None
-        hypothesis = one_line(proposal.hypothesis, 1000) or "(no hypothesis given)"
-        if tree and tree != self.repository.tree(best):
-            commit = self.repository.commit(tree, best, f"{one_line(hypothesis, 72)}\n\nHypothesis: {hypothesis}\n")
-            self.keep_ref(f"trial-{number}", commit)
-        return Proposed(
             number=number,
-            hypothesis=hypothesis,
-            reference=best,
-            commit=commit,
-            tree=tree,
-            usage=proposal.usage,
-            failure=proposal.failure and one_line(proposal.failure, 1000),
-            output=plain(proposal.output)[-KEPT_OUTPUT:],
-            began=self._began,
+            copy_number=copy,
+            best=series.best,
+            seconds=self._seconds(),
+            cost_left=cost,
+            tokens_left=tokens,
+            **self._briefing.of(number, budget.left(), self._clashed()),
         )
+        return self._proposing[number]
 
-    def _without_judging(self, proposed: Proposed) -> Verdict | None:
-        if proposed.failure:
-            return Verdict(reason="proposer_failed", detail=proposed.failure, output=proposed.output)
-        if not proposed.commit:
-            return Verdict(reason="no_change", detail="it changes nothing")
-        for trial in self.series.trials:
-            if (trial.tree, trial.reference) == (proposed.tree, proposed.reference) and trial.reason not in _UNJUDGED:
-                detail = f"trial {trial.number} judged the same tree against the same best"
-                lines = trial.model_dump(include={"lines_added", "lines_removed"})
-                return Verdict(reason="duplicate", detail=detail, **lines)
+    def _take_left_behind(self) -> None:
+        for number, proposal in asking.left_behind(self.series.directory, finished=True).items():
+            if number not in self._numbers and (not proposal.tree or self.repository.has(proposal.tree)):
+                self._take(number, proposal)
+
+    def _take(self, number: int, proposal: Proposal) -> None:
+        if trouble.is_trouble(proposal):
+            self.record(*trouble.met(self.budget, proposal)[: 1 if self.series.stopped else None])
+        elif proposal.hypothesis.strip() == DONE and not proposal.failure:
+            self._done.append(proposal.usage)
+        else:
+            self.record(self._proposed(number, proposal))
+        remove(self.series.directory / UNRECORDED / str(number))
+
+    def _proposed(self, number: int, proposal: Proposal) -> Proposed:
+        began = self._began.get(number, self.clock.now())
+        proposed = candidates.proposed(self.repository, number, proposal, proposal.base or self.series.best, began)
+        if proposed.commit:
+            self.keep_ref(f"trial-{number}", proposed.commit)
+        return proposed
+
+    def _out(self, case: Case) -> Case:
+        self._judging[case.trial] = case
+        return case
+
+    def _next_case(self) -> Case | None:
+        series = self.series
+        while len(self._judging) < self.judges:
+            if not series.stopped and (case := self._combination(last=False)):
+                return case
+            if not (
+                proposed := next((each for each in series.waiting.values() if each.number not in self._judging), None)
+            ):
+                break
+            spent = proposed.elapsed - proposed.began if proposed.number in self._began else 0.0
+            if moved := candidates.rebased(self.repository, proposed, series.best):
+                proposed = moved.model_copy(update={"began": self.clock.now() - spent})
+                self.record(proposed)
+                self.keep_ref(f"trial-{proposed.number}", proposed.commit or series.best)
+            if verdict := candidates.without_judging(series, proposed):
+                self._conclude(proposed, Judgment(verdict=verdict))
+            else:
+                assert proposed.commit
+                return candidates.case(series, proposed.number, proposed.commit, self._seconds(spent))
         return None
 
-    def _case(self, proposed: Proposed) -> Case:
+    def _combination(self, *, last: bool) -> Case | None:
         series = self.series
-        assert proposed.commit
-        summary = series.gains[-1].summary if series.gains else None
-        return Case(
-            evaluator=series.evaluator,
-            reference=proposed.reference,
-            candidate=proposed.commit,
-            purpose="trial",
-            name=f"trial-{proposed.number}",
-            seconds=self._trial_seconds(),
-            method=series.method.name,
-            anchor=series.last_gain,
-            witnesses=series.witnesses,
-            recorded={workload: [value] for workload, value in summary.values.items()} if summary else {},
-        )
+        if self._together or self._seconds() <= 0 or not (due := combining.due(series, self.repository, last=last)):
+            return None
+        self._together, name = [part.number for part in due[0]], f"combination-{len(series.combinations) + 1}"
+        self.keep_ref(name, due[1])
+        case = candidates.case(series, self._together[-1], due[1], self._seconds())
+        return case.model_copy(update={"name": name, "label": COMBINATION, "banks": False})
+
+    def _hear(self, case: Case, answer: Judgment) -> None:
+        series, verdict = self.series, answer.verdict
+        together = []
+        if case.label == COMBINATION:
+            together, self._together = self._together, []
+        if found := answer.calibration:
+            limits = time_limits.derive(self.config, found, self.clock.now())
+            warnings = [*found.warnings, *crew.warnings(self.config, found)]
+            measured = Measurements(stage="baseline", number=0, rows=answer.measurements)
+            self.record(measured, Baseline(**dict(found) | {"warnings": warnings}, limits=limits))
+            self.point_at(series.best)
+        elif verdict and verdict.decision == "keep" and case.reference != series.best:
+            progress.note(f"The best has moved, so trial {case.trial} is judged again.")
+        elif verdict and together:
+            own = series.near_misses[case.trial]
+            fields: dict[str, object] = {"reference": case.reference, "commit": case.candidate, "combines": together}
+            fields |= {"tree": self.repository.tree(case.candidate), "elapsed": self.clock.now()}
+            trial = own.model_copy(update=dict(verdict) | fields)
+            measured = Measurements(stage="combination", number=trial.number, rows=answer.measurements)
+            self.record(measured, Combined(trial=trial))
+            (series.directory / table.FILE).write_text(table.render(series), encoding="utf-8")
+            self.point_at(series.best)
+        else:
+            self._conclude(series.waiting[case.trial], answer)
 
     @held_back()
     def _conclude(self, proposed: Proposed, judgment: Judgment) -> None:
         series, verdict = self.series, judgment.verdict
         assert verdict
         shared = proposed.model_dump(include={"number", "hypothesis", "reference", "commit", "tree", "usage"})
-        judged = dict(verdict) | {"detail": plain(verdict.detail), "output": verdict.output[-KEPT_OUTPUT:]}
+        judged = dict(verdict) | {"detail": plain(verdict.detail), "output": verdict.output[-candidates.KEPT_OUTPUT :]}
         trial = Trial(**judged, **shared, seconds=self.clock.now() - proposed.began)
         if trial.decision == "keep":
             commit = history.commit_keep(series, self.repository, trial)

@@ -2,7 +2,7 @@
 
 from referee.core.ledger.records import Trial
 from referee.core.ledger.series import Series
-from referee.core.model.text import one_line
+from referee.core.model.text import one_line, subject
 from referee.core.system.git import GitError, Repository
 
 
@@ -13,40 +13,51 @@ def ref(series: Series, name: str) -> str:
 def _evidence(series: Series, trial: Trial) -> str:
     assert series.baseline
     metric = series.baseline.metric
+    kept = "Kept with other small gains, from" if trial.near_miss else f"Kept as {trial.reason} in"
     return (
         f"{metric.name}: {metric.show(trial.before)} -> {metric.show(trial.after)}; {one_line(trial.detail)}.\n"
-        f"Kept as {trial.reason} in trial {trial.number}, on {trial.runs} runs ({trial.method})."
+        f"{kept} trial {trial.number}, on {trial.runs} runs ({trial.method})."
     )
 
 
 def message(series: Series, keeps: list[Trial]) -> str:
     """For a commit that holds these keeps: each hypothesis, and its evidence."""
-    subject = one_line(keeps[0].hypothesis, 72) if len(keeps) == 1 else one_line(series.config.goal, 72)
-    parts = [f"Hypothesis: {trial.hypothesis}\n{_evidence(series, trial)}" for trial in keeps]
-    return "\n\n".join([subject or f"Keep {len(keeps)} changes", *parts, f"Referee-Series: {series.id}\n"])
+    held = [part for keep in keeps for part in series.parts(keep)]
+    first = subject(held[0].hypothesis if len(held) == 1 else series.config.goal)
+    parts = [f"Hypothesis: {trial.hypothesis}\n{_evidence(series, trial)}" for trial in held]
+    return "\n\n".join([first or f"Keep {len(held)} changes", *parts, f"Referee-Series: {series.id}\n"])
 
 
 def commit_keep(series: Series, repository: Repository, trial: Trial) -> str:
     """The candidate's tree again, now that there is evidence for its message."""
     assert trial.tree
-    if series.config.commit_each:
-        return repository.commit(trial.tree, trial.reference, message(series, [trial]))
-    return repository.commit(trial.tree, series.base, message(series, [*series.keeps, trial]))
+    return _commit(series, repository, trial.tree, trial.reference, [*series.keeps, trial])
+
+
+def _commit(series: Series, repository: Repository, tree: str, tip: str, keeps: list[Trial]) -> str:
+    """Of the last of these keeps."""
+    parent, held = (tip, keeps[-1:]) if series.config.commit_each else (series.base, keeps)
+    return repository.commit(tree, parent, message(series, held))
+
+
+def on_top(series: Series, repository: Repository, tip: str, parts: list[Trial], below: list[Trial]) -> str | None:
+    """These changes replayed on `tip`, which holds those of `below`. None if one does not apply."""
+    for count, part in enumerate(parts, 1):
+        assert part.commit
+        if (tree := repository.replayed(part.reference, part.commit, onto=tip)) is None:
+            return None
+        tip = _commit(series, repository, tree, tip, [*below, *parts[:count]])
+    return tip
 
 
 def stack(series: Series, repository: Repository, keeps: list[Trial]) -> str | None:
     """A commit with just these keeps on the baseline. None if one of them needs a keep that is left out."""
-    tip = series.base
-    for count, trial in enumerate(keeps, 1):
-        assert trial.commit
-        if trial.reference == tip:
+    tip: str | None = series.base
+    for count, trial in enumerate(keeps):
+        if tip and trial.reference != tip:
+            tip = on_top(series, repository, tip, series.parts(trial), keeps[:count])
+        elif tip:
             tip = trial.commit
-            continue
-        tree = repository.replayed(trial.reference, trial.commit, onto=tip)
-        if tree is None:
-            return None
-        parent, held = (tip, [trial]) if series.config.commit_each else (series.base, keeps[:count])
-        tip = repository.commit(tree, parent, message(series, held))
     return tip
 
 

@@ -1,10 +1,13 @@
 """Chooses what to hand over, verifies it against the baseline on fresh runs, and records the outcome."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
 
+from referee.configs.errors import SetupError
 from referee.core.judging.case import Judgment
 from referee.core.ledger.records import Measurements, Trial, Verification
+from referee.core.ledger.series import Series
 from referee.core.model.text import listed, plain
 from referee.core.model.values import Attempt, Contribution, Measurement
 from referee.core.search import pruning
@@ -14,6 +17,7 @@ from referee.core.system import progress
 
 TUNING_SHARE = 0.55
 """Of the time left, where held-out follows. Tuning also sets the checkouts up, and runs the checks."""
+ON_REQUEST = "it was left out on request"
 _WORST_FIRST = ("rejected", "incomplete", "confirmed")
 
 
@@ -45,9 +49,9 @@ class _Doubts:
         return [number for each in returning for number in self.blamed[each][1]]
 
 
-def verify(coordinator: Coordinator, judge: Judging) -> None:
+def verify(coordinator: Coordinator, judge: Judging, without: Collection[int] = ()) -> None:
     verifier, series = Verifier(coordinator, judge), coordinator.series
-    tried, contributions = _attempts(verifier) if series.gains else ([], [])
+    tried, contributions = _attempts(verifier, without) if series.gains else ([], [])
     skipped = _Tried(Attempt(status="skipped", reason="no gain was kept"))
     # If all were rejected, the first says why.
     decides = next((each for each in tried if each.attempt.status != "rejected"), tried[0] if tried else skipped)
@@ -62,6 +66,20 @@ def verify(coordinator: Coordinator, judge: Judging) -> None:
     coordinator.record(Measurements(stage="verification", number=verifier.number, rows=verifier.log), found)
 
 
+def require_separable(series: Series, without: Collection[int]) -> None:
+    keeps = [trial.number for trial in series.keeps]
+    for number in without:
+        if whole := next((each for each in series.keeps if number in each.combines[:-1]), None):
+            raise SetupError(f"Trial {number} was kept only with others, as trial {whole.number}. Leave that one out.")
+        if number not in keeps:
+            raise SetupError(
+                f"Trial {number} is no keep. The keeps are: {listed(list(map(str, keeps)), 20) or 'none'}."
+            )
+    handed = [each for each in series.gains if series.status != "improved" or not series.dropped(each)]
+    if without and all(trial.number in without for trial in handed):
+        raise SetupError("That would leave no gain to verify.")
+
+
 def record_interruption(coordinator: Coordinator) -> None:
     status, reason = (
         ("incomplete", "it was interrupted") if coordinator.series.gains else ("skipped", "no gain was kept")
@@ -69,13 +87,20 @@ def record_interruption(coordinator: Coordinator) -> None:
     coordinator.record(Verification.model_validate({"status": status, "reason": reason, "interrupted": True}))
 
 
-def _attempts(verifier: Verifier) -> tuple[list[_Tried], list[Contribution]]:
+def _attempts(verifier: Verifier, without: Collection[int]) -> tuple[list[_Tried], list[Contribution]]:
     """After a rejection, the keep that caused it is dropped and the rest is verified anew."""
     earlier = verifier.series.verification
-    if earlier and earlier.status == "confirmed" and earlier.commit:
+    if earlier and earlier.status == "confirmed" and earlier.commit and not without:
         return [_attempt(verifier, earlier.commit)], earlier.contributions
     selection, tried, doubts = pruning.Selection(verifier), list[_Tried](), _Doubts()
-    pruning.prune(selection)
+    if without and earlier and earlier.status == "confirmed":
+        selection.parts |= {part.number: part for part in earlier.contributions}
+    elif earlier:
+        without = [*without, *(part.number for part in earlier.contributions if part.note == ON_REQUEST)]
+    for number in without:
+        selection.drop(Contribution(number=number, dropped=True, note=ON_REQUEST))
+    if not without:
+        pruning.prune(selection)
     while selection.gains and (commit := verifier.stack(selection.keeps)):
         tried.append(last := _attempt(verifier, commit))
         if last.attempt.status != "rejected":
@@ -120,6 +145,7 @@ def _attempt(verifier: Verifier, commit: str) -> _Tried:
         "status": status,
         "behaviour": tuning.verdict and tuning.verdict.behaviour,
         "reason": plain("; ".join(_reason(name, steps[name]) for name in named)),
+        "too_small": status == "rejected" and all(steps[name].too_small for name in by_status["rejected"]),
         "finished": finished + by_status["confirmed"],
         "output": "".join(verdict.output for name in named if (verdict := steps[name].verdict))[-3000:],
     }

@@ -8,7 +8,7 @@ from referee.core.stats.values import Finding, Needs, Pair, Rule, Samples, fewes
 if TYPE_CHECKING:
     from referee.core.stats.few_runs import confirm_single, decide_exact, decide_single, side_of
     from referee.core.stats.noise import pairs_needed, resolvable_gain, spread
-    from referee.core.stats.sequential import estimate, exceeds, loses_in_total
+    from referee.core.stats.sequential import estimate, exceeds, is_real, loses_in_total
     from referee.core.stats.suites import by_row, confirm, decide
 
 __all__ = [
@@ -26,6 +26,7 @@ __all__ = [
     "estimate",
     "exceeds",
     "fewest_pairs",
+    "is_real",
     "loses_in_total",
     "pairs_needed",
     "resolvable_gain",

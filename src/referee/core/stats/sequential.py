@@ -15,6 +15,7 @@ HOPELESS = 0.015  # give up below this chance of success; it costs power, never 
 PATIENCE = 6  # solo noise comes in bursts, so before this many pairs giving up takes a smaller chance
 SHORT = 0.1  # a discard is called short of min_gain below this chance of reaching it, and otherwise inconclusive
 SUSPECT = 0.8  # a workload this likely to have lost holds up a keep until that is settled
+NEAR, PROMISING = 0.2, 0.2  # the share of min_gain that a near miss must reach; the chance worth more pairs
 CERTAIN = 1e-4  # a loss beyond a limit is all but certain when a smaller one has no more than this chance
 TOTALS_SURE = 1.645  # standard errors by which the totals must agree in verification
 TOTALS_REFUTED = 3.0  # standard errors by which they must disagree to end the sampling
@@ -146,6 +147,16 @@ def exceeds(samples: Samples, rule: Rule, *, margin: float, last: bool = False) 
     if seen.pairs >= rule.max_pairs and min(each.chance_above(-loss) for each in views.values()) > CERTAIN:
         return seen.finding("within", "within", tolerated=limit)
     return seen.finding("inconclusive" if last or seen.pairs >= rule.max_pairs else "undecided", "unsure")
+
+
+def is_real(samples: Samples, rule: Rule) -> bool | None:
+    """Whether there is a gain worth adding to others. None while more pairs promise to tell."""
+    seen = Seen(samples, rule)
+    least = seen.scale.useful * NEAR
+    if seen.gain >= least and seen.overall.shows_above(0, VERIFICATION_CONFIDENCE) and not seen.suspect:
+        return total_gain(seen.scale) > 0
+    chance = seen.overall.chance_to_show(0, least, VERIFICATION_CONFIDENCE, rule.max_pairs)
+    return None if seen.pairs < rule.max_pairs and chance > PROMISING and seen.overall.gains.any() else False
 
 
 def loses_in_total(samples: Samples, rule: Rule) -> bool:

@@ -10,7 +10,7 @@ Needs = Literal["gain", "no_loss"]
 # What an outcome rests on.
 Ground = Literal[
     "estimate", "gain", "real", "no_loss", "short", "short_of_tie", "loss", "row_loss", "totals", "totals_unsure",
-    "unsure", "out_of_pairs", "noise", "one_run", "beyond", "within",
+    "unsure", "out_of_pairs", "noise", "one_run", "beyond", "within", "near",
 ]  # fmt: skip
 
 VERIFICATION_CONFIDENCE = 0.95

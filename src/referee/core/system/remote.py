@@ -20,6 +20,7 @@ from referee.core.system.processes import ending
 
 TIMEOUT = 1800.0
 FETCH = ("fetch", "--quiet", "--no-tags", "--no-prune", "--no-write-fetch-head", "--no-recurse-submodules", "--refmap=")
+PUSH = ("push", "--quiet", "--no-verify", "--no-follow-tags", "--no-signed", "--recurse-submodules=no")
 _USER = re.compile(r"(?P<scheme>[A-Za-z][A-Za-z0-9+.-]{0,20})://(?P<user>[^/\s]*|[^/\s:]+:(?!\d+/)\S*)@")
 
 
@@ -139,7 +140,7 @@ def remote_of(repository: Repository, ref: str = "HEAD") -> str | None:
 def require_remote(repository: Repository, ref: str, key: str) -> str:
     if name := remote_of(repository, ref):
         return name
-    raise SetupError(f"{key}: true needs a remote, and {repository.root} has no origin. Add one with `git remote add`.")
+    raise SetupError(f"`{key}` needs a remote, and {repository.root} has no origin. Add one with `git remote add`.")
 
 
 def latest(repository: Repository, ref: str) -> str:

@@ -2,6 +2,7 @@
 
 import signal
 import threading
+import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -23,3 +24,21 @@ def held_back(*, deliver: bool = True) -> Iterator[None]:
             signal.signal(number, handler)
         if came and deliver:
             signal.raise_signal(came[0])
+
+
+class Abandoned(BaseException):
+    """What a signal is to the main thread, which alone gets those."""
+
+
+_abandoned: "weakref.WeakSet[threading.Thread]" = weakref.WeakSet()
+
+
+def abandon(thread: threading.Thread) -> None:
+    _abandoned.add(thread)
+
+
+def require_wanted() -> None:
+    """For wherever a thread waits."""
+    if threading.current_thread() in _abandoned:
+        _abandoned.discard(threading.current_thread())  # its cleaning up may wait too
+        raise Abandoned

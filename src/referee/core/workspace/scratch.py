@@ -91,9 +91,13 @@ class Scratch:
 
     def close(self) -> str | None:
         """The tree that the proposer left, whatever it did to its own history. None if it never had a copy."""
-        if not self.in_use or not (best := self.checkout.commit):
-            return None
-        self.in_use = False
+        was_used, self.in_use = self.in_use, False
+        return self.tree() if was_used else None
+
+    def tree(self) -> str:
+        """As the files stand now."""
+        best = self.checkout.commit
+        assert best
         checkout, repository = self.checkout, self.checkout.source.repository
         checkout.path.mkdir(exist_ok=True)
         difference = self._difference()

@@ -10,11 +10,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-import psutil
-
 from referee.configs.schema import Config
 from referee.core.model import keys
-from referee.core.system import processes
+from referee.core.system import memory, processes
 from referee.core.system.clock import LOCK_VARIABLE, Clock, OutOfTime
 from referee.core.system.environment import user_environment
 from referee.core.system.git import Repository
@@ -59,7 +57,7 @@ class Shell:
         self.deadline = math.inf
         """On the clock. No command outlives it."""
         self.run_timeout = config.budget.run_timeout or FIRST_RUN_TIMEOUT
-        self.memory = config.budget.memory or 0.8 * psutil.virtual_memory().total
+        self.memory = config.budget.memory or 0.8 * memory.total()
         self._environment = user_environment()
 
     @cached_property

@@ -1,7 +1,7 @@
 """What a way to measure is. The defaults are those of pairs whose runs follow each other."""
 
 import statistics
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from referee.configs.schema import Metric
 from referee.core import stats
@@ -131,6 +131,19 @@ class Method:
         """A trial's finding. `recorded` holds earlier values of the last gain."""
         self.get_ready(comparison)
         return comparison.sample(lambda last: stats.decide(comparison.samples(), comparison.rule, tie=tie, last=last))
+
+    def near_miss(self, comparison: Comparison, short: Finding) -> tuple[Finding, bool]:
+        """For a finding that fell short: the finding once it is known whether there is any gain, and whether so."""
+        if not self.sequential:
+            return short, self.noiseless and short.sizes.gain > 0
+        pairs = len(comparison.rounds)
+        while (real := stats.is_real(comparison.samples(), comparison.rule)) is None and comparison.has_time():
+            comparison.add_round()
+        if len(comparison.rounds) > pairs:
+            short = stats.decide(comparison.samples(), comparison.rule, last=True)
+        if real and short.outcome in ("small_gain", "inconclusive"):
+            return replace(short, outcome="small_gain", ground="near"), True
+        return short, False
 
     def gate(self, comparison: Comparison, margin: float) -> Finding:
         """Whether a loss of more than the margin is shown: exceeded, within or inconclusive."""

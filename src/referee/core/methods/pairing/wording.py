@@ -9,6 +9,7 @@ _SENTENCES: dict[Ground, str] = {
     "real": "{change}, and real{sure}",
     "no_loss": "{change}, and no loss over {limit}{sure}",
     "short": "{change}, {short}",
+    "near": "{change}, which is real but not shown to reach the {needed} needed",
     "short_of_tie": "{change}, {short}, and not shown to be a tie",
     "loss": "{change}, where at most {limit} may be lost",
     "row_loss": "{change}, where no workload may lose over {limit}",

@@ -51,8 +51,8 @@ def _become(job: "dict[str, Any]", ends: dict[int, int]) -> None:
         os.dup2(os.open(job["stdin"], os.O_RDONLY), 0)
         for number in (signal.SIGPIPE, signal.SIGXFSZ, signal.SIGINT):
             signal.signal(number, signal.SIG_DFL)
-        if job["core"] is not None:
-            os.sched_setaffinity(0, {job["core"]})
+        if job["cores"]:
+            os.sched_setaffinity(0, job["cores"])
         os.chdir(job["cwd"])
         os.execve(job["argv"][0], job["argv"], job["env"])
     except OSError as error:

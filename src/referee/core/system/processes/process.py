@@ -18,8 +18,10 @@ from typing import Self
 
 from referee.configs.errors import SetupError
 from referee.configs.units import format_duration, format_value
+from referee.core.system import host
 from referee.core.system.processes import launcher, tree
 from referee.core.system.processes.activity import Activity, Sampler
+from referee.core.system.signals import require_wanted
 
 MAX_OUTPUT = 32_000_000
 
@@ -110,6 +112,13 @@ def _close_idle() -> None:
         _idle.pop().close()
 
 
+def _free_launcher() -> _Launcher:
+    with contextlib.suppress(IndexError):  # another thread may take the last one
+        if (found := _idle.pop()).process.poll() is None:
+            return found
+    return _Launcher()
+
+
 class Process:
     """A started job. Leaving the `with` block ends all of its processes."""
 
@@ -121,15 +130,13 @@ class Process:
         self.outcome: Outcome | None = None
         self._token = f"{job.owner}/{secrets.token_hex(4)}"
         self._sampler, self._peak, self._resident = Sampler(), 0, 0
-        self._launcher = _idle.pop() if _idle else _Launcher()
-        if self._launcher.process.poll() is not None:
-            self._launcher = _Launcher()
+        self._launcher = _free_launcher()
         request = {
             "argv": [*job.wrapper, bash, "-o", "pipefail", "-c", launcher.GATE + job.command],
             "cwd": str(job.cwd),
             "env": {**job.env, tree.MARKER: self._token},
             "stdin": str(job.stdin or os.devnull),
-            "core": job.core,
+            "cores": host.cores() if job.core is None else [job.core],  # a launcher may have served another thread
             "timeout": float(job.timeout),
             "measured": job.measured,
             "max_output": MAX_OUTPUT,
@@ -196,6 +203,7 @@ def wait_for(processes: Sequence[Process], beside: Sequence[Process] = (), leavi
     """Waits for all but `leaving` of `processes`, and watches their memory and that of the ones `beside` them."""
     start = time.monotonic()
     while len(running := [process for process in processes if process.outcome is None]) > leaving:
+        require_wanted()
         interval = running[0].job.probe or min(0.01 + (time.monotonic() - start) / 20, 0.05)
         ended = select.select(running, [], [], interval)[0]
         for process in (*running, *beside):

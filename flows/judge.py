@@ -1,0 +1,19 @@
+"""One case of a series, on a worker."""
+
+from prefect import flow
+
+from referee.configs.errors import HostFault, SetupError
+from referee.core.operations import travelling
+from referee.tasks import connection, pool
+from referee.tasks.watching import disown_settings
+
+
+@flow(name="judge", persist_result=False, result_storage=connection.NO_RESULTS)
+def judge(parcel: str) -> None:
+    disown_settings()
+    with pool.answering() as answer:
+        try:
+            answer["judgment"] = travelling.judge(travelling.Parcel.model_validate_json(parcel)).model_dump_json()
+        except SetupError as error:
+            answer |= {} if isinstance(error, HostFault) else {"refusal": str(error)}
+            raise
