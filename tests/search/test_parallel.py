@@ -43,7 +43,8 @@ def test_a_clash_is_no_stall_and_its_idea_goes_back(project, tmp_path):
     project.commit(PARTS | BENCH)
     command = f"""cat > {tmp_path}/brief-$REFEREE_TRIAL; case $REFEREE_TRIAL in
         1) {together(tmp_path, 2)}; echo 50 > part1.sh; echo First;;
-        2) {together(tmp_path, 2)}; until test -e {tmp_path}/brief-3; do sleep 0.05; done; echo 40 > part1.sh; echo Second;;
+        2) {together(tmp_path, 2)}; until test -e {tmp_path}/brief-3; do sleep 0.05; done
+           echo 40 > part1.sh; echo Second;;
         *) if grep -q 'Try this again' {tmp_path}/brief-$REFEREE_TRIAL; then echo 40 > part1.sh; echo Again
            else echo DONE; fi;; esac"""
     project.configure(proposer={"command": command, "parallel": 2}, budget={"stall": 1})

@@ -103,7 +103,8 @@ def plan(
         warnings.append(f"Referee's state folder {home()} is inside the repository. Set REFEREE_HOME to move it.")
     if repository.is_dirty() and not uncommitted:
         warnings.append(
-            f"There are uncommitted changes. The series starts from {frozen.baseline[:10]}, without them; see --uncommitted."
+            f"There are uncommitted changes. The series starts from {frozen.baseline[:10]}, without them. "
+            "--uncommitted takes them in."
         )
     if not (config.checks or config.same_output or config.same_behaviour):
         warnings.append("There are no checks and no same_output, so only the metric guards behaviour.")
