@@ -13,12 +13,13 @@ from referee.core.search.crew import Crew
 from referee.flows.parameters import SAME_BUDGET, SAME_PROPOSER, Blank, Budget, Proposer, Repo, Require, overrides
 from referee.flows.verify import verify_as_subflow
 from referee.tasks import connection
+from referee.tasks.artifacts import name_outcome
 from referee.tasks.series import deliver, new_or_resumed, outcome
 from referee.tasks.watching import running
 from referee.tasks.work import judge, propose
 
 
-@flow(name="optimize", persist_result=False, result_storage=connection.NO_RESULTS)
+@flow(name="optimize", persist_result=False, result_storage=connection.NO_RESULTS, on_completion=[name_outcome])
 def optimize(
     config: Blank[str] = "",
     repo: Repo = "",
@@ -62,3 +63,6 @@ def _search(coordinator: Coordinator) -> None:
                     crew.start(partial(judge, coordinator), work)
                 case None:
                     coordinator.tell(*crew.next_answer())
+
+
+optimize.parameters.properties["series"]["position"] = -1  # first in the form, and still last in a call

@@ -9,13 +9,13 @@ from referee.core.search import verification
 from referee.core.search.coordinator import Coordinator
 from referee.flows.parameters import Blank, Repo, Require
 from referee.tasks import connection
-from referee.tasks.artifacts import publish
+from referee.tasks.artifacts import name_outcome, publish
 from referee.tasks.series import Unmet, hand_over, share, to_verify
 from referee.tasks.watching import running
 from referee.tasks.work import judge
 
 
-@flow(name="verify", persist_result=False, result_storage=connection.NO_RESULTS)
+@flow(name="verify", persist_result=False, result_storage=connection.NO_RESULTS, on_completion=[name_outcome])
 def verify(
     series: Blank[str] = "",
     config: Blank[str] = "",

@@ -1,18 +1,33 @@
 """The beginning and the end of a series."""
 
+import re
 from pathlib import Path
 from typing import Any
 
 from prefect import task
 from prefect.cache_policies import NO_CACHE
+from prefect.runtime import deployment, flow_run
 
 from referee.configs.errors import SetupError
+from referee.core.ledger import catalog
 from referee.core.ledger.folder import is_held
-from referee.core.ledger.series import Series
+from referee.core.ledger.series import LEDGER, Series
 from referee.core.operations import delivery, ending, resume, start
 from referee.core.search.coordinator import Coordinator
 from referee.tasks.watching import disown_settings
 from referee.tasks.work import ON_HOST_FAULTS
+
+_FIELDS = {
+    **{f"--{name}": f"proposer.{name}" for name in ("agent", "model", "patches")},
+    "--proposer": "proposer.command",
+    "--max-iter": "budget.trials",
+    "--time": "budget.time",
+    "--require": "require",
+    "--target": "metric.target",
+    "--branch": "branch",
+    "--metric": "metric.command",
+}
+_FLAG = re.compile(rf"(?<= )(?:{'|'.join(_FIELDS)})\b(?!-)")
 
 
 class Unmet(Exception):
@@ -23,7 +38,25 @@ def new_or_resumed(
     series: str | None, config: str | None, overrides: dict[str, Any], require: str | None, extend: bool
 ) -> Path:
     disown_settings()
-    series = (series or "").strip()
+    try:
+        return _new_or_resumed((series or "").strip(), (config or "").strip(), overrides, require, extend)
+    except SetupError as error:
+        if deployment.get_id():
+            error.args = (_FLAG.sub(lambda flag: f"`{_FIELDS[flag[0]]}`", str(error)),)
+        raise
+
+
+def _new_or_resumed(series: str, config: str, overrides: dict[str, Any], require: str | None, extend: bool) -> Path:
+    if deployment.get_id():
+        if (own := catalog.folder() / str(flow_run.get_flow_run_name()) / LEDGER).is_file():  # Retry, or Resume
+            return resume.find(str(own.parent), None).directory
+        usual = deployment.get_parameters()
+        if (
+            overrides.get("repo") not in (None, usual.get("repo"))
+            and config == usual.get("config")
+            and config.startswith("/")
+        ):
+            config = ""  # another repository has its own
     if extend:
         if not (more := overrides.keys() - {"repo"}) or more - {"budget.trials", "budget.time"}:
             raise SetupError("With `extend`, fill in the budget's `trials` or `time`, and nothing else but `series`.")

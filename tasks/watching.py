@@ -1,5 +1,6 @@
 """What a flow run shows while its series goes on: a name, a log and the budget."""
 
+import logging
 import math
 import os
 import time
@@ -51,12 +52,17 @@ def running(directory: Path, prefix: str = "") -> Iterator[Coordinator]:
             yield coordinator
 
 
+def _is_news(record: logging.LogRecord) -> bool:
+    return not str(record.msg).startswith(("Finished in state Completed", "Finished in state Cached"))
+
+
 class _Watcher(progress.Listener):
     def __init__(self, series: Series, prefix: str) -> None:
         context = FlowRunContext.get()
         assert context and context.flow_run
         self.series, self.run, self.log = series, context.flow_run, get_run_logger()
         self.searching = not prefix
+        logging.getLogger("prefect.task_runs").addFilter(_is_news)
         self._glance, self._quiet_until = connection.Glance(), 0.0
         self._bar: UUID | None = None
         if self.run.name != prefix + series.id:
@@ -92,7 +98,7 @@ class _Watcher(progress.Listener):
             self._quiet_until = time.monotonic() + QUIET_AFTER_FAILURE
 
     def close(self) -> None:
-        """The report goes on this run too, since it is the one that people open."""
+        """The report and the trials go on this run too, since it is the one that people open."""
         if self.series.ledger.path.exists():
             self.series.refresh()
         if not connection.is_there():
@@ -100,7 +106,7 @@ class _Watcher(progress.Listener):
         elif self.searching and self.series.finished:
             self._show(1.0, f"{words.headline(self.series)}.")
             with self._glance.client() as client:
-                client.create_artifact(artifacts.report(self.series, self.run.id))
+                artifacts.create(client, self.series, self.run.id)
 
 
 def _spent(budget: Budget) -> float:

@@ -4,7 +4,7 @@ import hashlib
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from prefect import task
+from prefect import get_run_logger, task
 from prefect.cache_policies import NO_CACHE
 from prefect.context import TaskRunContext
 
@@ -49,6 +49,7 @@ def _case_key(_: TaskRunContext, given: dict[str, Any]) -> str:
     **ON_HOST_FAULTS,
 )
 def judge_case(case: Case, site: Site) -> str:
+    get_run_logger().info("Judging %s", case.name)
     return Judge(site).judge(case).model_dump_json()
 
 
@@ -69,6 +70,7 @@ def judge_on_pool(case: Case, site: Site, name: str) -> str:
 @task(name="propose", task_run_name="propose-{assignment.number}", cache_policy=NO_CACHE)
 def propose_change(assignment: Assignment) -> Proposal:
     """It has no retries: a proposer may have been paid by the time that the host fails."""
+    get_run_logger().info("Proposing trial %s", assignment.number)
     return asking.propose(assignment)
 
 

@@ -67,10 +67,10 @@ def test_prefect_shows_named_tasks_a_subflow_and_artifacts(two_gains):
 
     name = two_gains.run()["series"]
     assert Artifact.get(f"report-{name}").data
-    assert len(json.loads(Artifact.get(f"trials-{name}").data)) == 4
+    assert len(json.loads(Artifact.get(f"trials-{name}").data)) == 3
     with get_client(sync_client=True) as client:
         (flow_run,) = client.read_flow_runs(flow_run_filter=FlowRunFilter(name={"any_": [name]}))
-        assert flow_run.state.is_completed()
+        assert (flow_run.state.is_completed(), flow_run.state_name) == (True, "Improved 50.0%")
         assert (
             len(client.read_flow_runs(flow_run_filter=FlowRunFilter(parent_flow_run_id={"any_": [flow_run.id]}))) == 1
         )
@@ -81,3 +81,28 @@ def test_prefect_shows_named_tasks_a_subflow_and_artifacts(two_gains):
 
         expected = {"baseline", "trial-1", "trial-3", "propose-2"}
         wait_until(lambda: {(each, "Completed") for each in expected} <= states())
+
+
+def test_a_rerun_that_rejects_a_series_shows_on_its_own_run_and_among_all_series(two_gains, tmp_path):
+    from prefect import get_client
+    from prefect.client.schemas.filters import ArtifactFilter, FlowRunFilter
+
+    two_gains.configure(checks=[f"test ! -e {tmp_path}/broken || grep -q 100 cost.txt"])
+    name = two_gains.run()["series"]
+    (tmp_path / "broken").touch()
+    assert two_gains.referee("verify").status == 1
+    with get_client(sync_client=True) as client:
+        (run,) = client.read_flow_runs(flow_run_filter=FlowRunFilter(name={"any_": [name]}))
+        own = client.read_artifacts(artifact_filter=ArtifactFilter(flow_run_id={"any_": [run.id]}))
+        every = client.read_artifacts(artifact_filter=ArtifactFilter(key={"like_": "all-series-"}))
+    assert run.state_name == "Rejected"
+    assert {each.type for each in own} == {"markdown", "table", "progress"}
+    assert not [each.key for each in own if "Improved" in f"{each.data} {each.description}"]
+    assert any(f"`{name}` | Rejected" in each.data for each in every)
+
+
+def test_all_series_open_on_one_page(two_gains, monkeypatch):
+    monkeypatch.setattr("webbrowser.open", lambda _: True)
+    two_gains.git("merge", "--quiet", two_gains.run()["branch"])
+    page = Path(two_gains.referee("show", "--all", "--open").out.strip()).read_text()
+    assert "1 improved, 1 merged" in page and "cost over 1 night" in page

@@ -2,6 +2,7 @@
 
 import json
 import os
+import random
 import shutil
 from pathlib import Path
 
@@ -9,8 +10,10 @@ import pytest
 
 from referee import api
 from referee.core import report
-from referee.core.ledger.records import FORMAT
+from referee.core.ledger.file import Ledger
+from referee.core.ledger.records import FORMAT, Measurements
 from referee.core.ledger.series import Series
+from referee.core.model.values import Measurement
 
 STORED = Path(__file__).parents[1] / "fixtures/ledgers"
 
@@ -32,3 +35,21 @@ def test_a_stored_series_opens(repo, version):
     assert len(api.load(folder.name).measurements) == expected["measurements"]
     report.write(Series(folder))
     assert (folder / "report.md").read_text().startswith("# Improved")
+
+
+def test_a_thousand_rows_are_stored_in_a_tenth_of_the_room_and_come_back_whole(tmp_path):
+    draw = random.Random(1)
+    run = {"comparison": "tuning", "side": "candidate", "first": True, "method": "solo", "seed": 1234567890}
+    run |= {"wall_time": 1.2345678901, "cpu_time": 1.2345678, "peak_memory": 123456789}
+    rows = [
+        Measurement(pair=pair, workload=f"tuning/BenchmarkParse{row}-8", value=round(draw.random(), 9), **run)
+        for pair in range(30)
+        for row in range(1000)
+    ]
+    record, file = Measurements(stage="trial", number=1, rows=rows), tmp_path / "ledger.jsonl"
+    file.write_text("{}\n")
+    stored = Ledger(file)
+    stored._offset = 3
+    stored.append(record)
+    assert file.stat().st_size < len(record.model_dump_json()) / 10
+    assert list(stored.measurements()) == [record]

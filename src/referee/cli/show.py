@@ -30,7 +30,7 @@ def show(
     open
         Write report.html as the series stands now, and open it in a browser.
     all
-        List the repository's series over time.
+        List the repository's series over time; with --open, on a page with a chart.
     json
         Print JSON.
     tsv
@@ -47,14 +47,19 @@ def show(
 
     if open + json + tsv + pr > 1 or (trial is not None and (open or tsv or pr)):
         raise SetupError("Give one of --open, --json, --tsv, --pr and --trial.")
-    if all and (series or open or tsv or pr or trial is not None):
-        raise SetupError(
-            "--all lists every series; it does not go with a series' name, --open, --tsv, --pr or --trial."
-        )
+    if all and (series or tsv or pr or trial is not None):
+        raise SetupError("--all lists every series; it does not go with a series' name, --tsv, --pr or --trial.")
     repository = catalog.repository_at(Path.cwd())
     if all:
         every = _readable(catalog.directories(repository))
-        print_json([each.to_json() for each in every]) if json else _list(every, repositories=not repository)
+        if open:
+            from referee.core.operations import overview
+
+            _open(overview.write_page(every))
+        elif json:
+            print_json([each.to_json() for each in every])
+        else:
+            _list(every, repositories=not repository)
         return 0
     found = finding.find(series, repository)
     if trial is not None:
@@ -63,7 +68,9 @@ def show(
     elif pr:
         print(excerpts.pull_request(found))
     elif open:
-        _open(found)
+        from referee.core import report
+
+        _open(report.write_page(found))
     elif json:
         print_json(found.to_json())
     elif tsv:
@@ -73,12 +80,9 @@ def show(
     return 0
 
 
-def _open(series: "Series") -> None:
+def _open(page: Path) -> None:
     import webbrowser
 
-    from referee.core import report
-
-    page = report.write_page(series)
     print(page, flush=True)
     if not webbrowser.open(page.as_uri()):
         print("No browser could be started. Open that file yourself; it needs no network.", file=sys.stderr)

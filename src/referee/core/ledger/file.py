@@ -8,6 +8,7 @@ from pathlib import Path
 from pydantic import TypeAdapter, ValidationError
 
 from referee.configs.errors import SetupError
+from referee.core.ledger.packing import packed, unpacked
 from referee.core.ledger.records import FORMAT, Measurements, Record
 
 _RECORD: TypeAdapter[Record] = TypeAdapter(Record)
@@ -21,7 +22,9 @@ class Ledger:
 
     def append(self, *records: Record) -> None:
         """Only the holder of the series' lock appends, and only after it has read what is there."""
-        lines = (json.dumps({"type": each.type} | json.loads(each.model_dump_json())) + "\n" for each in records)
+        lines = (
+            json.dumps(packed({"type": each.type} | json.loads(each.model_dump_json()))) + "\n" for each in records
+        )
         try:
             with self.path.open("ab") as file:
                 if file.tell() > self._offset:
@@ -60,6 +63,6 @@ class Ledger:
             data = json.loads(line)
             if number == 1 and data["format"] > FORMAT:
                 raise SetupError(f"{self.path} was written by a newer Referee (format {data['format']}); upgrade.")
-            return _RECORD.validate_python(data)
+            return _RECORD.validate_python(unpacked(data))
         except (ValueError, ValidationError, KeyError, TypeError):
             raise SetupError(f"{self.path}, line {number}: not a ledger record. The file is damaged.") from None

@@ -42,7 +42,7 @@ class Cleaning:
     older_than: float | None = None
     unmerged: bool = False
     dry_run: bool = False
-    _branches: dict[str, "_Branches"] = field(default_factory=dict)
+    _branches: dict[str, "Branches"] = field(default_factory=dict)
 
     def run(self) -> Iterator[Item]:
         for directory in sorted(catalog.folder().glob("*/")):
@@ -83,8 +83,8 @@ class Cleaning:
             if (directory / CARRY).exists() and _carry_can_be_copied_again(series):
                 yield self._remove(f"the carried files of series {series.id}", directory / CARRY)
 
-    def _branches_of(self, series: Series) -> "_Branches":
-        return self._branches.setdefault(series.started.repository, _Branches(series.started.repository))
+    def _branches_of(self, series: Series) -> "Branches":
+        return self._branches.setdefault(series.started.repository, Branches(series.started.repository))
 
     def _is_old(self, series: Series) -> bool:
         age = (datetime.now(UTC) - (series.finished or series.started).at).total_seconds()
@@ -127,7 +127,7 @@ def _is_abandoned(folder: Path) -> bool:
 
 
 @dataclass
-class _Branches:
+class Branches:
     """Those of one repository, read once for all of its series."""
 
     folder: str
@@ -139,7 +139,14 @@ class _Branches:
         except SetupError:
             return None
 
-    def targets(self, series: Series) -> list[str]:
+    def hold(self, series: Series) -> bool:
+        """Whether its result is merged."""
+        found = self.repository
+        if not (found and found.find(series.result)):
+            return False
+        return any(nights.is_merged(found, series, each) for each in self._targets(series))
+
+    def _targets(self, series: Series) -> list[str]:
         """Where its result would have been merged."""
         names = dict.fromkeys((series.config.ref.rpartition("/")[2], "HEAD", "main", "master", self._current))
         return [branch for name in names for branch in self._by_last_name.get(name, ())]
@@ -162,7 +169,7 @@ class _Branches:
         return found
 
 
-def _worth_keeping(series: Series, branches: _Branches) -> str | None:
+def _worth_keeping(series: Series, branches: Branches) -> str | None:
     if series.status == "no_gain" or not series.gains:
         return None
     if series.status != "improved":
@@ -171,8 +178,7 @@ def _worth_keeping(series: Series, branches: _Branches) -> str | None:
         return f"{series.started.repository} is gone, so its result may not be merged"
     if not repository.find(series.result):
         return None
-    merged = any(nights.is_merged(repository, series, each) for each in branches.targets(series))
-    return None if merged else "its result is not merged"
+    return None if branches.hold(series) else "its result is not merged"
 
 
 def _carry_can_be_copied_again(series: Series) -> bool:

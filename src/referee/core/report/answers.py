@@ -1,6 +1,7 @@
 """A report's opening: should I merge this, how much better is it, how sure is that, and what does it cost?"""
 
 from referee.core.ledger.folder import is_live
+from referee.core.ledger.records import Verification
 from referee.core.model.text import counted, listed
 from referee.core.report import guarding, words
 from referee.core.report.document import Answer, Tone
@@ -59,7 +60,11 @@ def _merge(subject: Subject) -> tuple[str, str, Tone]:
 
 
 def _unconfirmed(subject: Subject) -> int:
-    return sum(each.status != "confirmed" and not each.interrupted for each in subject.series.verifications)
+    return sum(each.status != "confirmed" and _tested(each) for each in subject.series.verifications)
+
+
+def _tested(verification: Verification) -> bool:
+    return verification.status != "skipped" and not verification.interrupted
 
 
 def _better(subject: Subject) -> tuple[str, str, Tone]:
@@ -130,9 +135,8 @@ def warnings(subject: Subject) -> list[str]:
         found.append(words.NO_HELD_OUT if series.gains else "There is no held-out workload.")
     if series.stopped and series.stopped.error:
         found.append(f"The search ended on an error: {series.stopped.error}")
-    if len(series.verifications) > 1:
-        outcomes = ", ".join(each.status for each in series.verifications)
-        found.append(f"This series was verified {len(series.verifications)} times: {outcomes}.")
+    if len(outcomes := [each.status for each in series.verifications if _tested(each)]) > 1:
+        found.append(f"This series was verified {len(outcomes)} times: {', '.join(outcomes)}.")
     found += [f"A smaller gain is on offer. {offer}" for offer in words.offers(series)[:3]]
     for record in (series.started, series.baseline, series.finished):
         found += record.warnings if record else []

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from referee.core import methods
+from referee.core.evaluator.metric import ChosenMetric
 from referee.core.ledger.records import Trial
 from referee.core.model.text import counted
 from referee.core.model.values import Evidence
@@ -83,10 +84,10 @@ def figures(subject: Subject) -> list[Figure]:
     return [figure for figure in drawn if figure]
 
 
-def _grid(plot: Plot, y: Axis, subject: Subject) -> None:
+def grid(plot: Plot, y: Axis, metric: ChosenMetric) -> None:
     for tick in y.ticks():
         plot.line("grid", 0, y(tick), 100, y(tick))
-        text = subject.metric.show(tick)
+        text = metric.show(tick)
         plot.label("end", 0, y(tick) + 4, text, -8)
         plot.gutter = max(plot.gutter, 12 + 8 * len(text))
 
@@ -134,15 +135,19 @@ def _progress(subject: Subject) -> Figure:
     x, plot = Axis([0, len(points)], 0, 100), Plot("", 246)
     x.low, x.high = -0.03 * len(points), 1.03 * len(points)
     radius = 5 if len(points) <= 30 else 3 if len(points) <= 100 else 2.2
-    _grid(plot, y, subject)
+    grid(plot, y, subject.metric)
     for tick in x.ticks(8, least_step=1):
         plot.label("middle", x(tick), 240, f"{tick:.0f}" if tick else "base")
     legend = {"keep": "kept", "discard": "discarded"}
+    if any(point.value is None for point in points):
+        plot.line("zero", 0, 208, 100, 208)
+        plot.label("end", 0, 226, "no value", -8)
+        plot.gutter = max(plot.gutter, 76)
     if metric.target and y.low <= metric.target[1] <= y.high:
         plot.line("limit", 0, y(metric.target[1]), 100, y(metric.target[1]))
         legend["limit"] = "target"
     since, level = 0, start
-    for point in (each for each in points if each.trial.reason == "gain"):
+    for point in sorted((each for each in points if each.trial.reason == "gain"), key=lambda each: each.trial.number):
         plot.line("best", x(since), y(level), x(point.trial.number), y(level))
         plot.line("best", x(point.trial.number), y(level), x(point.trial.number), y(point.best))
         since, level = point.trial.number, point.best
@@ -153,7 +158,7 @@ def _progress(subject: Subject) -> Figure:
     for point in sorted(points, key=lambda each: each.trial.decision == "keep")[-MOST_POINTS:]:
         trial, at = point.trial, x(point.trial.number)
         tip = f"{trial.number}. {trial.hypothesis[:100]}: {trial.reason}, {subject.change(trial)}"
-        style, height = str(trial.decision), 214.0
+        style, height = str(trial.decision), 222.0
         if point.value is None:
             style, legend["failed"] = "failed", "not measured"
         else:
@@ -223,7 +228,7 @@ def _pairs(subject: Subject) -> Figure | None:
         count = counted(len(sides), "pair") if len(pairs) == len(sides) else f"{len(pairs)} of {len(sides):,} pairs"
         plot = Plot(f"{evidence.title(str(comparison), str(workload))} · {count}", 132)
         y, radius = Axis((value for pair in pairs for value in pair), 126, 6), 3.5 if len(pairs) <= 20 else 2.2
-        _grid(plot, y, subject)
+        grid(plot, y, subject.metric)
         for index, pair in enumerate(pairs):
             at = 100 * (index + 0.5) / len(pairs)
             plot.line("pair", at, y(pair[0]), at, y(pair[1]))

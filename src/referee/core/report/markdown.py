@@ -74,6 +74,10 @@ def _block(block: Block) -> str:
             return "\n\n".join([summary, *map(_block, blocks), "</details>"])
 
 
+def blocks(every: Sequence[Block]) -> str:
+    return "\n\n".join(map(_block, every))
+
+
 def render(document: Document) -> str:
     parts = [f"# {_inline(document.headline)}"]
     parts += [_inline(("Series ", Code(document.series), f". Goal: {document.goal}" if document.goal else "."))]

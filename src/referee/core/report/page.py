@@ -1,5 +1,6 @@
 """`report.html`: one page that needs no script and no network."""
 
+from dataclasses import replace
 from importlib.resources import files
 
 import jinja2
@@ -37,17 +38,17 @@ def _read(name: str) -> str:
 
 
 def render(subject: Subject, document: Document) -> str:
+    trials = evidence.trials(subject)
+    document = replace(document, sections=[*document.sections, *[trials] * bool(trials.blocks)])
+    return of(document, charts.figures(subject), f"series {document.series}", subject.series.status)
+
+
+def of(document: Document, figures: list[charts.Figure], label: str, status: str = "") -> str:
     environment = jinja2.Environment(
         autoescape=True, finalize=_finalize, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
     )
     environment.filters |= {"spans": spans, "diff_lines": _diff_lines, "kind": lambda block: type(block).__name__}
     environment.tests["code"] = lambda span: isinstance(span, Code)
-    trials = evidence.trials(subject)
-    text = environment.from_string(_read("page.html.j2")).render(
-        document=document,
-        status=subject.series.status,
-        figures=charts.figures(subject),
-        sections=[*document.sections, *[trials] * bool(trials.blocks)],
-        style=Markup(_read("page.css")),
-    )
+    given = {"document": document, "label": label, "status": status, "figures": figures, "sections": document.sections}
+    text = environment.from_string(_read("page.html.j2")).render(given, style=Markup(_read("page.css")))
     return redact(text).lstrip()

@@ -117,10 +117,31 @@ def cost(found: Calibration, config: Metric) -> str:
 
 
 def headline(series: Series) -> str:
-    """Trouble comes first, and is never told as a search that found nothing."""
+    """Trouble and interruptions come first, and are never told as a search that found nothing."""
+    if series.status != "running" and series.verification and series.verification.interrupted and not series.error:
+        return f"Interrupted after {counted(len(series.trials), 'trial')}, with {len(series.keeps)} kept and unverified"
     if not series.error or series.status == "running":
         return _outcome(series)
     return f"Failed: {series.error.removesuffix('.')}" + f". {_outcome(series)}" * bool(series.gains)
+
+
+def label(series: Series) -> str:
+    """For a list of series."""
+    verification = series.verification
+    if series.status == "running" or not verification:
+        return "Running"
+    if series.error or verification.interrupted:
+        return "Failed" if series.error else "Interrupted"
+    if series.status == "improved":
+        return f"Improved {gain(series).removesuffix(' better')}".strip()
+    return {"rejected": "Rejected", "incomplete": "Unverified"}.get(verification.status, "No gain")
+
+
+def gain(series: Series) -> str:
+    """Empty unless one was confirmed as a ratio. Where one row decided, it is that row's."""
+    found = series.verification.tuning if series.verification and series.status == "improved" else None
+    ratio = found and next((row.ratio for row in found.rows if row.name == found.gained), found.ratio)
+    return series.baseline.metric.show_change(ratio) if series.baseline and ratio else ""
 
 
 def _outcome(series: Series) -> str:
