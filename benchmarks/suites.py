@@ -34,7 +34,7 @@ from workbench import Repository, heading, row, scratch
 
 HERE = Path(__file__).parent
 TRACES = HERE / "noise" / "harnesses"
-PAIRS, REPLAYS = 40, 300
+PAIRS, REPLAYS = 40, 100
 
 
 def gain_of(name: str) -> float:

@@ -85,7 +85,8 @@ jobs:
         run: |
           result=$RUNNER_TEMP/result
           [ -s "$result/series.json" ] || exit 0
-          tee "$result/report.md" < "$(jq -r .report "$result/series.json")" >> "$GITHUB_STEP_SUMMARY"
+          cat "$(jq -r .report "$result/series.json")" >> "$GITHUB_STEP_SUMMARY"
+          if [ "$(jq -r .status "$result/series.json")" = improved ]; then referee show --pr > "$result/pr.md"; fi
           git bundle create --quiet "$result/refs.bundle" \
             --glob="refs/referee/$(jq -r .series "$result/series.json")/*" --not "$GITHUB_SHA"
           find .git/lfs/objects -type f -newer "$RUNNER_TEMP/began" -exec cp {} "$result/lfs" ';'
@@ -129,5 +130,5 @@ jobs:
           branch=autoresearch/$(jq -r '.branch | ltrimstr("autoresearch/")' "$result/series.json")
           git branch -- "$branch" "$(jq -r .result "$result/series.json")"
           git push --quiet origin "refs/heads/$branch"
-          head -c 60000 "$result/report.md" |
-            gh pr create --base "$GITHUB_REF_NAME" --head "$branch" --title "Referee: $branch" --body-file -
+          gh pr create --base "$GITHUB_REF_NAME" --head "$branch" --title "Referee: $branch" \
+            --body-file - < "$result/pr.md"

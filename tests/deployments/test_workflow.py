@@ -73,4 +73,4 @@ def test_a_nights_result_reaches_the_remote_only_through_the_second_job(project,
     assert [(project.root / name).read_text() for name in ("cost.txt", "table.bin")] == ["50\n", "New\n"]
     call, _, body = (tmp_path / "pr").read_text().partition("\n")
     assert call.startswith(f"pr create --base main --head {series['branch']}")
-    assert body == (tmp_path / "summary").read_text()
+    assert body.startswith("Improved") and "Should I merge this?" in (tmp_path / "summary").read_text()

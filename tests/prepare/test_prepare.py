@@ -16,8 +16,12 @@ def checksum(text):
         for character in text:
             total = (total * 31 + ord(character)) % 65521
     return total
+
+
+def shown(text):
+    return repr(object()) + text
 """
-CALLS = "import lib\nfor number in range(30):\n    lib.checksum(f'text {number} ' * 4)\n"
+CALLS = "import lib\nfor number in range(30):\n    lib.checksum(lib.shown(f'text {number} ' * 4)[-32:])\n"
 BENCH = """\
 import os, random, lib
 draw = random.Random(os.environ["REFEREE_SEED"] + {kind!r})
@@ -40,10 +44,13 @@ def test_recorded_calls_become_a_harness_that_a_cache_cannot_beat(project):
     assert [each["name"] for each in result.json["proof"] if each["passed"]] == [
         *("runs", "seeds", "editable", "slowdown", "behaviour", "cost")
     ]
-    assert result.json["hottest"] == {"lib:checksum": 1}
+    assert result.json["hottest"]["lib:checksum"] > 0.9
     assert project.git("status", "--porcelain").split() == ["??", "referee-bench/", "??", "referee.yaml"]
     files = (project.root / "referee-bench" / name for name in ("tuning.json", "unseen/held_out.json"))
-    tuning, held_out = ({step["args"][0] for step in json.loads(file.read_text())["steps"]} for file in files)
+    tuning, held_out = (
+        {step["args"][0] for step in json.loads(file.read_text())["steps"] if step["call"] == "lib:checksum"}
+        for file in files
+    )
     assert (len(tuning | held_out), tuning & held_out) == (30, set())
 
     counting = "import functools, sys\nseen = set()\n" + LIBRARY.replace(

@@ -21,7 +21,7 @@ def one_line(text: str, limit: int = 300) -> str:
 
 def tail(*streams: bytes, limit: int = 3000) -> str:
     """The end of each stream, where a failure usually shows."""
-    texts = [text for stream in streams if (text := plain(decode(stream[-limit * 8 :])).strip("\n"))]
+    texts = [text for stream in filter(None, streams) if (text := plain(decode(stream[-limit * 8 :])).strip("\n"))]
     share = limit // max(len(texts), 1)
     return "\n".join(text if len(text) <= share else "…" + text[-share:] for text in texts)
 

@@ -16,6 +16,7 @@ from referee.core.ledger import catalog
 from referee.core.ledger.folder import CARRY, lock, work_folder
 from referee.core.ledger.series import LEDGER, Series
 from referee.core.operations import origin as nights
+from referee.core.operations import travelling
 from referee.core.operations.compare import cache_folder
 from referee.core.search import history
 from referee.core.system import remote
@@ -52,6 +53,8 @@ class Cleaning:
                 # The lock's file stays: a comparison may be waiting on it.
                 if cached := [each for each in folder.iterdir() if free and each.name != "lock"]:
                     yield self._remove("a cache of `referee compare`", *cached)
+        for folder in filter(_is_abandoned, sorted(travelling.folder().glob("*/"))):
+            yield self._remove(f"a worker's checkouts of series {folder.name}", folder)
         for folder in sorted(remote.clones().glob("*/")):
             with _if_free(remote.clone_lock(folder)) as free:
                 if free and not catalog.directories(str(folder)) and _is_abandoned(folder / ".git"):

@@ -21,9 +21,9 @@ def as_markdown(every: list[Series]) -> str:
     last = [each for each in every if each.baseline and each.config.metric == every[-1].config.metric][-30:]
     top = max((abs(each.values[1] or 0) for each in last), default=0) or 1
     bars = (
-        f"{each.id}  {'█' * round(40 * abs(each.values[1] or 0) / top):<40}  {each.baseline.metric.show(each.values[1])}"
+        f"{each.id}  {'█' * round(40 * abs(value) / top):<40}  {each.baseline.metric.show(value)}"
         for each in last
-        if each.baseline
+        if each.baseline and (value := each.values[1]) is not None
     )
     chart = "\n".join(["## The metric after each series", "", "```", *bars, "```"])
     return f"# {document.headline}\n\n{markdown.blocks(document.sections[0].blocks)}\n\n{chart}\n"

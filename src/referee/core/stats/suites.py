@@ -12,6 +12,15 @@ PROMISING = 0.95
 """Where the mean decides, a row this likely to have gained is sampled on, so that it can be named."""
 
 
+HOPEFUL = 0.15
+"""Among many rows one is always in some doubt, so a row is given up sooner than a whole trial."""
+
+
+def _hopeful(row: Seen) -> bool:
+    chance = row.overall.chance_to_show(0, row.scale.useful, row.confidence, row.scale.rule.max_pairs)
+    return row.pairs < (3 if row.scale.rule.shared else PATIENCE) or chance > HOPEFUL
+
+
 def _row_rule(rule: Rule, samples: Samples) -> Rule:
     return replace(rule, share=0.5 / len(samples))
 
@@ -30,7 +39,7 @@ def decide(samples: Samples, rule: Rule, *, tie: bool = False, last: bool = Fals
     gained = max(
         (name for name in rows if rows[name].outcome == "gain"), key=lambda name: seen[name].gain, default=None
     )
-    doubtful = [] if gained else [name for name in rows if rows[name].outcome == "undecided"]
+    doubtful = [] if gained else [name for name in rows if rows[name].outcome == "undecided" and _hopeful(seen[name])]
     if rule.any_row:
         suspects = [name for name, row in seen.items() if 1 - row.overall.chance_above(row.scale.tolerated) > SUSPECT]
         for name in suspects:

@@ -14,6 +14,7 @@ import itertools
 import json
 import os
 import random
+import re
 import sys
 import tempfile
 import warnings
@@ -85,10 +86,11 @@ def main(file: str, passes: int) -> None:
         gc.freeze()
         for done in range(passes):
             if not os.fork():  # each pass starts from the modules as they were imported
-                with contextlib.redirect_stdout(io.StringIO()):
+                with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
                     _play(ready, load.results)
                 if not done:
                     seen = ascii([_plain(each) for each in load.results]).replace(root, "").replace(temporary, "")
+                    seen = re.sub(r"(?i)\b0x[0-9a-f]{6,}", "", seen)  # addresses
                     print(f"{len(ready)} calls, digest {hashlib.sha1(seen.encode()).hexdigest()}", flush=True)
                 os._exit(0)
             if os.wait()[1]:
