@@ -20,38 +20,47 @@ class Activity:
     waiting: int = 0
     parallel: float = 0
     building: float = 0
-    """Those of `parallel` in which a compiler did most of the work, as at the start of `go test`."""
+    """Those of `parallel` in which a compiler was at work, as at the start of `go test`."""
 
 
 class Sampler:
     """On a busy host a runtime's idle helper is often runnable, as it queues for a core. So CPU used is what counts."""
 
     def __init__(self) -> None:
-        self._activity, self._crowded = Activity(), 0
+        self._activity = Activity()
         self._clocks: dict[str, int] = {}
         self._used, self._builders = Counter[str](), set[str]()
+        self._window: list[set[str]] = []
+        """The runnable threads of each sample."""
+        self._cpu = self._parallel = self._building = 0.0
 
     def sample(self, pids: list[int]) -> None:
-        runnable = 0
+        runnable = set()
         for thread in (each for pid in pids for each in tree.threads(pid)):
             name, _, state = tree.read(f"{thread}/stat").rpartition(b") ")
-            runnable += state[:1] == b"R"
+            runnable |= {thread} if state[:1] == b"R" else set()
             self._builders |= {thread} if name.partition(b"(")[2] in _BUILDERS else set()
-            if counts := tree.read(f"{thread}/schedstat").split():
-                self._used[thread] += int(counts[0]) - self._clocks.get(thread, 0)
-                self._clocks[thread] = int(counts[0])
+            counts = tree.read(f"{thread}/schedstat").split()
+            before = self._clocks.get(thread, 0)
+            self._clocks[thread] = int(counts[0]) if counts else before + (thread in runnable)
+            self._used[thread] += self._clocks[thread] - before
         self._activity.samples += 1
-        self._activity.waiting += runnable == 0
-        self._crowded += runnable > 1
-        if self._activity.samples % WINDOW == 0:
+        self._activity.waiting += not runnable
+        self._window.append(runnable)
+        if len(self._window) == WINDOW:
             self.seen()
 
     def seen(self) -> Activity:
-        """Two threads that work alike make a whole window parallel."""
-        total, window = self._used.total(), self._activity.samples % WINDOW or WINDOW
-        beside = 1 - max(self._used.values()) / total if total else 1
-        parallel = min(self._crowded, 2 * beside * window)
-        self._activity.parallel += parallel
-        self._activity.building += parallel * (sum(self._used[each] for each in self._builders) > total / 2)
-        self._crowded, self._used = 0, Counter()
-        return self._activity
+        """A sample is parallel if two threads that do real work are runnable. A window counts by the CPU it got."""
+        found, total = self._activity, self._used.total()
+        if total > 0:
+            least = max(self._used.values()) / 4
+            working = {thread for thread, used in self._used.items() if used >= least}
+            parallel = total * sum(len(each & working) > 1 for each in self._window) / len(self._window)
+            self._cpu, self._parallel = self._cpu + total, self._parallel + parallel
+            self._building += parallel * bool(working & self._builders)
+            found.parallel, found.building = (
+                found.samples * each / self._cpu for each in (self._parallel, self._building)
+            )
+        self._window, self._used = [], Counter()
+        return found
