@@ -214,7 +214,10 @@ def test_the_json_schema_is_current():
 
 def test_the_reference_has_a_row_for_every_key_and_its_default():
     rows = dict(re.findall(r"^\| `([a-z_.]+)` \|([^|]*)\|", REFERENCE.partition("## Values")[0], re.M))
-    sections = {f"{name.lower()}.": section for name, section in SCHEMA["$defs"].items()}
+    sections = {
+        f"{re.sub(r'(?<=.)[A-Z]', lambda start: '_' + start[0], name).lower()}.": section
+        for name, section in SCHEMA["$defs"].items()
+    }
     keys = {
         prefix + name: field
         for prefix, section in (sections | {"": SCHEMA}).items()

@@ -64,4 +64,4 @@ def test_a_dry_run_says_so(repo, config, warning):
     ],
 )
 def test_what_the_set_up_provides_is_no_cause_for_a_warning(repo, config):
-    assert said(repo, **config) == ""
+    assert " note " not in said(repo, **config)

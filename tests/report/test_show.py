@@ -58,7 +58,7 @@ def test_all_lists_the_repositorys_series_oldest_first_past_a_damaged_one(repo, 
     assert [each["series"] for each in repo.referee("show", "--all", "--json").json] == [first.series.id, last.id]
 
 
-@pytest.mark.parametrize("flags", ["--open --json", "--tsv --json", "--all --open", "--all --tsv", "--all latest"])
+@pytest.mark.parametrize("flags", ["--open --json", "--tsv --json", "--all --pr", "--all --tsv", "--all latest"])
 def test_flags_that_do_not_go_together(repo, opened, flags):
     Written(repo)
     result = repo.referee("show", *flags.split())

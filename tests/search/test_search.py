@@ -108,8 +108,9 @@ def test_repeats_are_not_measured_unless_the_best_has_changed(project, tmp_path)
 def test_three_failures_of_the_proposer_end_the_series(project):
     project.commit(COST)
     project.configure(proposer={"command": "echo out of credit >&2; exit 7"})
-    series = project.run()
-    assert reasons(series) == ["proposer_failed"] * 3
+    result = project.referee("run", "--json")
+    series = result.json
+    assert (result.status, reasons(series)) == (2, ["proposer_failed"] * 3)
     assert (series["stop_reason"], series["status"]) == ("failures", "no_gain")
     assert series["verification"]["status"] == "skipped"
 

@@ -17,6 +17,7 @@ class Series:
     series: str
     status: str
     stop_reason: str | None
+    error: str | None = field(default=None, repr=False)
     target_met: bool | None
     branch: str
     baseline: str = field(repr=False)
@@ -61,6 +62,7 @@ class Verdict:
     runs: int
     method: str | None
     method_reason: str = field(default="", repr=False)
+    host: str | None = field(default=None, repr=False)
     rows: list[dict[str, Any]] = field(default_factory=list, repr=False, hash=False)
     wall_ratio: float | None = field(default=None, repr=False)
     cpu_ratio: float | None = field(repr=False)

@@ -117,6 +117,8 @@ class Terminal(progress.Listener):
     def recorded(self, series: Series, record: Record) -> None:
         self._series, self.had = series, ""
         self._recorded_at = self._said_at = time.monotonic()
+        if isinstance(record, Baseline):  # only for a series that is under way, which spares `show` numpy
+            self._row("cost", words.cost(record, series.config.metric))
         self._record(series, record)
         if isinstance(record, Trial) and not self.console.is_terminal:
             self._row("", f"left: {Budget(series, record.elapsed).left()}")
@@ -126,7 +128,7 @@ class Terminal(progress.Listener):
             return
         metric = series.baseline.metric
         if isinstance(record, Baseline):
-            self._rows([*plan.measured(series.config, record), ("cost", words.cost(record, series.config.metric))])
+            self._rows(plan.measured(series.config, record))
             for warning in record.warnings:
                 self.note(warning)
             self.say("")

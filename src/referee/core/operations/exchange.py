@@ -28,7 +28,7 @@ _OBJECT = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 
 def push(series: Series, repository: Repository, timeout: float) -> str:
     """Sends the record, the trials' commits and a confirmed result's branch, never forced. Gives the remote's name."""
-    name = remote.require_remote(repository, series.config.ref, "push")
+    name = remote.require_remote(repository, series.config.ref, "push: true")
     _pack(series, repository)
     refs = history.ref(series, "*")
     specs = [f"{refs}:{refs}"]

@@ -24,7 +24,7 @@ def origin(config: Config, repository: Repository, *, dry_run: bool = False) -> 
     if not dry_run:
         moving.follow(str(repository.root))
     if config.push or config.workers:
-        remote.require_remote(repository, config.ref, "push" if config.push else "workers")
+        remote.require_remote(repository, config.ref, "push: true" if config.push else "workers")
     if remote.is_clone(repository):
         commit, notes = remote.latest(repository, config.ref), list[str]()
     elif config.fetch and not dry_run:

@@ -81,9 +81,11 @@ def choose(metric: Metric, output: Output, goal: str = "") -> Choice | None:
             wants_number=bool(target or metric.better or metric.file),
             can_time=not metric.file,
         )
-        if not (name or metric.format or (choice and target)):
+        # Beside a target in seconds, a number with no unit may be any figure of a report.
+        stray = choice and choice.format == "number" and not choice.unit and target and target.unit == "seconds"
+        if not (name or metric.format or (choice and target and not stray)):
             commands = "\n".join(metric.workloads().values())
-            doubts.require_meant(choice.format if choice else None, output, commands, goal)
+            doubts.require_meant(choice.format if choice and not stray else None, output, commands, goal)
         if not choice and metric.file:
             raise NoMetric(f"no metric is in {metric.file!r}; set `name`, `regex` or `path`")
     except NoMetric as error:
@@ -107,7 +109,8 @@ def select(
     format = resolve_format(format, regex, path)
     source = Source.of(output, expected=format is not None)
     stream = None if output.files else "stdout" if lone_number.numbers(source.parts["stdout"]) else "stderr"
-    lone = Source({stream: source.parts[stream]}) if stream else source
+    # The count of files in mypy's all-clear is no result.
+    lone = Source({stream: re.sub(r"(?m)^Success: no issues found.*", "", source.parts[stream])}) if stream else source
     seen: list[Reading] = []
     from_tool = False
     for found, reading in readings(lone if format == "number" else source, format, name, regex, path):

@@ -140,12 +140,12 @@ def remote_of(repository: Repository, ref: str = "HEAD") -> str | None:
 def require_remote(repository: Repository, ref: str, key: str) -> str:
     if name := remote_of(repository, ref):
         return name
-    raise SetupError(f"`{key}` needs a remote, and {repository.root} has no origin. Add one with `git remote add`.")
+    raise SetupError(f"{key} needs a remote, and {repository.root} has no origin. Add one with `git remote add`.")
 
 
 def latest(repository: Repository, ref: str) -> str:
     """The ref's commit as its remote has it now."""
-    name, here = require_remote(repository, ref, "fetch"), repository.find(ref)
+    name, here = require_remote(repository, ref, "fetch: true"), repository.find(ref)
     if here and (here.startswith(ref.lower()) or re.search(r"[~^]|@\{", ref)):
         return here  # a commit, or a way to one, is no name that the remote knows
     if branch := _branch(repository, ref):
