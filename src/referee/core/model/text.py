@@ -1,12 +1,17 @@
 """Makes text from commands and proposers safe to store and show."""
 
 import re
+from functools import lru_cache
 
 from referee.configs.units import decode
 from referee.core.model.keys import redact
 
 _ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]{0,2000}(?:\x07|\x1b\\)|[ -/]*[0-~])")
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+_decoded = lru_cache(16)(decode)
+"""A benchmark often prints the same in run after run."""
 
 
 def plain(text: str) -> str:
@@ -21,7 +26,7 @@ def one_line(text: str, limit: int = 300) -> str:
 
 def tail(*streams: bytes, limit: int = 3000) -> str:
     """The end of each stream, where a failure usually shows."""
-    texts = [text for stream in filter(None, streams) if (text := plain(decode(stream[-limit * 8 :])).strip("\n"))]
+    texts = [text for stream in filter(None, streams) if (text := plain(_decoded(stream[-limit * 8 :])).strip("\n"))]
     share = limit // max(len(texts), 1)
     return "\n".join(text if len(text) <= share else "…" + text[-share:] for text in texts)
 

@@ -27,7 +27,8 @@ _UNIT = r"(?:[pnuµμm]s|(?:nano|micro|milli)seconds?|[num]sec)"
 _PER_ITERATION = re.compile(
     rf"(?<![^\W\d])(?:(?:{_UNIT}|s|sec|time) ?(?:/|per )(?:op|iter(?:ation)?|call|loop)"
     r"|(?:ops?|operations|iter(?:ation)?s?|req(?:uest)?s?|calls|runs) ?(?:/|per )(?:[num]?s|sec(?:ond)?)|i/s)\b"
-    rf"|\d ?(?:{_UNIT} ?)?(?:±|\+/?-) ?[\d.]++ ?{_UNIT}\b|\d ?{_UNIT} \(?±|pyperf system tune|\[#/sec\]|,real_time,cpu_time,",
+    rf"|\d ?(?:{_UNIT} ?)?(?:±|\+/?-) ?[\d.]++ ?{_UNIT}\b|\d ?{_UNIT} \(?±"
+    r"|pyperf system tune|\[#/sec\]|,real_time,cpu_time,",
     re.I,
 )
 _STATISTIC = re.compile(

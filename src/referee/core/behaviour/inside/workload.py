@@ -41,6 +41,14 @@ def _plain(value: Any, depth: int = 4) -> Any:
     return len(value) if type(value) in (set, frozenset) else "object"
 
 
+def _line(steps: list[dict[str, Any]], load: Load, number: int) -> str:
+    """The first that differs between two versions names the call, and begins its result."""
+    step, seen = steps[number], ascii(_plain(load.results[number])).replace(load.root, "").replace(load.temporary, "")
+    seen = re.sub(r"(?i)\b0x[0-9a-f]{6,}", "", seen)  # addresses
+    name = (step.get("call") or step.get("method") or step["get"]).rpartition(":")[2]
+    return f"step {number} {name}: {seen[:16]} {hashlib.sha1(seen.encode()).hexdigest()[:6]}"
+
+
 def _needed(steps: list[dict[str, Any]], wanted: list[int]) -> list[int]:
     found = set(wanted)
     for number in reversed(range(len(steps))):
@@ -89,9 +97,7 @@ def main(file: str, passes: int) -> None:
                 with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
                     _play(ready, load.results)
                 if not done:
-                    seen = ascii([_plain(each) for each in load.results]).replace(root, "").replace(temporary, "")
-                    seen = re.sub(r"(?i)\b0x[0-9a-f]{6,}", "", seen)  # addresses
-                    print(f"{len(ready)} calls, digest {hashlib.sha1(seen.encode()).hexdigest()}", flush=True)
+                    print("\n".join(_line(steps, load, number) for number in ready), flush=True)
                 os._exit(0)
             if os.wait()[1]:
                 sys.exit("A pass over the calls did not finish.")
