@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo install test lint wheel-check constraints test-agents test-model test-workers test-pool test-ui test-kills test-toolchains test-examples
+.PHONY: demo install test test-slow lint wheel-check constraints test-agents test-model test-workers test-pool test-ui test-kills test-toolchains test-examples
 
 demo: $(BIN)/referee  ## Set everything up and run a real series
 	@$(BIN)/referee demo
@@ -9,7 +9,10 @@ demo: $(BIN)/referee  ## Set everything up and run a real series
 install: .venv/developer  ## The product and its development tools, in .venv
 
 test: install  ## Tests that need a tool skip without it; .ci/run installs them all
-	$(BIN)/pytest -n 3 --dist worksteal
+	$(BIN)/pytest -n 3 --dist worksteal -m 'not slow'
+
+test-slow: install
+	$(BIN)/pytest -n 2 -m slow
 
 # Slow tests against real third-party programs. docs/architecture.md says what each needs.
 test-agents: install

@@ -55,7 +55,7 @@ def create(client: SyncPrefectClient, series: Series, run: UUID) -> None:
 @task(name="publish", task_run_name="publish", cache_policy=NO_CACHE, retries=2, retry_delay_seconds=0.5)
 def publish(directory: Path) -> None:
     """The verdict that decides also takes the place of what earlier runs of the series showed."""
-    series, run = Series(directory), UUID(flow_run.get_id())
+    series, run = Series(directory), UUID(flow_run.id)
     with get_client(sync_client=True) as client:
         now = {"report": _report(series), "trials": json.dumps(_trials(series))}
         keys = {"any_": [f"{name}-{series.id}" for name in (*now, "budget")]}

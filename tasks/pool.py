@@ -124,9 +124,7 @@ def answering() -> Iterator[dict[str, Any]]:
     answer: dict[str, Any] = {"host": host.name()}
     over, glance = threading.Event(), connection.Glance()
     with get_client(sync_client=True) as client:
-        note = ArtifactCreate(
-            type="result", data=answer, flow_run_id=UUID(flow_run.get_id()), description="The verdict"
-        )
+        note = ArtifactCreate(type="result", data=answer, flow_run_id=UUID(flow_run.id), description="The verdict")
         artifact = client.create_artifact(note).id
 
         def beat() -> None:

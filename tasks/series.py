@@ -41,16 +41,16 @@ def new_or_resumed(
     try:
         return _new_or_resumed((series or "").strip(), (config or "").strip(), overrides, require, extend)
     except SetupError as error:
-        if deployment.get_id():
+        if deployment.id:
             error.args = (_FLAG.sub(lambda flag: f"`{_FIELDS[flag[0]]}`", str(error)),)
         raise
 
 
 def _new_or_resumed(series: str, config: str, overrides: dict[str, Any], require: str | None, extend: bool) -> Path:
-    if deployment.get_id():
-        if (own := catalog.folder() / str(flow_run.get_flow_run_name()) / LEDGER).is_file():  # Retry, or Resume
+    if deployment.id:
+        if (own := catalog.folder() / str(flow_run.name) / LEDGER).is_file():  # Retry, or Resume
             return resume.find(str(own.parent), None).directory
-        usual = deployment.get_parameters()
+        usual = deployment.parameters
         if (
             overrides.get("repo") not in (None, usual.get("repo"))
             and config == usual.get("config")

@@ -86,6 +86,7 @@ def test_floats_may_differ_by_the_tolerance(repo, tolerance, differs):
     assert (verdict["reason"] == "output_changed") is differs
 
 
+@pytest.mark.slow
 def test_arrays_and_frames_are_compared_by_content(repo):
     library = "import numpy, pandas\n\ndef table(values):\n    return pandas.DataFrame({'a': numpy.abs(values)})\n"
     given = {"library": library, "calls": "import lib, numpy\nlib.table(numpy.array([1.0, 2.0, numpy.nan]))\n"}

@@ -13,6 +13,7 @@ from referee.deployments import served, server
 from serving import Api, serving, without_prefect
 
 
+@pytest.mark.slow
 def test_every_deployment_runs_and_a_cancel_leaves_a_report(project, prefect_api, tmp_path):
     project.commit(COST | {".env": "PREFECT_API_URL=http://127.0.0.1:1/api\nPREFECT_LOGGING_TO_API_ENABLED=false\n"})
     project.configure(
@@ -92,11 +93,12 @@ def test_an_untouched_form_overrides_nothing_and_every_field_is_described(prefec
     assert overrides(repo="", ref=None, goal=" ", budget=Budget(time=""), proposer=Proposer()) == {}
     assert overrides(budget=Budget(trials=3, cost="unlimited")) == {"budget.trials": "3", "budget.cost": "unlimited"}
     form = optimize.parameters.model_dump_for_openapi()["properties"]
-    assert list(form) == ["config", "repo", "ref", "goal", "budget", "proposer", "require", "series"]
+    assert list(form) == ["config", "repo", "ref", "goal", "budget", "proposer", "require", "series", "extend"]
+    assert min(form, key=lambda name: form[name]["position"]) == "series"
     for name, section in (("budget", schema.Budget), ("proposer", schema.Proposer)):
         assert form[name]["properties"].keys() <= section.model_fields.keys()
     for field in (*form.values(), *form["budget"]["properties"].values(), *form["proposer"]["properties"].values()):
-        assert field["description"] and field.get("default", "") in ("", {}, "nothing")
+        assert field["description"] and field.get("default", "") in ("", {}, "nothing", False, None)
 
 
 @pytest.mark.parametrize(

@@ -90,6 +90,7 @@ def test_referees_server_gets_none_of_the_users_database(environment, tmp_path, 
     assert "theirs" not in str(raised.value)
 
 
+@pytest.mark.slow
 def test_a_local_server_is_not_called_through_a_proxy(project, prefect_api, tmp_path):
     project.commit(COST)
     project.configure(

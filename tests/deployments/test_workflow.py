@@ -51,6 +51,7 @@ def test_only_the_job_that_runs_no_candidate_code_can_write():
     assert "GH_TOKEN" in JOBS["deliver"]["steps"][-1]["env"]
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("jq"), reason="needs jq")
 def test_a_nights_result_reaches_the_remote_only_through_the_second_job(project, tmp_path):
     if shutil.which("git-lfs"):

@@ -5,11 +5,14 @@ import shutil
 
 import pytest
 
+import offline
 from projects import COST, COST_METRIC, reasons
 from referee.configs.errors import SetupError
 from referee.configs.loader import load
 from referee.core.evaluator import scope
 from referee.core.system.git import Repository
+
+project = offline.project
 
 KIT = "services/kit"
 

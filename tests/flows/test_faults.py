@@ -16,6 +16,7 @@ from projects import COST, reasons, survivors, wait_until
 from serving import Relay, held_at
 
 
+@pytest.mark.slow
 def test_sigkills_lose_and_repeat_nothing(project):
     assert fault_run(project, seed=7, kills=4)[1].total() == 4
 
@@ -35,6 +36,7 @@ def test_the_tmpdir_that_a_crash_left_is_removed(project, tmp_path, afterwards):
     assert (project.referee(*afterwards).status, left.exists()) == (0, False)
 
 
+@pytest.mark.slow
 def test_losing_the_server_loses_no_trial(project, prefect_api, tmp_path):
     project.commit(COST)
     project.configure(proposer=held_at(2, tmp_path), budget={"trials": 3}, on_finish=f"touch {tmp_path}/delivered")
@@ -97,6 +99,7 @@ def test_a_full_disk_is_not_blamed_on_the_candidate(project, tmp_path, monkeypat
     assert reasons(project.run("--resume")) == ["gain"]
 
 
+@pytest.mark.slow
 def test_the_flow_ends_with_its_time_whatever_its_children_do(project):
     stubborn = "trap '' TERM; setsid sleep 600 & sleep 600"
     project.commit(COST)

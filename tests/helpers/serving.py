@@ -52,7 +52,7 @@ class Api:
 
     def artifacts(self, run):
         found = self.call("POST", "/artifacts/filter", {"artifacts": {"flow_run_id": {"any_": [run]}}})
-        return {each["type"]: each for each in found}
+        return {each["type"]: each for each in found if not (each["key"] or "").startswith("all-series")}
 
 
 def _hear_ctrl_c():

@@ -9,6 +9,7 @@ from projects import Project, reasons
 project = offline.project
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("workload", "reason", "status"),
     [("bench_packaging.py", "gain", "improved"), ("bench_packaging_prereleases.py", "output_changed", "no_gain")],

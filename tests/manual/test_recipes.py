@@ -75,6 +75,7 @@ def test_pytest_until_all_pass(project):
     assert series["stop_reason"] == "target"
 
 
+@pytest.mark.slow
 def test_coverage_to_a_target(project):
     first = "import shop\n\ndef test_tax():\n    assert shop.tax(100) == 10\n"
     project.commit({"shop.py": SHOP, "tests/__init__.py": "", "tests/test_shop.py": first})
@@ -83,6 +84,7 @@ def test_coverage_to_a_target(project):
     assert outcome(follow(project, "coverage run")) == (["scope", "gain"], "improved", 75, 100, True)
 
 
+@pytest.mark.slow
 def test_pytest_benchmark(project, monkeypatch):
     # A clock that counts the code's own steps, so that the real plugin gives figures with no noise.
     options = "-p pytest_benchmark.plugin --benchmark-timer=steps.now"
@@ -110,6 +112,7 @@ def test_eslint_with_the_ignored_node_modules(project, monkeypatch):
     assert outcome(follow(project, "npx eslint")) == (["implausible", "gain"], "improved", 2, 0, True)
 
 
+@pytest.mark.slow
 def test_a_rubric_score(project):
     grade = 'echo "Checked 15 points."\necho "Score: $(grep -c ^- role.md)/15"\n'
     project.commit({"grade.sh": grade, "role.md": "- a rule\n" * 11})
@@ -144,6 +147,7 @@ def elixir(project, tmp_path, monkeypatch):
     return project
 
 
+@pytest.mark.slow
 def test_mix_until_no_failures(elixir):
     project = elixir
     project.commit({"lib/parser.ex": "bug\nbug\n"})
@@ -151,6 +155,7 @@ def test_mix_until_no_failures(elixir):
     assert outcome(follow(project, "parser_test.exs")) == (["gain"], "improved", 2, 0, True)
 
 
+@pytest.mark.slow
 def test_mix_coverage(elixir):
     project = elixir
     project.commit({"lib/parser.ex": "fine\n"})

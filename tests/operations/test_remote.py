@@ -40,6 +40,7 @@ def machine(repo, bare, tmp_path, monkeypatch):
     return move_to
 
 
+@pytest.mark.slow
 def test_a_worker_runs_from_a_url_and_a_laptop_shows_and_verifies(project, bare, machine):
     project.configure(proposer={"patches": "proposals"}, push=True)
     project.patches = project.root / "proposals"

@@ -3,10 +3,13 @@
 import os
 import signal
 
+import pytest
+
 from forked import Forked, ledger, stored
 from projects import COST, reasons, survivors, wait_until
 
 
+@pytest.mark.slow
 def test_it_goes_on_only_with_the_same_evaluator_and_the_budget_that_is_left(project, tmp_path):
     project.commit(COST)
     project.write({"data/input.txt": "one\n"})

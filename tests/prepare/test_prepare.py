@@ -37,6 +37,7 @@ CONFIG = {
 }
 
 
+@pytest.mark.slow
 def test_recorded_calls_become_a_harness_that_a_cache_cannot_beat(project):
     project.commit({"lib.py": LIBRARY, "tests/calls.py": CALLS})
     result = project.referee("prepare", "--record", "python tests/calls.py", "--json")
@@ -87,6 +88,7 @@ def test_a_useless_harness_goes_back_and_a_sound_one_is_taken(project, tmp_path)
     assert project.referee("run", "--dry-run").status == 0
 
 
+@pytest.mark.slow
 def test_a_harness_that_stays_useless_is_refused_and_kept_elsewhere(project, tmp_path):
     project.commit({"lib.py": LIBRARY})
     outside = BENCH.replace("range(600)", "range(2)") + "sum(range(9_000_000))\n"

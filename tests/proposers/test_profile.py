@@ -97,6 +97,7 @@ def test_auto_gives_lines_with_py_spy(repo, monkeypatch):
     assert rows[0].endswith("work.py:6 in hot: return sum(range(300_000))")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "tool", "line"), [("node_timer", "Node's profiler", "work.mjs:"), ("go_bench", "pprof", "work.go:")]
 )

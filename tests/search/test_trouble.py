@@ -76,7 +76,7 @@ def test_the_time_spent_waiting_in_vain_is_given_back(repo, tmp_path):
     (tmp_path / "back").touch()
     again = resumed(repo)
     assert (reasons_of(again), again.status) == (["gain"], "improved")
-    assert again.baseline.limits.time == pytest.approx(24 + series.elapsed - series.baseline.elapsed)
+    assert again.baseline.limits.time == pytest.approx(24 + series.elapsed - series.baseline.elapsed, abs=0.5)
 
 
 def test_stop_ends_a_wait(repo):

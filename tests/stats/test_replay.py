@@ -16,7 +16,12 @@ def replay(monkeypatch):
 @pytest.mark.parametrize(
     ("trace", "method", "gains"),
     # Solo pairs on the busy trace clear their goal by the least, so they need the largest sample.
-    [("idle", "SHARED", 100), ("busy", "SHARED", 100), ("idle", "SOLO", 50), ("busy", "SOLO", 400)],
+    [
+        ("idle", "SHARED", 100),
+        ("busy", "SHARED", 100),
+        ("idle", "SOLO", 50),
+        pytest.param("busy", "SOLO", 400, marks=pytest.mark.slow),
+    ],
 )
 def test_recorded_noise_meets_every_goal(replay, trace, method, gains):
     method = getattr(replay, method)

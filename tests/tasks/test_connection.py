@@ -23,6 +23,7 @@ def test_a_server_that_stays_busy_is_given_up():
         client(iter([503, 201]), patience=0).post("http://prefect.invalid/api")
 
 
+@pytest.mark.slow
 def test_a_default_result_storage_elsewhere_is_never_loaded(project):
     from prefect.settings import PREFECT_DEFAULT_RESULT_STORAGE_BLOCK, temporary_settings
 
