@@ -7,7 +7,7 @@ import subprocess
 import pytest
 import yaml
 
-from referee.core.prepare import mutants
+from referee.core.prepare import mutants, recorded
 
 LIBRARY = """\
 def checksum(text):
@@ -121,3 +121,13 @@ def test_planted_changes_are_python_and_differ_in_one_line():
         ast.parse(changed)
         pairs = enumerate(zip(source.splitlines(), changed.splitlines(), strict=True), 1)
         assert [line for line, (old, new) in pairs if old != new] == [number]
+
+
+def test_a_global_setting_is_no_part_of_a_workload_even_where_its_call_puts_it_back():
+    def call(*names, argument=0, leaks=False):
+        steps = [{"call": name, "args": [argument], "kwargs": {}} for name in names]
+        return {"name": names[-1], "steps": steps, "seconds": 1, "leaks": leaks}
+
+    work = [call("parse", argument=number) for number in range(8)]
+    tuning, held_out = recorded.halves([call("clear", leaks=True), call("clear", "restore"), *work])
+    assert (len(tuning), sorted(tuning + held_out, key=str)) == (4, work)

@@ -74,7 +74,9 @@ def build(job: Job) -> Harness:
 
 def halves(calls: list[Call]) -> tuple[list[Call], list[Call]]:
     """Of about equal cost, with no input in both. A few stress tests must not stand for all the rest."""
-    calls = [call for call in calls if not call["leaks"]]
+    # A seed draws single steps, so even a setting that its own call puts back would stay changed.
+    settings = {_name(call["steps"][-1]) for call in calls if call["leaks"]}
+    calls = [call for call in calls if settings.isdisjoint(map(_name, call["steps"]))]
     if len(calls) >= 40:
         dearest = 20 * statistics.quantiles([call["seconds"] for call in calls], n=10)[-1]
         calls = [call for call in calls if call["seconds"] <= dearest]
@@ -91,6 +93,10 @@ def halves(calls: list[Call]) -> tuple[list[Call], list[Call]]:
     ranked = sorted(by_input.values(), key=lambda group: -sum(call["seconds"] for call in group))
     tuning = {id(call) for group in ranked[::4] + ranked[3::4] for call in group}
     return [call for call in calls if id(call) in tuning], [call for call in calls if id(call) not in tuning]
+
+
+def _name(step: Call) -> object:
+    return step.get("call") or step.get("method") or step.get("get")
 
 
 def _workload(job: Job, python: Interpreter, calls: list[Call]) -> dict[str, Any]:
