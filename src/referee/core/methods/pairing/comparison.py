@@ -22,6 +22,8 @@ from referee.core.system import progress
 if TYPE_CHECKING:
     from referee.core.methods.pairing.method import Method
 
+BRIEF = 0.05
+"""Seconds under which a run or two say nothing of what a change costs in wall time."""
 DRAWS = random.Random()
 """Of seeds and of the order within pairs. A simulation seeds it."""
 
@@ -247,6 +249,8 @@ class Comparison:
         """With no pairs, against the baseline's runs."""
         found = self.executor.evaluator.calibration
         usual, own = found.usual.get("wall_time") if found else None, runs.by_workload(self.unpaired, "wall_time")
+        if all(run.outside["wall_time"] < BRIEF for run in self.candidate_runs()):
+            return None
         if self.rounds or not (usual and own):
             return self._typical_ratio("wall_time")
         return sum(map(statistics.median, own.values())) / sum(usual.values())
