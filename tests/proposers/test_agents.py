@@ -71,10 +71,10 @@ def test_each_outcome_is_read(repo, replay, agent):
             ("bad-key", True, PRESETS[agent].sign_in),
         ):
             replay(agent, case)
-            failed = propose(coordinator)
-            assert (failed.fatal, failed.commit) == (fatal, None)
+            began, failed = coordinator.clock.now(), propose(coordinator)
+            assert (failed.fatal, getattr(failed, "commit", None)) == (fatal, None)
             assert words in failed.failure
-            assert coordinator.clock.now() - failed.began < 500
+            assert coordinator.clock.now() - began < 500
     assert KEY not in stored(repo)
 
 

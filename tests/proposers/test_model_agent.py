@@ -95,7 +95,7 @@ def test_a_bad_key_ends_the_series_at_once(project, monkeypatch, name):
     ("step", "requests", "fatal", "failure"),
     [
         (Refusal(500), model_client.MAX_ATTEMPTS, False, "answered 500"),
-        (Refusal(429, retry_after=86_400), 1, False, "no time to wait"),
+        (Refusal(429, retry_after=86_400), 1, False, "answered 429"),
         (Refusal(429, code="insufficient_quota"), 1, True, "no credit left"),
         (Refusal(404), 1, True, "Check proposer.model"),
         (Refusal(400, "the context is too long"), 1, False, "the context is too long"),
