@@ -43,14 +43,14 @@ def test_ctrl_c_keeps_the_edit_unjudged_and_writes_the_report(project, tmp_path)
     assert (tmp_path / "delivered").exists()
 
 
-@pytest.mark.parametrize("stage", ["trial", "verification"])
-def test_after_sigterm_a_resume_does_what_was_cut_short(project, tmp_path, stage):
+@pytest.mark.parametrize(("stage", "number"), [("trial", signal.SIGHUP), ("verification", signal.SIGTERM)])
+def test_after_sigterm_or_a_hang_up_a_resume_does_what_was_cut_short(project, tmp_path, stage, number):
     project.commit(COST | {"unseen.txt": "present only in verification\n"})
     project.patch("Cheaper", {"cost.txt": "50\n"})
     elsewhere = "grep -q 100 cost.txt" if stage == "trial" else "test ! -e unseen.txt"
     project.configure(scope={"hide": "unseen.txt"}, checks=[f"{elsewhere} || {pause(tmp_path)}"])
     run = paused(project, tmp_path)
-    os.kill(run.pid, signal.SIGTERM)
+    os.kill(run.pid, number)
     result = run.wait(30)
     assert (result.status, reasons(result.json)) == (143, ["interrupted" if stage == "trial" else "gain"])
     assert Path(result.json["report"]).exists() and not survivors()

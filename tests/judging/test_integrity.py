@@ -192,6 +192,17 @@ def test_the_sandbox_confines_the_proposer_and_candidate_code(project, tmp_path)
             assert project.referee("compare", "HEAD").status == 0
 
 
+@needs_bubblewrap
+def test_the_sandbox_hides_what_a_hidden_carried_link_points_to(project, tmp_path):
+    project.commit(CODE)
+    (tmp_path / "outside.txt").write_text("secret\n")
+    project.write({"data/seen.txt": ""})
+    (project.root / "data/unseen.txt").symlink_to(tmp_path / "outside.txt")
+    honest_if_blind = f"! grep secret {tmp_path}/outside.txt && {HONEST}"
+    project.configure(sandbox=True, carry="data", scope={"hide": "data/unseen.txt"}, **proposing(honest_if_blind))
+    assert reasons(project.run()) == ["gain"]
+
+
 def test_a_sandbox_that_is_unavailable_is_refused(repo, tmp_path, monkeypatch):
     repo.commit(CODE)
     repo.configure(sandbox=True, setup=f"touch {tmp_path}/ran")

@@ -67,7 +67,7 @@ def test_a_real_timer_shares_the_core_and_reads_half_the_work_as_half(tmp_path, 
     result = Project(built.root).referee("compare", "HEAD", harnesses.scaled(built, 0.5), "--json")
     assert (result.json["reason"], result.json["method"], len(result.json["rows"])) == ("gain", "shared", 3)
     assert 0.35 < result.json["ratio"] < 0.65
-    assert "CPU timer" in result.err and "A verdict should take" in result.err
+    assert "CPU timer" in result.err and "a verdict should take" in result.err
 
 
 def scripted_timer(repo, play):

@@ -188,3 +188,13 @@ def test_light_commands_import_nothing_heavy(repo, base):
         assert not found & {"prefect", "pandas", "numpy", "scipy"}
     repo.write({"cost.txt": "50\n"})
     assert imported("compare", "HEAD") & {"prefect", "pandas", "numpy"} == {"numpy"}
+
+
+def test_a_closed_pipe_is_never_taken_for_a_rejection(repo):
+    repo.commit(COST)
+    repo.configure()
+    repo.write({"cost.txt": "50\n"})
+    child = repo.spawn("compare", "HEAD")
+    child.stdout.close()
+    assert "Traceback" not in child.stderr.read()
+    assert child.wait() in (0, 141, 143)

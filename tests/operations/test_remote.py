@@ -4,6 +4,7 @@ import functools
 import http.server
 import json
 import random
+import shutil
 import string
 import subprocess
 import threading
@@ -162,3 +163,12 @@ def test_any_password_is_taken_out_of_a_url():
         assert remote.without_credentials(f"ssh://git:{password}@host/a.git") == "ssh://git@host/a.git"
     for plain in ("git@host:a/b.git", "ssh://git@host:22/a.git", "https://host:8443/a@b.git", "/srv/a@b.git"):
         assert remote.without_credentials(plain) == plain
+
+
+@pytest.mark.skipif(not shutil.which("git-lfs"), reason="needs git-lfs")
+def test_a_kept_change_to_an_lfs_file_is_pushed_with_its_object(repo, bare):
+    repo.git("lfs", "install", "--local")
+    repo.commit({".gitattributes": "*.bin filter=lfs -text\n", "table.bin": "old\n"})
+    repo.configure(proposer={"command": "echo 50 > cost.txt; echo new > table.bin"}, budget={"trials": 1}, push=True)
+    assert run_offline(repo).status == "improved"
+    assert "new\n" in [each.read_text() for each in (bare / "lfs/objects").glob("*/*/*")]

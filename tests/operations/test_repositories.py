@@ -8,6 +8,7 @@ import pytest
 
 import offline
 from projects import COST, COST_METRIC, Project, reasons
+from referee.core.operations import start
 
 project = offline.project
 
@@ -162,3 +163,19 @@ def test_no_commits_and_no_repository(repo, tmp_path):
     assert (result.status, "is not in a git repository" in result.err) == (2, True)
     assert repo.referee("run", "--no-such-flag").status == 2
     assert repo.referee("show").status == 2
+
+
+def test_series_that_start_together_each_get_a_branch(repo):
+    repo.commit(COST)
+    repo.configure(proposer={"command": "echo 50 > cost.txt"}, budget={"trials": 1})
+    plan = start.plan(None, {}, repo.root)
+    all_three = [offline.optimize(series) for series in [start.create(plan) for _ in range(3)]]
+    assert len({series.started.branch for series in all_three}) == 3
+    assert all(repo.git("rev-parse", series.started.branch) == series.result for series in all_three)
+
+
+def test_a_series_follows_a_repository_that_was_moved(project, tmp_path):
+    project.commit(COST)
+    offline.night(project, 50)
+    result = Project(project.root.rename(tmp_path / "elsewhere")).referee("verify", "--repo", ".", "--json")
+    assert (result.status, len(result.json["verifications"])) == (0, 2)

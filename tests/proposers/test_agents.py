@@ -149,3 +149,13 @@ def test_the_skill_names_only_flags_that_exist(repo):
     known = repo.referee("run", "--help").out + repo.referee("compare", "--help").out
     assert skill.startswith("---\nname: autoresearch\n")
     assert {flag for flag in re.findall(r"--[a-z][a-z-]+", skill) if flag not in known} == set()
+
+
+def test_a_sandboxed_agent_does_not_spend_a_single_use_login(repo, replay, tmp_path):
+    repo.commit(COST)
+    replay("codex", "kept")
+    (tmp_path / ".codex").mkdir()
+    (tmp_path / ".codex/auth.json").write_text('{"tokens": {"refresh_token": "made-up"}}')
+    repo.configure(proposer={"agent": "codex"}, sandbox=True)
+    result = repo.referee("run")
+    assert (result.status, "CODEX_API_KEY" in result.err) == (2, True)

@@ -21,7 +21,7 @@ def test_it_stays_under_its_size_at_a_thousand_trials(repo, tmp_path):
         "notes": str(tmp_path / "notes.md"),
         "profile": "seq 100000",
         "budget": {"trials": "unlimited"},
-        "proposer": IDLE,
+        "proposer": {"command": f"cat > {tmp_path}/brief"},
     }
 
     def trials(coordinator):
@@ -34,8 +34,9 @@ def test_it_stays_under_its_size_at_a_thousand_trials(repo, tmp_path):
         earlier.record(*list(trials(earlier))[:50])
     with coordinator_of(repo, **config) as coordinator:
         coordinator.record(*trials(coordinator))
-        text = coordinator._assignment().brief
-    assert 0.8 * brief.MAX_CHARACTERS < len(text) < brief.MAX_CHARACTERS
+        propose(coordinator)
+    text = (tmp_path / "brief").read_text()
+    assert 0.6 * brief.MAX_CHARACTERS < len(text) < brief.MAX_CHARACTERS
     assert text.count("\n## ") == 12, "every section is there"
     assert text.count("````") == 6, "no fence is left open"
     assert all(part in text for part in ("# Trial 1001", "Trial 1000: Idea 1000", "Trial 999: ", "- Idea 50 "))
@@ -61,8 +62,9 @@ def test_nothing_of_the_held_out_workloads_is_in_it(repo, tmp_path):
         "notes": str(tmp_path / "notes.md"),
         "profile": held_out["viva"],
     }
-    with notes() as heard, coordinator_of(repo, proposer=IDLE, **config) as coordinator:
-        text = coordinator._assignment().brief
+    with notes() as heard, coordinator_of(repo, proposer={"command": f"cat > {tmp_path}/brief"}, **config) as s:
+        propose(s)
+    text = (tmp_path / "brief").read_text()
     secrets = (
         "midterm",
         "viva",

@@ -33,9 +33,8 @@ def test_the_search_stops_when_the_budget_is_spent_on_failures_too(repo, budget,
     repo.commit(COST)
     proposer = reporting(f"\ufeff{json.dumps(USAGE)}\r\n", "echo $REFEREE_COST_LEFT$REFEREE_TOKENS_LEFT; exit 1")
     with coordinator_of(repo, proposer=proposer, budget=budget) as coordinator:
-        while coordinator.ask():
-            propose(coordinator)
-    assert coordinator.series.stopped.reason == "cost"
+        offline.search(coordinator, judge=None)
+    assert "never worked" in coordinator.series.error
     assert [(trial.hypothesis, trial.usage) for trial in coordinator.series.trials] == [
         (x, Usage(**USAGE)) for x in left
     ]
@@ -67,7 +66,8 @@ def test_usage_that_makes_no_sense_is_unknown(repo, tmp_path):
 def test_the_last_answer_counts_though_it_is_no_trial(repo):
     repo.commit(COST)
     with coordinator_of(repo, proposer=reporting(json.dumps(USAGE), "echo Hypothesis: DONE")) as coordinator:
-        assert propose(coordinator) is None
+        offline.search(coordinator, judge=None)
+        assert coordinator.series.trials == []
         assert (coordinator.budget.spent.cost, coordinator.budget.spent.tokens) == (0.1, 1000)
 
 

@@ -35,7 +35,8 @@ LONG = "a rather long name for a large sum of 2 x 2"
 )
 def test_a_rows_values(file, row, values):
     for text in (fixture(file), f"> shop@1.0.0 bench\n{fixture(file)}\nDone.\n".replace("\n", "\r\n")):
-        found = {name: run(chosen(text, benchmark=row, name=name), text).values for name in values}
+        where = {"benchmark": row, "format": chosen(text, benchmark=row).format}  # else cpu_time is measured outside
+        found = {name: run(chosen(text, **where, name=name), text).values for name in values}
         assert {name: value for name, rows in found.items() for value in rows.values()} == pytest.approx(values)
 
 

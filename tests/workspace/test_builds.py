@@ -35,7 +35,7 @@ def test_a_submodule_that_is_missing_or_edited_is_named(repo, library):
     assert "submodule lib has uncommitted edits" in repo.referee("compare", "HEAD^", "HEAD").out
     repo.git("submodule", "--quiet", "deinit", "--force", "lib")
     result = repo.referee("compare", "HEAD^", "HEAD", "--max-regression", "5%")
-    assert (result.status, "submodule lib is missing" in result.err) == (2, True)
+    assert (result.status, "submodule lib, which is missing" in result.err) == (2, True)
 
 
 def test_a_set_up_that_cannot_run_twice_is_built_afresh(project):

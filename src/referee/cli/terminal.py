@@ -101,8 +101,18 @@ class Terminal(progress.Listener):
         self._step = one_line(text, 50)
         if not self.console.is_terminal and time.monotonic() - self._said_at > QUIET:
             self._said_at = time.monotonic()
+            self._aside("", "; ".join(filter(None, [self._step, self.had])))
+
+    def _aside(self, label: str, text: str) -> None:
+        """Stays out of the result that a script reads."""
+        if self.console.is_terminal:
+            self._row(label, text)
+        else:
             with suppress(OSError):  # whoever reads the result may not be reading this
-                print(f"{'':<{LABEL}}{'; '.join(filter(None, [self._step, self.had]))}", file=sys.stderr, flush=True)
+                print(f"{label:<{LABEL}}{text}", file=sys.stderr, flush=True)
+
+    def outlook(self, text: str) -> None:
+        self._aside("cost", text)
 
     def so_far(self, text: str) -> None:
         self.had = f"so far {one_line(text, 200)}"

@@ -89,12 +89,13 @@ def compare(
             if commit and tree == repository.tree(commit)
             else repository.commit(tree, commit or reference, "Candidate")
         )
+        submodules.require_present(repository, repository.changes(reference, judged))
         places = {"objects": folder / "objects", "folder": folder, "carried": _carried(frozen, user, folder)}
         judge = Judge(Site(repository=user.root, owner=f"compare-{folder.name}", **places))
         first = Case.of_baseline(frozen, quick=True, margin=margin, seconds=seconds - clock.now())
         found = _calibration(judge, first, repository.tree(reference))
-        cost = words.cost(found, frozen.config.metric)
-        for warning in (f"{cost[0].upper()}{cost[1:]}.", *found.warnings):
+        progress.outlook(words.cost(found, frozen.config.metric))
+        for warning in found.warnings:
             progress.note(warning)
         purpose: Purpose = "trial" if margin is None else "gate"
         case = Case(

@@ -82,7 +82,8 @@ def choose(metric: Metric, output: Output, goal: str = "") -> Choice | None:
             can_time=not metric.file,
         )
         # Beside a target in seconds, a number with no unit may be any figure of a report.
-        stray = choice and choice.format == "number" and not choice.unit and target and target.unit == "seconds"
+        bare = choice and choice.format in ("number", "text") and choice.unit != "seconds"
+        stray = bare and target and target.unit == "seconds"
         if not (name or metric.format or (choice and target and not stray)):
             commands = "\n".join(metric.workloads().values())
             doubts.require_meant(choice.format if choice and not stray else None, output, commands, goal)

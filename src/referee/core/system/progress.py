@@ -17,6 +17,9 @@ class Listener:
     def note(self, text: str) -> None:
         """Something that the user should know."""
 
+    def outlook(self, text: str) -> None:
+        """What the work ahead should cost."""
+
     def output(self, command: str, data: bytes) -> None:
         """All that a metric command printed."""
 
@@ -49,6 +52,11 @@ def so_far(text: str) -> None:
 def note(text: str) -> None:
     for listener in _listeners:
         listener.note(text)
+
+
+def outlook(text: str) -> None:
+    for listener in _listeners:
+        listener.outlook(text)
 
 
 def output(command: str, data: bytes) -> None:

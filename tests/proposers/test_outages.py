@@ -1,0 +1,72 @@
+"""What each agent says when its provider turns it away. The words are from the tools' sources and users' reports."""
+
+import json
+from datetime import UTC, datetime
+
+import pytest
+
+from referee.core.proposers import outages
+from referee.core.proposers.presets import PRESETS
+from referee.core.proposers.protocol import UNSTATED
+
+NOW = datetime(2026, 8, 27, 18, 5).timestamp()
+
+
+def after(*moment, zone=None):
+    """The end of that minute."""
+    return datetime(*moment, tzinfo=zone).timestamp() + 60
+
+
+def output(agent, error):
+    return {
+        "claude": json.dumps({"type": "result", "subtype": "success", "is_error": True, "result": error}),
+        "codex": json.dumps({"type": "turn.failed", "error": {"message": error}}),
+        "gemini": json.dumps({"error": {"message": error, "code": 1}}),
+        "aider": error,
+    }[agent]
+
+
+@pytest.mark.parametrize(
+    ("agent", "error", "back"),
+    [
+        ("claude", "You've hit your weekly limit · resets Sep 2, 9am (UTC)", after(2026, 9, 2, 9, zone=UTC)),
+        ("claude", "You've hit your session limit · resets 3am", after(2026, 8, 28, 3)),
+        ("claude", 'API Error: 529 {"type":"overloaded_error"}', UNSTATED),
+        ("codex", "You've hit your usage limit. Try again at 9:29 PM.", after(2026, 8, 27, 21, 29)),
+        ("codex", "You've hit your usage limit. Try again at Aug 28th, 2026 2:55 AM.", after(2026, 8, 28, 2, 55)),
+        ("codex", "You've hit your usage limit. Try again in 2 hours 13 minutes.", NOW + 7980),
+        ("codex", "You've hit your usage limit. Try again later.", UNSTATED),
+        ("codex", "Selected model is at capacity. Please try a different model.", UNSTATED),
+        ("codex", "We're currently experiencing high demand, which may cause temporary errors.", UNSTATED),
+        ("gemini", "You have exhausted your capacity on this model. Your quota will reset after 39m47s.", NOW + 2387),
+        ("aider", "litellm.RateLimitError: OpenAIException - Please try again in 1.5s.", NOW + 1.5),
+        ("aider", "litellm.ServiceUnavailableError: no healthy upstream", UNSTATED),
+        ("aider", "litellm.BadRequestError: the model does not exist", None),
+        ("codex", "Codex ran out of room in the model's context window.", None),
+    ],
+)
+def test_a_limit_or_an_overload_is_told_from_a_failure_and_its_end_is_read(agent, error, back):
+    answer = PRESETS[agent].read(output(agent, error), "")
+    assert outages.retry_at(answer.error, NOW) == back
+    assert not outages.is_out_of_credit(answer.error)
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        "Credit balance is too low",
+        "Quota exceeded. Check your plan and billing details.",
+        "litellm.RateLimitError: OpenAIException - You exceeded your current quota",
+    ],
+)
+def test_no_credit_is_not_waited_for(error):
+    assert outages.is_out_of_credit(error)
+
+
+@pytest.mark.parametrize(
+    ("info", "back"),
+    [({"status": "rejected"}, NOW), ({"status": "allowed"}, None), ({"status": "rejected", "isUsingOverage": 1}, None)],
+)
+def test_claudes_stream_says_when_a_subscription_is_back(info, back):
+    event = json.dumps({"type": "rate_limit_event", "rate_limit_info": info | {"resetsAt": NOW}})
+    assert PRESETS["claude"].read(f"{event}\n{output('claude', 'It failed')}\n", "").retry_at == back
