@@ -1,8 +1,9 @@
 """`referee serve` with a server of its own: its form in Chromium, its schedule, its password, its loss.
 
-REFEREE_SCREENSHOT names a file for a picture of the report.
+REFEREE_SCREENSHOTS names a folder for pictures of the report and of the list of runs.
 """
 
+import contextlib
 import os
 import shutil
 import signal
@@ -20,25 +21,97 @@ from serving import Api, Relay, held_at, serving, without_prefect
 QUIET = ("gpu", "quic", "background-networking", "component-update", "sync")
 
 
+@contextlib.contextmanager
+def in_chromium(repo):
+    """A page on the UI of `referee serve`, and its API. The page must ask no other host for anything."""
+    port, elsewhere = free_port(), []
+    site = f"http://127.0.0.1:{port}"
+    with serving(repo, "--port", port, "--cron", "off", env=without_prefect()), sync_playwright() as playwright:
+        flags = ["--no-first-run", *(f"--disable-{each}" for each in QUIET)]
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags)
+        page = browser.new_page(viewport={"width": 1280, "height": 900}, base_url=site)
+        page.set_default_timeout(60_000)
+        expect.set_options(timeout=60_000)
+        page.route(
+            lambda url: not url.startswith(site), lambda route: (elsewhere.append(route.request.url), route.abort())
+        )
+        try:
+            yield page, Api(f"{site}/api")
+        finally:
+            picture(page, "last")
+    assert elsewhere == []
+
+
+def picture(page, name):
+    if folder := os.environ.get("REFEREE_SCREENSHOTS"):
+        page.screenshot(path=f"{folder}/{name}.png")
+
+
+def test_the_list_tells_outcomes_apart_and_retry_finishes_a_cancelled_series(repo, tmp_path):
+    repo.commit(COST)
+    broken = tmp_path / "broken"
+    repo.configure(
+        proposer={"command": "echo 80 > cost.txt; echo Reuse the buffer"},
+        metric={
+            "command": f"test -e {broken} && echo METRIC cost=100 || bash bench.sh",
+            "better": "lower",
+        },
+        budget={"trials": 1},
+    )
+    with in_chromium(repo) as (page, api):
+        runs = {
+            label: api.ended(api.trigger("optimize/manual", **parameters))
+            for label, parameters in {
+                "Improved 20": {},
+                "No gain": {"proposer": {"command": "echo 150 > cost.txt"}},
+                "Failed": {"proposer": {"command": "no-such-cmd"}},
+                "Rejected": {},
+            }.items()
+        }
+        broken.touch()
+        api.ended(api.trigger("verify/rerun", series=runs["Rejected"]["name"]))
+        broken.unlink()
+
+        run = api.trigger("optimize/manual", proposer=held_at(2, tmp_path), budget={"trials": 3})
+        wait_until((tmp_path / "waiting").exists, 300)
+        name = api.call("GET", f"/flow_runs/{run}")["name"]
+        page.goto(f"/v2/runs/flow-run/{run}")
+        press(page, "Cancel")
+        assert api.ended(run)["state_type"] == "CANCELLED"
+        assert "press Retry" in api.artifacts(run)["markdown"]["data"]
+        (tmp_path / "go").touch()
+        page.reload()
+        press(page, "Retry")
+        wait_until(lambda: api.call("GET", f"/flow_runs/{run}")["state_type"] != "CANCELLED")
+        runs["Improved 3"] = api.completed(run)
+        series = repo.referee("show", "--json").json
+        assert (runs["Improved 3"]["name"], series["series"], series["status"]) == (name, name, "improved")
+
+        page.goto("/v2/runs?hide-subflows=true")
+        for label, each in runs.items():
+            link = page.get_by_role("link", name=each["name"], exact=True)
+            expect(page.locator("[data-slot=card]").filter(has=link).last).to_contain_text(label)
+        page.set_viewport_size({"width": 1280, "height": 720})
+        page.locator("[data-slot=card]").last.scroll_into_view_if_needed()
+        picture(page, "runs")
+
+
+def press(page, action):
+    """From the menu of a run's page."""
+    page.get_by_role("main").locator("button[aria-haspopup=menu]").first.click()
+    page.get_by_role("menuitem", name=action).click()
+    page.get_by_role("alertdialog").get_by_role("button", name=action).last.click()
+    page.get_by_role("alertdialog").wait_for(state="hidden")
+
+
 def test_the_form_starts_a_series_and_the_report_is_readable(repo):
     repo.commit(COST)
     repo.patch("Keep a second index", {"cost.txt": "150\n"})
     repo.patch("Reuse the buffer", {"cost.txt": "80\n"})
     repo.patch("Never played", {"cost.txt": "50\n"}, before={"cost.txt": "80\n"})
     repo.configure(checks=["test -s cost.txt"], budget={"stall": 7})
-    port, elsewhere = free_port(), []
-    site = f"http://127.0.0.1:{port}"
-    api = Api(f"{site}/api")
-    with serving(repo, "--port", port, "--cron", "off", env=without_prefect()), sync_playwright() as playwright:
-        flags = ["--no-first-run", *(f"--disable-{each}" for each in QUIET)]
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags)
-        page = browser.new_page(viewport={"width": 1280, "height": 900})
-        page.set_default_timeout(120_000)
-        page.route(
-            lambda url: not url.startswith(site), lambda route: (elsewhere.append(route.request.url), route.abort())
-        )
-
-        page.goto(f"{site}/v2/deployments/deployment/{api.deployment('optimize/manual')['id']}/run")
+    with in_chromium(repo) as (page, api):
+        page.goto(f"/v2/deployments/deployment/{api.deployment('optimize/manual')['id']}/run")
         page.get_by_role("textbox", name="goal").fill("Spend less")
         page.get_by_role("spinbutton").first.fill("2")
         page.wait_for_timeout(2000)  # the form takes its values after a pause
@@ -51,15 +124,13 @@ def test_the_form_starts_a_series_and_the_report_is_readable(repo):
         with open(f"{series['directory']}/ledger.jsonl") as ledger:
             assert '"overrides": {"goal": "Spend less", "budget.trials": "2"}' in ledger.readline()
 
-        page.goto(f"{site}/v2/runs/flow-run/{run['id']}")
+        page.goto(f"/v2/runs/flow-run/{run['id']}")
         page.get_by_role("tab", name="Artifacts").click()
         page.get_by_text(f"report-{run['name']}").first.click()
-        page.goto(f"{site}/v2/artifacts/artifact/{api.artifacts(run['id'])['markdown']['id']}")
-        expect(page.get_by_role("heading", name="Improved")).to_be_visible(timeout=120_000)
+        page.goto(f"/v2/artifacts/artifact/{api.artifacts(run['id'])['markdown']['id']}")
+        expect(page.get_by_role("heading", name="Improved")).to_be_visible()
         expect(page.get_by_role("cell", name="Keep a second index").first).to_be_attached()
-        if path := os.environ.get("REFEREE_SCREENSHOT"):
-            page.screenshot(path=path)
-        assert elsewhere == []
+        picture(page, "unattended")
 
 
 def test_the_schedule_fires_behind_a_password_and_run_shares_the_server(repo, tmp_path):

@@ -198,4 +198,4 @@ def test_ctrl_c_while_the_server_hangs_keeps_the_edit_unjudged(project):
 def test_ollama_is_given_the_cap_that_it_reads_and_its_small_context_is_named(repo):
     _, server = one_proposal(repo, EDIT, Reply("Halve it"), name="ollama:my-own:7b")
     assert server.requests[0]["max_tokens"] == model.MAX_REPLY_TOKENS
-    assert "OLLAMA_CONTEXT_LENGTH" in repo.referee("show", "--json").out
+    assert "OLLAMA_CONTEXT_LENGTH" in stored(repo)
