@@ -99,7 +99,7 @@ def variants() -> dict[str, AbstractContextManager[object]]:
     return {
         "Referee": nullcontext(),
         "the same stake on every pair": patch.object(
-            evidence.Evidence, "_bets", lambda self, level: 0.4 * np.sign(self.gains - level)
+            evidence.Gains, "_bets", lambda self, level: 0.4 * np.sign(self.gains - level)
         ),
         "no smaller stakes on disturbed pairs": patch.object(sequential, "_disturbance", lambda samples: None),
         "no larger stakes near the last pair": patch.object(

@@ -68,13 +68,13 @@ def _cancellable() -> Iterator[Any]:
     """Cancel in the UI only marks a run. A runner would see that and send SIGTERM; here a thread does."""
     from prefect.states import Cancelled
 
-    from referee.tasks.connection import Glance
+    from referee.tasks.connection import BriefCalls
 
-    glance, over, cancelled = Glance(), threading.Event(), list[Any]()
+    brief, over, cancelled = BriefCalls(), threading.Event(), list[Any]()
 
     def watch(run_id: Any) -> None:
         while not cancelled and not over.wait(CANCEL_POLL):
-            with glance.client() as client:
+            with brief.client() as client:
                 state = client.read_flow_run(run_id).state
                 if state and (state.is_cancelling() or state.is_cancelled()) and not over.is_set():
                     cancelled.append(run_id)
@@ -89,5 +89,5 @@ def _cancellable() -> Iterator[Any]:
     finally:
         over.set()
         for run_id in cancelled:
-            with glance.client() as client:
+            with brief.client() as client:
                 client.set_flow_run_state(run_id, Cancelled(), force=True)

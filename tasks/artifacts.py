@@ -90,5 +90,5 @@ def _name_state(client: SyncPrefectClient, series: Series, run: UUID) -> None:
 
 def name_outcome(flow: Any, flow_run: Any, state: Any) -> None:
     """A hook for a flow that returns a series' JSON. The list of runs shows a state's name."""
-    with connection.Glance().client() as client:
+    with connection.BriefCalls().client() as client:
         _name_state(client, Series(Path(state.result()["directory"])), flow_run.id)

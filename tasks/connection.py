@@ -27,7 +27,7 @@ _BUSY = (429, 503)
 _FAULTS = (httpx.HTTPError, ObjectNotFound)
 
 
-class Glance:
+class BriefCalls:
     """Calls that get one try and a few seconds. A failure is dropped."""
 
     def __init__(self, timeout: float = 5.0) -> None:
@@ -50,14 +50,14 @@ class Glance:
 
 def problem(timeout: float = 20.0) -> str | None:
     """Why the server cannot be used, if it cannot."""
-    glance = Glance(timeout)
+    brief = BriefCalls(timeout)
     try:
-        with glance.client() as client:
+        with brief.client() as client:
             client.read_flows(limit=1)
     except (httpx.InvalidURL, ValueError) as error:
-        glance.failure = error
-    busy = isinstance(glance.failure, httpx.HTTPStatusError) and glance.failure.response.status_code in _BUSY
-    return str(as_setup_error(glance.failure)) if glance.failure and not busy else None
+        brief.failure = error
+    busy = isinstance(brief.failure, httpx.HTTPStatusError) and brief.failure.response.status_code in _BUSY
+    return str(as_setup_error(brief.failure)) if brief.failure and not busy else None
 
 
 def as_setup_error(error: BaseException) -> SetupError:
@@ -125,19 +125,13 @@ class _AskingAgain(httpx.Auth):
 
 
 @contextmanager
-def insisting(patience: float) -> Iterator[_AskingAgain]:
-    with SyncClientContext(httpx_settings={"auth": (asking := _AskingAgain(patience))}):
-        yield asking
-
-
-@contextmanager
 def starting(patience: float) -> Iterator[Any]:
     """For a flow that may wait so long to start. Gives the `on_running` hook that says that it has."""
 
     def started(*_: object, **__: object) -> None:
         asking.patience = PATIENCE
 
-    with insisting(patience) as asking:
+    with SyncClientContext(httpx_settings={"auth": (asking := _AskingAgain(patience))}):
         yield started
 
 

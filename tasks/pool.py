@@ -71,17 +71,17 @@ def _deployment(pool: str) -> UUID:
 
 def judged(case: Case, site: Site, pool: str) -> str:
     """The judgment, as JSON."""
-    parameters, glance = {"parcel": travelling.send(case, site).model_dump_json()}, connection.Glance(30)
-    with glance.client() as client:
+    parameters, brief = {"parcel": travelling.send(case, site).model_dump_json()}, connection.BriefCalls(30)
+    with brief.client() as client:
         name = f"{site.owner}-{case.name}"
         run = client.create_flow_run_from_deployment(_deployment(pool), parameters=parameters, name=name).id
-    if glance.failure:
-        raise HostFault(str(connection.as_setup_error(glance.failure)))
+    if brief.failure:
+        raise HostFault(str(connection.as_setup_error(brief.failure)))
     progress.step(f"{case.name} is with the workers")
     try:
-        return _awaited(run, pool, glance)
+        return _awaited(run, pool, brief)
     except BaseException as error:
-        with glance.client() as client:
+        with brief.client() as client:
             state = client.read_flow_run(run).state
             if state and not state.is_final():
                 lost, waiting = isinstance(error, WorkerLost), state.is_scheduled()
@@ -93,13 +93,13 @@ def judged(case: Case, site: Site, pool: str) -> str:
         raise
 
 
-def _awaited(run: UUID, pool: str, glance: connection.Glance) -> str:
+def _awaited(run: UUID, pool: str, brief: connection.BriefCalls) -> str:
     sign: dict[str, Any] = {}
     heard = time.monotonic()
     while True:
         require_wanted()
         time.sleep(POLL)
-        with glance.client() as client:
+        with brief.client() as client:
             state = client.read_flow_run(run).state
             artifacts = client.read_artifacts(
                 artifact_filter=ArtifactFilter.model_validate({"flow_run_id": {"any_": [run]}})
@@ -122,15 +122,15 @@ def _awaited(run: UUID, pool: str, glance: connection.Glance) -> str:
 def answering() -> Iterator[dict[str, Any]]:
     """On the worker: gives signs of life, and at the end whatever was put into the answer."""
     answer: dict[str, Any] = {"host": host.name()}
-    over, glance = threading.Event(), connection.Glance()
+    over, brief = threading.Event(), connection.BriefCalls()
     with get_client(sync_client=True) as client:
         note = ArtifactCreate(type="result", data=answer, flow_run_id=UUID(flow_run.id), description="The verdict")
         artifact = client.create_artifact(note).id
 
         def beat() -> None:
             while not over.wait(BEAT):
-                with glance.client() as brief:
-                    brief.update_artifact(artifact, ArtifactUpdate(data={"host": host.name(), "at": time.time()}))
+                with brief.client() as own:
+                    own.update_artifact(artifact, ArtifactUpdate(data={"host": host.name(), "at": time.time()}))
 
         (heart := threading.Thread(target=beat, daemon=True)).start()
         try:

@@ -63,10 +63,10 @@ class _Watcher(progress.Listener):
         self.series, self.run, self.log = series, context.flow_run, get_run_logger()
         self.searching = not prefix
         logging.getLogger("prefect.task_runs").addFilter(_is_news)
-        self._glance, self._quiet_until = connection.Glance(), 0.0
+        self._brief, self._quiet_until = connection.BriefCalls(), 0.0
         self._bar: UUID | None = None
         if self.run.name != prefix + series.id:
-            with self._glance.client() as client:
+            with self._brief.client() as client:
                 client.set_flow_run_name(self.run.id, prefix + series.id)
         self.log.info("Series %s starts from %s, in %s", series.id, series.base[:10], series.started.repository)
         for warning in series.started.warnings:
@@ -85,7 +85,7 @@ class _Watcher(progress.Listener):
             self._show(_spent(budget), f"{words.headline(series)}. Left: {budget.left()}.")
 
     def _show(self, share: float, description: str) -> None:
-        with self._glance.client() as client:
+        with self._brief.client() as client:
             if self._bar:
                 client.update_artifact(self._bar, ArtifactUpdate(data=100 * share, description=description))
             else:
@@ -94,7 +94,7 @@ class _Watcher(progress.Listener):
                     type="progress", key=key, data=100 * share, description=description, flow_run_id=self.run.id
                 )
                 self._bar = client.create_artifact(bar).id
-        if self._glance.failure:
+        if self._brief.failure:
             self._quiet_until = time.monotonic() + QUIET_AFTER_FAILURE
 
     def close(self) -> None:
@@ -105,7 +105,7 @@ class _Watcher(progress.Listener):
             connection.drop_backlog()
         elif self.searching and self.series.finished:
             self._show(1.0, f"{words.headline(self.series)}.")
-            with self._glance.client() as client:
+            with self._brief.client() as client:
                 artifacts.create(client, self.series, self.run.id)
 
 

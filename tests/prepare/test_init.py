@@ -70,7 +70,7 @@ def package(**scripts):
         (
             {"go.mod": "module shop\n", "cart/cart_test.go": "func BenchmarkTotal(b *testing.B) {}\n"},
             "go test -run '^$' ./...",
-            "go test -run '^$' -bench . -benchmem -benchtime 100ms ./cart",
+            "go test -run '^$' -bench . -benchmem -benchtime 100ms -cpu 1 ./cart",
             ["go test ./..."],
         ),
         (
@@ -231,6 +231,11 @@ def test_a_lone_call_of_hyperfine_is_shortened_and_any_other_gets_a_hint(repo, f
     config, _ = written(repo, files)
     assert " ".join(config.metric.command.split()) == command
     assert ("give hyperfine --runs 3" in repo.config_file.read_text()) == ("hyperfine" not in command)
+
+
+def test_go_code_that_starts_goroutines_keeps_its_threads(repo):
+    files = {"go.mod": "", "a_test.go": "func BenchmarkA(b *testing.B) {}", "a.go": "func A() {\n\tgo b()\n}"}
+    assert written(repo, files)[0].metric.command.endswith("-benchtime 100ms .")
 
 
 def test_a_cmake_target_that_a_function_makes_is_a_guess_and_options_are_turned_on(repo):

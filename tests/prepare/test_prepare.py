@@ -12,7 +12,7 @@ from referee.core.prepare import mutants, recorded
 LIBRARY = """\
 def checksum(text):
     total = 7
-    for _ in range(150):
+    for _ in range(600):
         for character in text:
             total = (total * 31 + ord(character)) % 65521
     return total
@@ -25,7 +25,7 @@ CALLS = "import lib\nfor number in range(30):\n    lib.checksum(lib.shown(f'text
 BENCH = """\
 import os, random, lib
 draw = random.Random(os.environ["REFEREE_SEED"] + {kind!r})
-print([lib.checksum(str(draw.random())) for _ in range(600)][-3:])
+print([lib.checksum(str(draw.random())) for _ in range(150)][-3:])
 """
 USELESS = "import lib, time\nend = time.process_time() + 0.05\nwhile time.process_time() < end: pass\nprint('done')\n"
 CONFIG = {

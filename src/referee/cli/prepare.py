@@ -51,7 +51,10 @@ def prepare(
         result = local.prepare(planned, max_iter)
     terminal.prepared(result)
     if not result["config"]:
-        raise SetupError(f"The harness is refused, and nothing was written: {result['proof'][-1]['detail']}")
+        failed = result["proof"][-1]
+        brief = planned.record and failed["name"] == "editable"
+        advice = ". Record a command that gives your code more or larger inputs." if brief else ""
+        raise SetupError(f"The harness is refused, and nothing was written: {failed['detail']}{advice}")
     terminal.say(f"\nWrote {os.path.relpath(result['config'])} and {job.BENCH}/. Neither need be committed.")
     terminal.say("Start a series: referee run --agent claude (or --model, --proposer, --patches)")
     return 0

@@ -12,6 +12,8 @@ from referee.core.readers import Choice
 
 SHORT = 1e-4
 """Seconds under which the system call that reads a CPU clock can be much of a sample."""
+UNLIKE = 0.02
+"""No load on the host makes CPU time so small a share of wall time."""
 
 
 class CpuTimer(Sharing):
@@ -49,8 +51,11 @@ class CpuTimer(Sharing):
         metric, usual = shared.metric, runs.by_workload(audition.first)
         seconds = {"seconds": 1, "per second": -1}.get(metric.unit or "", 0)
         for row, values in runs.by_workload(shared.candidate_runs()).items():
-            if usual[row][0] ** seconds < SHORT and (statistics.median(values) / usual[row][0]) ** seconds > 2:
+            stretch = (statistics.median(values) / usual[row][0]) ** seconds
+            if usual[row][0] ** seconds < SHORT and stretch > 2:
                 raise Unfit("the benchmark's samples are too short for a CPU clock", tried=False)
+            if stretch < UNLIKE:
+                raise Unfit("what the benchmark times is not its CPU's work", tried=False)
 
 
 METHOD = CpuTimer()

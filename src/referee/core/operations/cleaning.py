@@ -15,9 +15,9 @@ from referee.configs.errors import SetupError
 from referee.core.ledger import catalog
 from referee.core.ledger.folder import CARRY, lock, work_folder
 from referee.core.ledger.series import LEDGER, Series
-from referee.core.operations import origin as nights
 from referee.core.operations import travelling
 from referee.core.operations.compare import cache_folder
+from referee.core.operations.origin import is_merged
 from referee.core.search import history
 from referee.core.system import remote
 from referee.core.system.git import Repository
@@ -147,7 +147,7 @@ class Branches:
         found = self.repository
         if not (found and found.find(series.result)):
             return False
-        return any(nights.is_merged(found, series, each) for each in self._targets(series))
+        return any(is_merged(found, series, each) for each in self._targets(series))
 
     def _targets(self, series: Series) -> list[str]:
         """Where its result would have been merged."""

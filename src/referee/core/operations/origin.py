@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from referee.configs.errors import SetupError
 from referee.configs.schema import Config
-from referee.core.ledger import earlier
+from referee.core.ledger import predecessors
 from referee.core.ledger.series import Series
 from referee.core.operations import exchange, moving
 from referee.core.system import remote
@@ -20,7 +20,7 @@ class Origin:
     notes: list[str] = field(default_factory=list)
 
 
-def origin(config: Config, repository: Repository, *, dry_run: bool = False) -> Origin:
+def find_origin(config: Config, repository: Repository, *, dry_run: bool = False) -> Origin:
     if not dry_run:
         moving.follow(str(repository.root))
     if config.push or config.workers:
@@ -34,7 +34,7 @@ def origin(config: Config, repository: Repository, *, dry_run: bool = False) -> 
     found = Origin(commit, commit, notes=notes)
     if config.push and not dry_run:
         try:
-            exchange.fetch(repository, most=earlier.MOST_SERIES, ref=config.ref)
+            exchange.fetch(repository, most=predecessors.MOST_SERIES, ref=config.ref)
         except SetupError as error:
             notes.append(f"Series from other machines may be missing. {error}")
     if config.start_from == "last_result":
@@ -51,7 +51,7 @@ def _fetched(repository: Repository, ref: str) -> tuple[str, list[str]]:
 
 def _go_on(found: Origin, config: Config, repository: Repository, dry_run: bool) -> None:
     carried_on = set()
-    for last in earlier.like(config, str(repository.root)):
+    for last in predecessors.like(config, str(repository.root)):
         if last.status != "improved" or last.config.ref != config.ref or not repository.find(last.result):
             continue
         carried_on.add(last.started.continues)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from referee.core.ledger.series import Series
 from referee.core.operations.cleaning import Branches
-from referee.core.report import markdown, nights, page
+from referee.core.report import all_series, markdown, page
 from referee.core.report.document import Document
 from referee.core.system.home import home
 
@@ -12,7 +12,7 @@ from referee.core.system.home import home
 def _document(every: list[Series]) -> Document:
     branches = {folder: Branches(folder) for folder in {series.started.repository for series in every}}
     improved = (series for series in every if series.status == "improved")
-    return nights.document(every, {each.id for each in improved if branches[each.started.repository].hold(each)})
+    return all_series.document(every, {each.id for each in improved if branches[each.started.repository].hold(each)})
 
 
 def as_markdown(every: list[Series]) -> str:
@@ -32,5 +32,7 @@ def as_markdown(every: list[Series]) -> str:
 def write_page(every: list[Series]) -> Path:
     file = home() / "all.html"
     file.parent.mkdir(parents=True, exist_ok=True)
-    file.write_text(page.of(_document(every), nights.figures(every), "all series"), encoding="utf-8", errors="replace")
+    file.write_text(
+        page.of(_document(every), all_series.figures(every), "all series"), encoding="utf-8", errors="replace"
+    )
     return file

@@ -26,7 +26,7 @@ from referee.core.ledger.folder import CARRY, PATCHES
 from referee.core.ledger.records import Started
 from referee.core.ledger.series import LEDGER, Series
 from referee.core.operations import exchange, finding, working_tree
-from referee.core.operations import origin as nights
+from referee.core.operations.origin import Origin, find_origin
 from referee.core.proposers import endpoint, patches
 from referee.core.search import history
 from referee.core.system import progress, remote
@@ -46,7 +46,7 @@ class Plan:
     stamp: str
     branch: str
     warnings: list[str]
-    origin: nights.Origin
+    origin: Origin
     uncommitted: bool = False
 
     @property
@@ -91,7 +91,7 @@ def plan(
 ) -> Plan:
     loaded, repository = _open(config_file, overrides, cwd)
     config = loaded.config.model_copy(update={"repo": remote.without_credentials(loaded.config.repo or "") or None})
-    origin = nights.origin(config, repository, dry_run=dry_run)
+    origin = find_origin(config, repository, dry_run=dry_run)
     if remote.is_clone(repository) and not (loaded.file and loaded.file.is_relative_to(repository.root)):
         remote.check_out(repository, origin.upstream)
     if uncommitted:
@@ -118,7 +118,7 @@ def plan(
     return Plan(repository, frozen, loaded.file, given, stamp, branch, warnings, origin, uncommitted)
 
 
-def _take_working_tree(origin: nights.Origin, loaded: loader.Loaded, repository: Repository, dry_run: bool) -> None:
+def _take_working_tree(origin: Origin, loaded: loader.Loaded, repository: Repository, dry_run: bool) -> None:
     config = loaded.config
     if (
         origin.baseline != repository.find("HEAD")

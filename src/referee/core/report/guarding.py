@@ -7,11 +7,9 @@ from referee.core.model.text import counted, listed
 
 def guards(series: Series) -> list[str]:
     config = series.config
-    return [
-        *[counted(len(config.checks), "check")] * bool(config.checks),
-        *["the comparison of outputs"] * bool(config.same_output),
-        *["the comparison of behaviour"] * bool(config.same_behaviour),
-    ]
+    compared = " and ".join(["outputs"] * bool(config.same_output) + ["behaviour"] * bool(config.same_behaviour))
+    checks = [counted(len(config.checks), "check")] * bool(config.checks)
+    return checks + [f"the comparison of {compared}"] * bool(compared)
 
 
 def found(guarded: Guarded | None) -> list[str]:

@@ -13,7 +13,7 @@ from referee.core.ledger.records import Trial
 from referee.core.ledger.series import Series
 from referee.core.methods.pairing import choosing
 from referee.core.model.text import counted, one_line
-from referee.core.model.values import Evidence
+from referee.core.model.values import Evidence, Row
 
 STOP_REASONS = {
     "interrupted": "it was interrupted",
@@ -51,16 +51,14 @@ def evidence(found: Evidence, metric: ChosenMetric) -> str:
 
 def rows(found: Evidence, metric: ChosenMetric, most: int = 10) -> list[str]:
     """`test_parse: 12.0% better (0.861 to 0.902)`, for the rows that moved most."""
+
+    def bounds(row: Row) -> str:
+        if row.ratio and row.interval and row.interval[0] != row.interval[1]:
+            return f" ({row.interval[0]:.3f} to {row.interval[1]:.3f})"
+        return " (may be noise)" if not row.interval and methods.named(found.method or "exact").sequential else ""
+
     moved = sorted(found.rows, key=lambda row: -abs(math.log(row.ratio or 1)))
-    lines = [
-        f"{one_line(row.name, 100)}: {metric.show_change(row.ratio)}"
-        + (
-            f" ({row.interval[0]:.3f} to {row.interval[1]:.3f})"
-            if row.ratio and len(set(row.interval or ())) > 1 and row.interval
-            else ""
-        )
-        for row in moved[:most]
-    ]
+    lines = [f"{one_line(row.name, 100)}: {metric.show_change(row.ratio)}{bounds(row)}" for row in moved[:most]]
     return lines + [f"and {len(moved) - most} that moved less"] * (len(moved) > most)
 
 

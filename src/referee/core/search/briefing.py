@@ -4,7 +4,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from referee.core.ledger.earlier import earlier_trials
+from referee.core.ledger.predecessors import earlier_trials
 from referee.core.ledger.records import Trial
 from referee.core.ledger.series import Series
 from referee.core.proposers import brief

@@ -28,7 +28,7 @@ PEAKS = 1 / (np.sqrt(TAILS) * beta(0.5, TAILS / 2))
 
 
 @dataclass(frozen=True)
-class Evidence:
+class Gains:
     """One gain a pair, and what they show."""
 
     gains: Array
@@ -38,8 +38,8 @@ class Evidence:
     deadline: int | None  # the pair at which sampling must end
 
     @cached_property
-    def losses(self) -> "Evidence":
-        return Evidence(-self.gains, self.disturbance, self.shared, self.relative, self.deadline)
+    def losses(self) -> "Gains":
+        return Gains(-self.gains, self.disturbance, self.shared, self.relative, self.deadline)
 
     def shows_above(self, level: float, confidence: float) -> bool:
         """Whether the gain is shown to exceed `level`."""

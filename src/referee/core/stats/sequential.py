@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from referee.core.stats.evidence import Evidence
+from referee.core.stats.evidence import Gains
 from referee.core.stats.scale import Array, Scale
 from referee.core.stats.totals import total_gain
 from referee.core.stats.values import VERIFICATION_CONFIDENCE, Finding, Ground, Needs, Rule, Samples, fewest_pairs
@@ -32,9 +32,9 @@ class Seen:
         self.pairs = self.scale.gains.shape[1]
         waits = _disturbance({name: pairs[: self.pairs] for name, pairs in samples.items()})
         kind = rule.shared, self.scale.relative, None if verifying or self.pairs > rule.max_pairs else rule.max_pairs
-        self.overall = Evidence(self.scale.gains.mean(axis=0), None if waits is None else waits.mean(axis=0), *kind)
+        self.overall = Gains(self.scale.gains.mean(axis=0), None if waits is None else waits.mean(axis=0), *kind)
         self.workloads = {
-            name: Evidence(self.scale.gains[row], None if waits is None else waits[row], *kind)
+            name: Gains(self.scale.gains[row], None if waits is None else waits[row], *kind)
             for row, name in enumerate(samples)
             if len(samples) > 1
         }

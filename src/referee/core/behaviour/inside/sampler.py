@@ -32,11 +32,14 @@ def start(request: dict[str, Any], folder: str) -> None:
         os.write(log, f"{json.dumps([time.process_time() - last[0], stack])}\n".encode())
         last[0] = time.process_time()
 
-    def begin() -> None:
+    def begin_in_fork() -> None:
+        """It may be over before the kernel's next tick, which is all that the CPU timer goes by."""
         last[0] = 0.0
-        signal.setitimer(signal.ITIMER_PROF, INTERVAL, INTERVAL)
+        signal.signal(signal.SIGALRM, sample)
+        signal.setitimer(signal.ITIMER_REAL, INTERVAL / 4, INTERVAL / 4)
+        atexit.register(signal.setitimer, signal.ITIMER_REAL, 0)
 
     signal.signal(signal.SIGPROF, sample)
-    os.register_at_fork(after_in_child=begin)
+    os.register_at_fork(after_in_child=begin_in_fork)
     atexit.register(signal.setitimer, signal.ITIMER_PROF, 0)
-    begin()
+    signal.setitimer(signal.ITIMER_PROF, INTERVAL, INTERVAL)

@@ -13,6 +13,7 @@ _CRITERION = "--warm-up-time 0.05 --measurement-time 0.1 --sample-size 10 --nres
 _BENCHMARK_DOTNET = (
     "--filter '*' --exporters json --launchCount 1 --warmupCount 2 --iterationCount 2 --iterationTime 100"
 )
+_GOROUTINE = re.compile(r"(?m)^\s*go \w|\.RunParallel\(")
 MOST_PACKAGES = 4
 """Of those named in one command."""
 
@@ -59,7 +60,10 @@ def go(tree: Tree) -> Starter | None:
     # Each package that is named is linked anew for every run.
     packages = list(dict.fromkeys(posixpath.dirname(f"./{path}") for path in timed))
     named = shlex.join(packages) if len(packages) <= MOST_PACKAGES else "./..."
-    suite = Benchmark(f"go test -run '^$' -bench . -benchmem -benchtime 100ms {named}", timed, suite=True)
+    # With a second thread, the collector of a benchmark that allocates runs beside it, and no core can be shared.
+    sources = (path for path in tree.find(r".*\.go") if path in timed or not path.endswith("_test.go"))
+    threads = "" if any(_GOROUTINE.search(tree.text(path)) for path in sources) else "-cpu 1 "
+    suite = Benchmark(f"go test -run '^$' -bench . -benchmem -benchtime 100ms {threads}{named}", timed, suite=True)
     protect = ["*_test.go"] * bool(tests) + ["testdata/"] * bool(tree.find(r"(.*/)?testdata/.*"))
     test = tests and "go test -count=1 ./..."
     return starter("go", "Go", [suite] * bool(timed), "go run ./bench", test=test, protect=protect)

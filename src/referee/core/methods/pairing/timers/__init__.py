@@ -16,7 +16,7 @@ def on_cpu_clock(command: str, choice: Choice, rate: int = 1) -> str:
     if choice.format == "pytest-benchmark":
         # Reading this clock is a system call, so a round must last longer than the default 5 µs.
         timer = f"--benchmark-timer=time.process_time{'_ns' * (rate > 1)} --benchmark-min-time=0.0001"
-        return f'export PYTEST_ADDOPTS="$PYTEST_ADDOPTS {timer}"; {command}'
+        return f'export PYTEST_ADDOPTS="{timer} $PYTEST_ADDOPTS"; {command}'
     lent = f"export REFEREE_CLOCK_RATE={rate} REFEREE_TIMERS={shlex.quote(str(HOOKS))}"
     if choice.format == "go":
         # On one core Go would leave the number of threads out of each row's name.
