@@ -233,6 +233,14 @@ def test_a_lone_call_of_hyperfine_is_shortened_and_any_other_gets_a_hint(repo, f
     assert ("give hyperfine --runs 3" in repo.config_file.read_text()) == ("hyperfine" not in command)
 
 
+@pytest.mark.parametrize(
+    ("needs", "seconds"), [('"0.3"', "1"), ('{ version = "^0.4.0", features = [] }', "1"), ('"0.5"', "0.05")]
+)
+def test_an_old_criterion_gets_whole_seconds(repo, needs, seconds):
+    files = {"Cargo.toml": f"[dev-dependencies]\ncriterion = {needs}\n", "benches/speed.rs": "use criterion::*;"}
+    assert f"--warm-up-time {seconds} " in written(repo, files)[0].metric.command
+
+
 def test_go_code_that_starts_goroutines_keeps_its_threads(repo):
     files = {"go.mod": "", "a_test.go": "func BenchmarkA(b *testing.B) {}", "a.go": "func A() {\n\tgo b()\n}"}
     assert written(repo, files)[0].metric.command.endswith("-benchtime 100ms .")

@@ -55,11 +55,8 @@ def rows(found: Evidence, metric: ChosenMetric, most: int = 10) -> list[str]:
     def bounds(row: Row) -> str:
         if row.ratio and row.interval and row.interval[0] != row.interval[1]:
             return f" ({row.interval[0]:.3f} to {row.interval[1]:.3f})"
-        return (
-            " (too few pairs to bound)"
-            if not row.interval and methods.named(found.method or "exact").sequential
-            else ""
-        )
+        sampled = methods.named(found.method or "exact").sequential
+        return " (too few pairs to bound)" if sampled and not row.interval else ""
 
     moved = sorted(found.rows, key=lambda row: -abs(math.log(row.ratio or 1)))
     lines = [f"{one_line(row.name, 100)}: {metric.show_change(row.ratio)}{bounds(row)}" for row in moved[:most]]

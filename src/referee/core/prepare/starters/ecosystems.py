@@ -9,7 +9,9 @@ from referee.core.prepare.starters import hyperfine
 from referee.core.prepare.starters.tree import Benchmark, Starter, Tree, starter, times_itself
 
 # Ten samples are the fewest that Criterion takes.
-_CRITERION = "--warm-up-time 0.05 --measurement-time 0.1 --sample-size 10 --nresamples 1001 --noplot"
+_CRITERION = "--warm-up-time {} --measurement-time {} --sample-size 10 --nresamples 1001 --noplot"
+_WHOLE_SECONDS = re.compile(r'\bcriterion"?\s*(=\s*(\{[^}]*version\s*=\s*)?|\]?\s*version\s*=\s*)"\W?0\.[1-4]\b')
+"""Criterion before 0.5, in a manifest or the lock file. It takes no fraction of a second."""
 _BENCHMARK_DOTNET = (
     "--filter '*' --exporters json --launchCount 1 --warmupCount 2 --iterationCount 2 --iterationTime 100"
 )
@@ -23,13 +25,15 @@ def cargo(tree: Tree) -> Starter | None:
         return None
     workspace = "workspace" in tree.table("Cargo.toml")
     benchmarks = []
+    old = any(_WHOLE_SECONDS.search(tree.text(path)) for path in tree.find(r"(.*/)?Cargo\.(toml|lock)"))
+    short = _CRITERION.format(*(1, 1) if old else (0.05, 0.1))
     for manifest in tree.find(r"(.*/)?Cargo\.toml" if workspace else r"Cargo\.toml"):
         for name, (path, features) in _benches(tree, manifest).items():
             command = f"cargo bench {'--workspace ' * workspace}--bench {name}"
             command += f" --features {shlex.quote(','.join(map(str, features)))}" if features else ""
             criterion = "criterion" in tree.text(path).lower()
             suite = criterion or "#[bench]" in tree.text(path)
-            benchmarks.append(Benchmark(command + f" -- {_CRITERION}" * criterion, [path] * tree.has(path), suite))
+            benchmarks.append(Benchmark(command + f" -- {short}" * criterion, [path] * tree.has(path), suite))
     test = "cargo test --release --quiet"
     built = benchmarks[0].command.partition(" -- ")[0] if benchmarks else "cargo test --release"
     return starter("cargo", "Rust with Cargo", benchmarks, "", test=test, built=built)
