@@ -1,25 +1,65 @@
-"""sqlparse 0.6.1 with only its tests: `referee prepare`, then a series on a folder of patches.
+"""Six changes to sqlparse 0.6.1, judged three ways.
 
-Usage: sqlparse_job.py PATCHES
+    sqlparse_job.py prepared FOLDER     # with only its tests: `referee prepare`, then a series on all patches
+    sqlparse_job.py small FOLDER        # the harmless patches, on a written workload
+    sqlparse_job.py suite FOLDER        # patch 5, under pytest-benchmark
+
+FOLDER holds patches/ and perf/. The patches quote sqlparse's code, so they are not part of this project.
 """
 
+import shutil
+import subprocess
 import sys
+import time
 from pathlib import Path
 
-from workbench import heading, published, row, scratch
+from workbench import REFEREE, Repository, heading, published, row, scratch
+
+SUITE = """\
+import pytest, sqlparse
+
+QUERY = "select a.x, sum(b.y) as t from a join b on a.id = b.id where (a.z in (1, 2) or b.w like 'k%') group by a.x;"
+
+@pytest.mark.parametrize("statements", [1, 10, 50])
+def test_parse(benchmark, statements):
+    benchmark(sqlparse.parse, QUERY * statements)
+"""
 
 
-def main(patches: Path) -> None:
-    with scratch() as folder:
-        repository = published("sqlparse==0.6.1", folder)
-        for test in repository.referee("prepare", "--record", "python -m pytest -q")["proof"]:
-            print(test["detail"])
-        series = repository.referee("run", "--patches", str(patches.absolute()), "--stall-limit", "6")
-        heading("trial", "verdict", "detail", "combines", "dropped")
-        for trial in series["trials"]:
-            row(*(trial[key] for key in ("number", "reason", "detail", "combines", "dropped")))
-        print(series["status"], series["verification"])
+def tell(series: dict) -> None:
+    heading("trial", "verdict", "detail", "combines", "dropped")
+    for trial in series["trials"]:
+        row(*(trial[key] for key in ("number", "reason", "detail", "combines", "dropped")))
+    print(series["status"], series["verification"])
+
+
+def prepared(repository: Repository, job: Path) -> None:
+    for test in repository.referee("prepare", "--record", "python -m pytest -q")["proof"]:
+        print(test["detail"])
+    tell(repository.referee("run", "--patches", str(job / "patches"), "--stall-limit", "6"))
+
+
+def small(repository: Repository, job: Path) -> None:
+    shutil.copytree(job / "perf", repository.root / "perf")
+    harmless = shutil.copytree(job / "patches", repository.root.with_name("p"), ignore=shutil.ignore_patterns("[24]-*"))
+    metric = {"command": "PYTHONPATH=. python perf/typical.py", "held_out": "PYTHONPATH=. python perf/unseen/run.py"}
+    scope = {"edit": ["sqlparse/"], "hide": ["perf/unseen/"]}
+    repository.commit({}, {"metric": metric, "same_output": True, "scope": scope, "budget": {"stall": 6}})
+    tell(repository.referee("run", "--patches", str(harmless)))
+
+
+def suite(repository: Repository, job: Path) -> None:
+    repository.commit({"tests/test_speed.py": SUITE})
+    subprocess.run([*REFEREE, "init"], cwd=repository.root, stdout=subprocess.DEVNULL, check=True)
+    repository.commit({})
+    repository.git("apply", str(next((job / "patches").glob("5-*"))))
+    heading("verdict", "detail", "runs", "seconds")
+    for _ in range(3):
+        began, verdict = time.monotonic(), repository.referee("compare", "HEAD")
+        row(verdict["reason"], verdict["detail"], verdict["runs"], f"{time.monotonic() - began:.0f}")
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    way = {each.__name__: each for each in (prepared, small, suite)}[sys.argv[1]]
+    with scratch() as folder:
+        way(published("sqlparse==0.6.1", folder), Path(sys.argv[2]).absolute())

@@ -5,7 +5,7 @@ import pytest
 from offline import night
 from projects import COST, COST_METRIC, Project
 from referee.configs.errors import SetupError
-from referee.core.ledger.earlier import earlier_trials
+from referee.core.ledger.predecessors import earlier_trials
 from referee.core.operations import start
 
 

@@ -462,6 +462,7 @@ AUTORESEARCH = {"train.py": TRAIN, "prepare.py": "", "program.md": "Get the lowe
 def test_a_series_on_a_karpathy_autoresearch_set_up(project):
     config, _ = written(project, AUTORESEARCH)
     assert (config.scope.edit, config.notes) == (["train.py"], str(project.root / "program.md"))
+    project.config_file.write_text(project.config_file.read_text().replace("1.25x", "1000x"))  # these runs take 20 ms
     project.patch("Score on easier data", {"prepare.py": "EASY = True\n"})
     project.patch("Wider", {"train.py": TRAIN.replace("0.9979", "1.0050")})
     project.patch("A higher learning rate", {"train.py": TRAIN.replace("0.9979", "0.9932")})
