@@ -1,12 +1,14 @@
-"""Six changes to sqlparse 0.6.1, judged three ways.
+"""Six changes to sqlparse 0.6.1, judged in several ways.
 
     sqlparse_job.py prepared FOLDER     # with only its tests: `referee prepare`, then a series on all patches
     sqlparse_job.py small FOLDER        # the harmless patches, on a written workload
     sqlparse_job.py suite FOLDER        # patch 5, under pytest-benchmark
+    sqlparse_job.py guard FOLDER        # what `same_behaviour` adds to a verdict on patch 5
 
 FOLDER holds patches/ and perf/. The patches quote sqlparse's code, so they are not part of this project.
 """
 
+import itertools
 import shutil
 import subprocess
 import sys
@@ -59,7 +61,19 @@ def suite(repository: Repository, job: Path) -> None:
         row(verdict["reason"], verdict["detail"], verdict["runs"], f"{time.monotonic() - began:.0f}")
 
 
+def guard(repository: Repository, job: Path) -> None:
+    """The first verdict of each kind also calibrates, and records the calls."""
+    config = {"metric": {"command": "echo METRIC size=$(cat sqlparse/*/*.py | wc -c)", "better": "lower"}}
+    heading("same_behaviour", "seconds for each verdict")
+    for guarded in ({}, {"same_behaviour": {"record": "python -m pytest -q"}}):
+        repository.git("checkout", "--quiet", ".")
+        repository.commit({}, config | guarded)
+        repository.git("apply", str(next((job / "patches").glob("5-*"))))
+        moments = [time.monotonic(), *(repository.referee("compare", "HEAD") and time.monotonic() for _ in range(4))]
+        row(bool(guarded), ", ".join(f"{end - start:.1f}" for start, end in itertools.pairwise(moments)))
+
+
 if __name__ == "__main__":
-    way = {each.__name__: each for each in (prepared, small, suite)}[sys.argv[1]]
+    way = {each.__name__: each for each in (prepared, small, suite, guard)}[sys.argv[1]]
     with scratch() as folder:
         way(published("sqlparse==0.6.1", folder), Path(sys.argv[2]).absolute())

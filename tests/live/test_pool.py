@@ -81,11 +81,11 @@ def result(process):
 def test_two_workers_judge_nearly_twice_as_fast(repo, pool):
     env, worker = pool
     rates = []
-    for name, trials in (("one", 3), ("two", 6)):
+    for name, trials in (("one", 3), ("two", 12)):
         worker(name)
         series = result(begin(repo, env, trials))
         rates.append(trials_an_hour(series))
-    assert ({each["host"] for each in series["trials"]}, reasons(series)) == ({"one", "two"}, ["worse"] * 6)
+    assert ({each["host"] for each in series["trials"]}, reasons(series)) == ({"one", "two"}, ["worse"] * 12)
     print(f"\ntrials an hour: {rates[0]:.0f} with one worker, {rates[1]:.0f} with two")
 
 
