@@ -71,7 +71,8 @@ class Comparer:
     def find_after_leaks(self, seconds: float) -> Example | None:
         """Recorded calls again, after one that changes what they give: a setting, a registration."""
         leaking = in_turns(call for call in self.corpus.calls if call["leaks"])[:MOST_SUSPECTS]
-        others, calls = [call for call in self._touching or self.corpus.calls if not call["leaks"]], list[Call]()
+        recorded = [call for call in self._touching if "leaks" in call]  # less the examples of earlier trials
+        others, calls = [call for call in recorded or self.corpus.calls if not call["leaks"]], list[Call]()
         for group, first in enumerate(leaking):
             later = _affordable(others, seconds / len(leaking), self.random)[:GROUP]
             calls += (call | {"group": group, "limit": LIMIT["call"]} for call in (first, *later))
