@@ -50,6 +50,10 @@ def trials(folder: Path) -> None:
         row(f"from one run's start to the next, {files:,} files", f"{statistics.median(gaps) * 1000:.1f} ms")
 
 
+def is_server(process: psutil.Process) -> bool:
+    return any("uvicorn" in word for word in process.cmdline())
+
+
 def long(folder: Path) -> None:
     repository = repository_of(folder / "long", 1000, {"command": READ, "better": "lower"}, 510)
     peaks: dict[bool, int] = {}
@@ -57,7 +61,7 @@ def long(folder: Path) -> None:
         process = psutil.Popen([*REFEREE, "run", "--json"], cwd=repository.root, stdout=out, stderr=subprocess.DEVNULL)
         while process.poll() is None:
             try:
-                for each in (process, *(child for child in process.children(True) if "uvicorn" in child.cmdline())):
+                for each in (process, *(child for child in process.children(True) if is_server(child))):
                     status = Path(f"/proc/{each.pid}/status").read_text()
                     peaks[each is process] = int(status.split("VmHWM:")[1].split()[0]) * 1024
             except (psutil.Error, OSError, IndexError):

@@ -157,6 +157,12 @@ def vitest(version):
         ),
         (
             {"setup.py": "", "perf/cart.py": "import pyperf\nrunner = pyperf.Runner()\n"},
+            "python perf/cart.py --quiet --in-process --values 1",
+            "pyperf.json",
+            "/perf/cart.py",
+        ),
+        (
+            {"requirements.txt": "pyperf==2.6.0", "perf/cart.py": "import pyperf\nrunner = pyperf.Runner()\n"},
             "python perf/cart.py --quiet --processes 1 --values 1",
             "pyperf.json",
             "/perf/cart.py",

@@ -40,9 +40,11 @@ def recognise(tree: Tree) -> Starter | None:
     runners = [path for path in named_so if re.search(r"pyperf\.Runner\(|from pyperf import", tree.text(path))]
     scripts = tree.find(r"(bench[^/]*/(run|main|bench[^/]*)|bench[^/]*)\.py")
     undone = [flag for option, flag in _UNDONE.items() if re.search(option, _addopts(tree))]
+    manifests = " ".join(map(tree.text, ["pyproject.toml", "setup.py", *requirements]))
+    pinned = uv or bool(re.search(r"pyperf\s*(==|~=|<|>=?[\d.]+,)", manifests))  # perhaps to one without --in-process
     benchmarks = [
         *([_pytest_benchmark(tree, python, timed, undone)] if timed else []),
-        *(_pyperf(python, path) for path in runners),
+        *(_pyperf(python, path, pinned or "bench_command" in tree.text(path)) for path in runners),
         *(
             Benchmark(f"{python} {shlex.quote(path)}", [path], suite=times_itself(tree.text(path)))
             for path in scripts
@@ -106,6 +108,7 @@ def _pytest_benchmark(tree: Tree, python: str, timed: list[str], undone: list[st
     return Benchmark(f"{python} -m pytest -q {shlex.join([*named, *flags])}", timed, suite=True)
 
 
-def _pyperf(python: str, path: str) -> Benchmark:
-    flags = "--quiet --processes 1 --values 1 --warmups 1 --min-time 0.05 --output pyperf.json"
+def _pyperf(python: str, path: str, workers: bool) -> Benchmark:
+    """pyperf sleeps while a worker ends, which rules a shared core out."""
+    flags = f"--quiet {'--processes 1' if workers else '--in-process'} --values 1 --warmups 1 --min-time 0.05 --output pyperf.json"
     return Benchmark(f"{python} {shlex.quote(path)} {flags}", [path], suite=True, file="pyperf.json")
