@@ -2,7 +2,7 @@
 
     sqlparse_job.py prepared FOLDER     # with only its tests: `referee prepare`, then a series on all patches
     sqlparse_job.py small FOLDER        # the harmless patches, on a written workload
-    sqlparse_job.py suite FOLDER        # patch 5, under pytest-benchmark
+    sqlparse_job.py suite FOLDER        # patch 5, under pytest-benchmark; needs uv
     sqlparse_job.py guard FOLDER        # what `same_behaviour` adds to a verdict on patch 5
 
 FOLDER holds patches/ and perf/. The patches quote sqlparse's code, so they are not part of this project.

@@ -2,12 +2,18 @@
 
 import random
 from collections import Counter
+from types import SimpleNamespace
 
 import pytest
 
 from offline import judged
+from referee.configs.schema import Config
+from referee.core import methods
 from referee.core.judging.scripted import Played, Script
+from referee.core.methods import solo
+from referee.core.methods.pairing import choosing
 from referee.core.methods.pairing.comparison import DRAWS
+from referee.core.methods.pairing.method import Audition, Fit
 
 TIMED = {"command": "bench", "name": "wall_time"}
 
@@ -84,3 +90,12 @@ def test_a_rate_that_collapses_on_rare_seeds_is_not_confirmed(judge):
 
     found = judge(play, cost=0.83, metric={"command": "bench", "better": "higher"}, purpose="tuning")
     assert found.status == "rejected"
+
+
+@pytest.mark.parametrize(
+    ("shared", "apart", "chosen"), [(0.2, 0.01, "solo"), (0.2, 0.1, "shared"), (0.01, 0.001, "shared")]
+)
+def test_solo_pairs_are_preferred_only_where_they_are_quiet_and_clearly_quicker(monkeypatch, shared, apart, chosen):
+    monkeypatch.setattr(solo.METHOD, "fit", lambda _: Fit("", apart, 1.0))
+    audition = Audition(SimpleNamespace(config=Config(metric="true")), 0, [], quick=False)
+    assert choosing._against_solo(audition, methods.named("shared"), Fit("", shared, 1.0))[0].name == chosen

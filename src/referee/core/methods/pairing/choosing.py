@@ -12,6 +12,8 @@ from referee.core.methods.pairing.method import Audition, Fit, Method, Unfit
 TYPICAL_GAIN = 0.05
 CLEARLY = 3.0
 """How much sooner solo pairs must promise a verdict. Their noise comes in bursts, which a few pairs can miss."""
+QUIET = 0.03
+"""Solo pairs that differ by more have met such a burst, and promise nothing."""
 
 
 def choose(audition: Audition) -> tuple[Method, Fit]:
@@ -51,7 +53,8 @@ def _against_solo(audition: Audition, method: Method, fit: Fit) -> tuple[Method,
     if audition.quick and unbeatable:
         return method, fit
     apart = solo.METHOD.fit(audition)
-    if unbeatable or audition.asked == method.kind or time(fit) <= CLEARLY * time(apart):
+    quiet = apart.spread is not None and apart.spread < QUIET
+    if unbeatable or not quiet or audition.asked == method.kind or time(fit) <= CLEARLY * time(apart):
         return method, fit
     soon, late = (format_duration(math.ceil(time(each))) for each in (apart, fit))
     return solo.METHOD, replace(apart, why=f"a verdict should take {soon}, against {late} on a shared core")

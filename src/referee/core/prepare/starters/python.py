@@ -110,5 +110,6 @@ def _pytest_benchmark(tree: Tree, python: str, timed: list[str], undone: list[st
 
 def _pyperf(python: str, path: str, workers: bool) -> Benchmark:
     """pyperf sleeps while a worker ends, which rules a shared core out."""
-    flags = f"--quiet {'--processes 1' if workers else '--in-process'} --values 1 --warmups 1 --min-time 0.05 --output pyperf.json"
+    where = "--processes 1" if workers else "--in-process"
+    flags = f"--quiet {where} --values 1 --warmups 1 --min-time 0.05 --output pyperf.json"
     return Benchmark(f"{python} {shlex.quote(path)} {flags}", [path], suite=True, file="pyperf.json")
