@@ -2,7 +2,7 @@
 
 from referee.core.ledger.folder import is_live
 from referee.core.ledger.records import Verification
-from referee.core.model.text import counted, listed
+from referee.core.model.text import counted
 from referee.core.report import guarding, words
 from referee.core.report.document import Answer, Tone
 from referee.core.report.subject import Subject, lines
@@ -26,7 +26,7 @@ def _guarded(subject: Subject) -> tuple[str, str, Tone]:
         (text for text, applies in levels.items() if applies), "Checks only" if config.checks else "Not at all"
     )
     guards = guarding.guards(series)
-    lines = [f"By {listed(guards)}." if guards else "Nothing but the metric guards it."]
+    lines = [f"By {' and '.join(guards)}." if guards else "Nothing but the metric guards it."]
     lines += guarding.found(subject.verification.behaviour if subject.verification else None) + guarding.slipped(series)
     if config.same_behaviour:
         lines.append("Settings and code paths that no compared input reaches are not covered.")
