@@ -54,8 +54,8 @@ def test_recorded_calls_become_a_harness_that_a_cache_cannot_beat(project):
     )
     assert (len(tuning | held_out), tuning & held_out) == (30, set())
 
-    counting = "import functools, sys\nseen = set()\n" + LIBRARY.replace(
-        "    total = 7", "    total = 7\n    print('hit' if text in seen else 'miss', file=sys.stderr); seen.add(text)"
+    counting = "import os\nseen = set()\n" + LIBRARY.replace(
+        "    total = 7", "    total = 7\n    os.write(2, b'hit ' if text in seen else b'miss '); seen.add(text)"
     )
     project.write({"lib.py": counting})
     command = yaml.safe_load(project.config_file.read_text())["metric"]["command"]
@@ -91,7 +91,7 @@ def test_a_useless_harness_goes_back_and_a_sound_one_is_taken(project, tmp_path)
 @pytest.mark.slow
 def test_a_harness_that_stays_useless_is_refused_and_kept_elsewhere(project, tmp_path):
     project.commit({"lib.py": LIBRARY})
-    outside = BENCH.replace("range(600)", "range(2)") + "sum(range(9_000_000))\n"
+    outside = BENCH.replace("range(150)", "range(2)") + "sum(range(9_000_000))\n"
     result = project.referee("prepare", "--goal", "Faster", "--proposer", agent(tmp_path, outside), "--max-iter", 1)
     assert (result.status, project.git("status", "--porcelain")) == (2, "")
     assert "editable code" in result.err or "slower.patch" in result.err
