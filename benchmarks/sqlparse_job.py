@@ -10,12 +10,11 @@ FOLDER holds patches/ and perf/. The patches quote sqlparse's code, so they are 
 
 import itertools
 import shutil
-import subprocess
 import sys
 import time
 from pathlib import Path
 
-from workbench import REFEREE, Repository, heading, published, row, scratch
+from workbench import Repository, heading, published, row, scratch
 
 SUITE = """\
 import pytest, sqlparse
@@ -51,9 +50,8 @@ def small(repository: Repository, job: Path) -> None:
 
 
 def suite(repository: Repository, job: Path) -> None:
-    repository.commit({"tests/test_speed.py": SUITE})
-    subprocess.run([*REFEREE, "init"], cwd=repository.root, stdout=subprocess.DEVNULL, check=True)
-    repository.commit({})
+    (repository.root / "tests/test_speed.py").write_text(SUITE)
+    repository.init()
     repository.git("apply", str(next((job / "patches").glob("5-*"))))
     heading("verdict", "detail", "runs", "seconds")
     for _ in range(3):

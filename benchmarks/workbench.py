@@ -32,6 +32,12 @@ class Repository:
         self.git("commit", "--quiet", "--allow-empty", "--message=Change")
         return self.git("rev-parse", "HEAD")
 
+    def init(self) -> None:
+        """Commits the files, and then the config that `referee init` writes for them."""
+        self.commit({})
+        subprocess.run([*REFEREE, "init"], cwd=self.root, stdout=subprocess.DEVNULL, check=True)
+        self.commit({})
+
     def referee(self, *args: str) -> dict:
         done = subprocess.run([*REFEREE, *args, "--json"], cwd=self.root, capture_output=True, text=True)
         if done.returncode > 1 or not done.stdout:

@@ -5,10 +5,9 @@ In `ten_rows` the constant scales one row only, `test_scaled`.
 
 import re
 import shutil
-import subprocess
 from pathlib import Path
 
-from workbench import REFEREE, Repository
+from workbench import Repository
 
 NEEDS = {
     "pytest_benchmark": ["python3"],
@@ -28,9 +27,7 @@ def build(name: str, folder: Path) -> Repository:
     repository = Repository(folder / name)
     litter = shutil.ignore_patterns("__pycache__")
     shutil.copytree(Path(__file__).with_name(name), repository.root, ignore=litter, dirs_exist_ok=True)
-    repository.commit({})
-    subprocess.run([*REFEREE, "init"], cwd=repository.root, stdout=subprocess.DEVNULL, check=True)
-    repository.commit({})
+    repository.init()
     return repository
 
 

@@ -7,8 +7,6 @@ from proposing import KEY, coordinator_of, notes, propose
 from referee.core.ledger.records import Trial
 from referee.core.proposers import brief
 
-IDLE = {"command": "echo Nothing"}
-
 
 def test_it_stays_under_its_size_at_a_thousand_trials(repo, tmp_path):
     long = "words and more words " * 1000

@@ -31,10 +31,12 @@ def reporting(text, then="echo $REFEREE_COST_LEFT$REFEREE_TOKENS_LEFT"):
 )
 def test_the_search_stops_when_the_budget_is_spent_on_failures_too(repo, budget, left):
     repo.commit(COST)
-    proposer = reporting(f"\ufeff{json.dumps(USAGE)}\r\n", "echo $REFEREE_COST_LEFT$REFEREE_TOKENS_LEFT; exit 1")
+    fails_first = "echo $REFEREE_COST_LEFT$REFEREE_TOKENS_LEFT; test $REFEREE_TRIAL != 1"
+    proposer = reporting(f"\ufeff{json.dumps(USAGE)}\r\n", fails_first)
     with coordinator_of(repo, proposer=proposer, budget=budget) as coordinator:
         offline.search(coordinator, judge=None)
-    assert "never worked" in coordinator.series.error
+    assert coordinator.series.stopped.reason == "cost"
+    assert coordinator.series.trials[0].reason == "proposer_failed"
     assert [(trial.hypothesis, trial.usage) for trial in coordinator.series.trials] == [
         (x, Usage(**USAGE)) for x in left
     ]

@@ -26,7 +26,7 @@ def _guarded(subject: Subject) -> tuple[str, str, Tone]:
         (text for text, applies in levels.items() if applies), "Checks only" if config.checks else "Not at all"
     )
     guards = guarding.guards(series)
-    lines = [f"By {' and '.join(guards)}." if guards else "Nothing but the metric guards it."]
+    lines = [f"By {guards}." if guards else "Nothing but the metric guards it."]
     lines += guarding.found(subject.verification.behaviour if subject.verification else None) + guarding.slipped(series)
     if config.same_behaviour:
         lines.append("Settings and code paths that no compared input reaches are not covered.")

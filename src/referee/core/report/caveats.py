@@ -27,7 +27,7 @@ def limits(subject: Subject) -> Section:
         held_out = "That it gains on inputs other than the tuning and the held-out workloads."
         found.append(held_out if config.metric.held_out else f"That it gains on other inputs. {words.NO_HELD_OUT}")
         guards = guarding.guards(series)
-        tested = f"It is held only to {' and '.join(guards)}." if guards else "Nothing but the metric guards it."
+        tested = f"It is held only to {guards}." if guards else "Nothing but the metric guards it."
         found.append(f"That its behaviour is the same in every case. {tested}")
     drawn = [
         f"{missable(seeds):.1%} of seeds on {LABELS[name]} ({counted(seeds, 'pair')})"

@@ -44,7 +44,7 @@ def pull_request(series: Series) -> str:
     claims = (("Tuning workload", verified.tuning), ("Held-out workload", verified.held_out))
     evidence = [f"{label}: {words.evidence(found, metric)}." for label, found in claims if found]
     evidence += [words.NO_HELD_OUT] * (not verified.held_out)
-    evidence += [f"Behaviour is guarded by {' and '.join(guarding.guards(series)) or 'nothing'}."]
+    evidence += [f"Behaviour is guarded by {guarding.guards(series) or 'nothing'}."]
     evidence += [*guarding.found(verified.behaviour), *guarding.slipped(series)]
     sections = (
         _text(f"{words.headline(series)}.", 30),

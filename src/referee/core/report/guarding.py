@@ -5,11 +5,12 @@ from referee.core.model.behaviour import Guarded
 from referee.core.model.text import counted, listed
 
 
-def guards(series: Series) -> list[str]:
+def guards(series: Series) -> str:
+    """Empty if there are none."""
     config = series.config
     compared = " and ".join(["outputs"] * bool(config.same_output) + ["behaviour"] * bool(config.same_behaviour))
     checks = [counted(len(config.checks), "check")] * bool(config.checks)
-    return checks + [f"the comparison of {compared}"] * bool(compared)
+    return " and ".join(checks + [f"the comparison of {compared}"] * bool(compared))
 
 
 def found(guarded: Guarded | None) -> list[str]:
