@@ -43,11 +43,11 @@ class Seen:
     def shows(self, level: float, reach: float) -> bool:
         return self.gain >= reach and self.overall.shows_above(level, self.confidence)
 
-    def too_slim(self, chance: float) -> bool:
+    def too_slim(self, chance: float, least: float = HOPELESS) -> bool:
         if self.pairs < PATIENCE and not self.overall.gains.any():  # coarsely rounded values often agree by chance
             return False
         patience = 1 if self.scale.rule.shared else min(1, self.pairs / PATIENCE) ** 2
-        return self.pairs > 1 and chance < HOPELESS * patience
+        return self.pairs > 1 and chance < least * patience
 
     def veto(self, floor: float) -> Finding | None:
         """What overrules the typical gain: one workload's loss, or totals well below `floor`."""
@@ -75,7 +75,7 @@ class Seen:
         return self.scale.finding(outcome, ground, self.gain, bounds, confidence=self.stated, **sizes)
 
 
-def decide(samples: Samples, rule: Rule, *, tie: bool = False, last: bool = False) -> Finding:
+def decide(samples: Samples, rule: Rule, *, tie: bool = False, last: bool = False, least: float = HOPELESS) -> Finding:
     """A trial's outcome: undecided, gain, tie, worse, small_gain or inconclusive."""
     seen = Seen(samples, rule)
     scale, overall = seen.scale, seen.overall
@@ -90,7 +90,7 @@ def decide(samples: Samples, rule: Rule, *, tie: bool = False, last: bool = Fals
         return seen.finding("gain", "gain")
 
     def hopeless(level: float, reach: float) -> bool:
-        return seen.too_slim(overall.chance_to_show(level, reach, seen.confidence, rule.max_pairs))
+        return seen.too_slim(overall.chance_to_show(level, reach, seen.confidence, rule.max_pairs), least)
 
     if not last and (gained or not hopeless(0, useful)):
         return seen.finding("undecided", "unsure")

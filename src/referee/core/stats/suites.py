@@ -14,6 +14,8 @@ PROMISING = 0.95
 
 HOPEFUL = 0.15
 """Among many rows one is always in some doubt, so a row is given up sooner than a whole trial."""
+UNAIDED = 0.06
+"""The chance that the mean needs once every row is given up. One noisy row would else keep it in doubt for long."""
 
 
 def _hopeful(row: Seen) -> bool:
@@ -50,6 +52,8 @@ def decide(samples: Samples, rule: Rule, *, tie: bool = False, last: bool = Fals
         if gained and (last or not suspects):
             return resting_on(whole, gained, rows[gained])
         doubtful += suspects if gained or doubtful else []
+        if rule.shared and whole.outcome == "undecided" and not (doubtful or tie):
+            return sequential.decide(samples, replace(rule, share=0.5), least=UNAIDED)
     elif gained:
         return replace(whole, gained=gained, sizes=replace(whole.sizes, row_gain=rows[gained].sizes.gain))
     else:
