@@ -23,8 +23,12 @@ def _sides(repository: Repository, factor: float) -> tuple[Path, Path]:
     return old, new
 
 
-def _run(folder: Path, *command: object) -> int:
-    return subprocess.run([*map(str, command)], cwd=folder, capture_output=True).returncode
+def _run(folder: Path, *command: object, verdict: str | None = None) -> bool:
+    """Whether it failed with that verdict. Any other failure is raised."""
+    done = subprocess.run([*map(str, command)], cwd=folder, capture_output=True, text=True)
+    if done.returncode and not (verdict and verdict in done.stdout + done.stderr):
+        raise RuntimeError(done.stdout + done.stderr)
+    return bool(done.returncode)
 
 
 def pytest_benchmark(repository: Repository, factor: float) -> dict:
@@ -32,7 +36,7 @@ def pytest_benchmark(repository: Repository, factor: float) -> dict:
     old, new = _sides(repository, factor)
     pytest = sys.executable, "-B", "-m", "pytest", "-q", f"--benchmark-storage={new}-saved"
     _run(new, *pytest, "--benchmark-autosave")
-    lost = _run(old, *pytest, "--benchmark-compare", "--benchmark-compare-fail=median:2%")
+    lost = _run(old, *pytest, "--benchmark-compare", "--benchmark-compare-fail=median:2%", verdict="has regressed")
     return {"decision": "keep" if lost else "discard", "runs": 2}
 
 

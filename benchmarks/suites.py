@@ -121,13 +121,14 @@ def live(names: list[str], load: str, cases: int, others: int, log: Path, folder
         if others and name in OWN:
             judges[name, "its own comparison"] = OWN[name], judges[name, "Referee"][1]
     for judge, repository in judges.values():
-        judge(repository, 1.5)
+        if judge is by_referee:
+            judge(repository, 1.5)
     for number in range(2 * cases):
         for (name, title), (judge, repository) in judges.items():
             if title == "Referee" or number < 2 * others:
                 began, found = time.monotonic(), judge(repository, gain_of(name) if number % 2 else 1)
                 line = {"name": name, "load": load, "judge": title, "gain": bool(number % 2)}
-                line |= {key: found.get(key) for key in ("decision", "reason", "runs", "method", "ratio")}
+                line |= {key: found.get(key) for key in ("decision", "reason", "detail", "runs", "method", "ratio")}
                 with log.open("a") as file:
                     print(json.dumps(line | {"seconds": time.monotonic() - began}), file=file)
 
@@ -135,12 +136,16 @@ def live(names: list[str], load: str, cases: int, others: int, log: Path, folder
 def table(log: Path) -> None:
     groups: dict[tuple, list[dict]] = {}
     for line in map(json.loads, log.read_text().splitlines()):
-        groups.setdefault((line["name"], line["load"], line["judge"]), []).append(line)
-    heading("harness", "load", "judge", "no-ops kept", "gains found", "median runs", "median seconds")
+        groups.setdefault((line["load"], line["name"], line["judge"]), []).append(line)
+    heading("load", "harness", "judge", "no-ops kept", "gains found", "median runs: no-op / gain", "median seconds")
     for key, lines in sorted(groups.items()):
-        kinds = ([each["decision"] == "keep" for each in lines if each["gain"] == gain] for gain in (False, True))
-        medians = (f"{statistics.median(each[name] for each in lines):.0f}" for name in ("runs", "seconds"))
-        row(*key, *(f"{sum(kept)} of {len(kept)}" for kept in kinds), *medians)
+        kinds = [[each for each in lines if each["gain"] == gain] for gain in (False, True)]
+        kept = (f"{sum(each['decision'] == 'keep' for each in kind)} of {len(kind)}" for kind in kinds)
+        medians = (
+            " / ".join(f"{statistics.median(each[name] for each in kind):.0f}" for kind in kinds if kind)
+            for name in ("runs", "seconds")
+        )
+        row(*key, *kept, *medians)
 
 
 def main() -> None:
