@@ -41,7 +41,7 @@ def pytest_benchmark(repository: Repository, factor: float) -> dict:
 
 
 def google_benchmark(repository: Repository, factor: float) -> dict:
-    """A keep is a row that gains 2% in wall time, with a U test's p under 0.05."""
+    """A keep is a row that gains 2% in CPU time, with a U test's p under 0.05."""
     old, new = _sides(repository, factor)
     for folder in (old, new):
         subprocess.run(["c++", "-O2", "-obench", "bench.cc", "work.cc", "-lbenchmark"], cwd=folder, check=True)
@@ -49,7 +49,7 @@ def google_benchmark(repository: Repository, factor: float) -> dict:
     _run(new, sys.executable, COMPARE_PY, "-d", "out.json", "benchmarks", old / "bench", new / "bench", *flags)
     rows = {each["name"]: each for each in json.loads((new / "out.json").read_text())}
     gained = (
-        each["utest"]["time_pvalue"] < 0.05 and rows[f"{name}_median"]["measurements"][0]["time"] < -0.02
+        each["utest"]["cpu_pvalue"] < 0.05 and rows[f"{name}_median"]["measurements"][0]["cpu"] < -0.02
         for name, each in rows.items()
         if each.get("utest") and f"{name}_median" in rows
     )
