@@ -26,6 +26,7 @@ from referee.core.system.home import remove
 from referee.core.system.processes import MAX_OUTPUT, Outcome, ending
 from referee.core.workspace import service
 from referee.core.workspace.checkout import Checkout
+from referee.core.workspace.pinning import pinned, without_notice
 from referee.core.workspace.shell import Place, Shell
 
 
@@ -170,8 +171,11 @@ class Bench:
             wanted = self.config.service
             servers = [stack.enter_context(service.serving(wanted, places[0]))] if wanted else []
             timeout = self.shell.run_timeout * len(sides)
-            jobs = [replace(place.job(command, timeout), core=core, measured=True, probe=probe) for place in places]
-            outcomes = processes.run(*jobs, beside=servers, ballast=ballast)
+            jobs = [replace(place.job(command, timeout), measured=True, probe=probe) for place in places]
+            outcomes = [
+                replace(each, stdout=without_notice(each.stdout), stderr=without_notice(each.stderr))
+                for each in processes.run(*(pinned(job, core) for job in jobs), beside=servers, ballast=ballast)
+            ]
             executions = [self._collect(*each, command, seed) for each in zip(sides, places, outcomes, strict=True)]
             for server in servers:
                 service.require_alive(server, places[0])
