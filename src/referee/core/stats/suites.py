@@ -23,6 +23,10 @@ def _hopeful(row: Seen) -> bool:
     return row.pairs < (3 if row.scale.rule.shared else PATIENCE) or chance > HOPEFUL
 
 
+def _mean_rule(rule: Rule) -> Rule:
+    return replace(rule, share=0.5 if rule.any_row else 1)
+
+
 def _row_rule(rule: Rule, samples: Samples) -> Rule:
     return replace(rule, share=0.5 / len(samples))
 
@@ -32,7 +36,7 @@ def decide(samples: Samples, rule: Rule, *, tie: bool = False, last: bool = Fals
     if len(samples) == 1:
         return sequential.decide(samples, rule, tie=tie, last=last)
     last = last or max(map(len, samples.values())) >= rule.max_pairs
-    whole = sequential.decide(samples, replace(rule, share=0.5 if rule.any_row else 1), tie=tie, last=last)
+    whole = sequential.decide(samples, _mean_rule(rule), tie=tie, last=last)
     if whole.outcome in ("gain", "worse") or (whole.outcome in ("undecided", "tie") and not rule.any_row):
         return whole
     each = _row_rule(rule, samples)
@@ -53,7 +57,7 @@ def decide(samples: Samples, rule: Rule, *, tie: bool = False, last: bool = Fals
             return resting_on(whole, gained, rows[gained])
         doubtful += suspects if gained or doubtful else []
         if rule.shared and whole.outcome == "undecided" and not (doubtful or tie):
-            return sequential.decide(samples, replace(rule, share=0.5), least=UNAIDED)
+            return sequential.decide(samples, _mean_rule(rule), least=UNAIDED)
     elif gained:
         return replace(whole, gained=gained, sizes=replace(whole.sizes, row_gain=rows[gained].sizes.gain))
     else:
@@ -69,7 +73,7 @@ def confirm(samples: Samples, rule: Rule, *, needs: Needs = "gain") -> Finding:
     """Verification's outcome: undecided, confirmed or rejected."""
     if len(samples) == 1 or not rule.any_row or needs != "gain":
         return sequential.confirm(samples, rule, needs=needs)
-    whole = sequential.confirm(samples, replace(rule, share=0.5))
+    whole = sequential.confirm(samples, _mean_rule(rule))
     harmless = sequential.confirm(samples, rule, needs="no_loss")
     if whole.outcome == "confirmed" or harmless.outcome == "rejected":
         return whole if whole.outcome == "confirmed" else harmless
