@@ -73,7 +73,8 @@ def test_it_gets_no_key(repo, monkeypatch):
 
 def _automatic(repo):
     repo.commit(PYTHON)
-    metric = COST_METRIC | {"command": "cd . && python -S -c pass && python bench.py", "method": "exact"}
+    command = "cd . && python -c 'import time; time.sleep(0.2)' && sleep 0.2 && python bench.py"  # no Python between
+    metric = COST_METRIC | {"command": command, "method": "exact"}
     with coordinator_of(repo, metric=metric, profile="auto", proposer=IDLE) as coordinator:
         return profile_of(coordinator).splitlines()
 

@@ -22,6 +22,8 @@ ENOUGH_SAMPLES, MOST_RUNS, MOST_TIME = 1500, 15, 15.0
 FEWEST_SAMPLES = 20
 _FRAME = re.compile(r"(.*?) \((.+):(\d{1,9})\)")
 _IMPORTING = re.compile(r"importlib\._bootstrap|compileForInternalLoader|wrapSafe ")
+# py-spy kills the command as soon as no Python runs under it, as between two of its steps. This one outlives them.
+_WAITING_PYTHON = sys.executable, "-I", "-S", "-c", "import subprocess, sys; subprocess.call(sys.argv[1:])"
 # pprof's traces, as py-spy's raw format: the outermost frame first, and last the number of its 10 ms samples.
 _PPROF_TRACES = r"""
 /^-+\+-+$/ { if (stack) print stack, int(ms / 10 + 0.5); stack = ""; started = 1; next }
@@ -51,7 +53,8 @@ def with_py_spy(place: Place, commands: Iterable[str], run: Run, editable: Calla
     ]
 
     def recorded(command: str, file: Path) -> str:
-        words = [*record, "--output", str(file), "--", "bash", "-o", "pipefail", "-c", command]
+        script = f"{command}\nexit"  # or the last step takes over bash's process, which py-spy no longer watches
+        words = [*record, "--output", str(file), "--", *_WAITING_PYTHON, "bash", "-o", "pipefail", "-c", script]
         return f"{shlex.join(words)} || true"  # its status says nothing: it can fail after it has written all
 
     return _sampled("py-spy", place, folder, commands, recorded, run, editable)
