@@ -73,7 +73,8 @@ def test_it_gets_no_key(repo, monkeypatch):
 
 def _automatic(repo):
     repo.commit(PYTHON)
-    command = "cd . && python -c 'import time; time.sleep(0.2)' && sleep 0.2 && python bench.py"  # no Python between
+    # The first Python skips cProfile's hook, and none runs between the two.
+    command = "cd . && python -S -c 'import time; time.sleep(0.2)' && sleep 0.2 && python bench.py"
     metric = COST_METRIC | {"command": command, "method": "exact"}
     with coordinator_of(repo, metric=metric, profile="auto", proposer=IDLE) as coordinator:
         return profile_of(coordinator).splitlines()
