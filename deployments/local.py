@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any, Literal
 
-from referee.core.ledger.folder import holding
+from referee.core.ledger.folder import locked
 from referee.core.ledger.series import Series
-from referee.core.operations.ending import require_finished
+from referee.core.operations.completion import require_finished
 from referee.core.system import progress
 from referee.deployments.server import connected
 
@@ -21,7 +21,7 @@ CANCEL_POLL = 5.0
 
 def optimize(series: Series, *, verbose: bool = False, require: Literal["improved", "target"] | None = None) -> None:
     """An unmet `require` fails the flow run, and is the caller's to report."""
-    with holding(series), connected(verbose=verbose):
+    with locked(series), connected(verbose=verbose):
         from referee.flows.optimize import optimize
 
         _call(optimize, series.id, series, require=require or "nothing")

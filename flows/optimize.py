@@ -9,13 +9,13 @@ from referee.core.judging.case import Case
 from referee.core.operations.outlasting import Outlasting
 from referee.core.proposers.asking import Assignment
 from referee.core.search.coordinator import Coordinator
-from referee.core.search.crew import Crew
+from referee.core.search.worker_pool import WorkerPool
 from referee.flows.parameters import SAME_BUDGET, SAME_PROPOSER, Blank, Budget, Proposer, Repo, Require, overrides
 from referee.flows.verify import verify_as_subflow
 from referee.tasks import connection
 from referee.tasks.artifacts import name_outcome
+from referee.tasks.run_progress import running
 from referee.tasks.series import deliver, new_or_resumed, outcome
-from referee.tasks.watching import running
 from referee.tasks.work import judge, propose
 
 
@@ -54,7 +54,7 @@ def optimize(
 
 
 def _search(coordinator: Coordinator) -> None:
-    with Crew(coordinator.config) as crew:
+    with WorkerPool(coordinator.config) as crew:
         while (work := coordinator.ask()) or crew.busy:
             match work:
                 case Assignment():

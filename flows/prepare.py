@@ -4,20 +4,20 @@ from typing import Any
 
 from prefect import flow
 
-from referee.core.operations import preparing
+from referee.core.operations import preparation
 from referee.core.prepare.job import Job
 from referee.tasks import connection
-from referee.tasks.preparing import build, prove
+from referee.tasks.preparation import build, prove
 
 
 @flow(name="prepare", persist_result=False, result_storage=connection.NO_RESULTS)
 def prepare(job: Job, attempts: int) -> dict[str, Any]:
     harness, faults, tried = None, list[str](), []
-    with preparing.under_way(job):
+    with preparation.under_way(job):
         for number in range(1, (attempts if job.proposer else 1) + 1):
             harness = build(job, number, harness, faults)
             tests = prove(job, number, harness)
             tried.append((harness, tests))
             if not (faults := [test.detail for test in tests if not test.passed]):
                 break
-        return preparing.conclude(job, tried)
+        return preparation.conclude(job, tried)

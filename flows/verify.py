@@ -10,8 +10,8 @@ from referee.core.search.coordinator import Coordinator
 from referee.flows.parameters import Blank, Repo, Require
 from referee.tasks import connection
 from referee.tasks.artifacts import name_outcome, publish
+from referee.tasks.run_progress import running
 from referee.tasks.series import Unmet, hand_over, share, to_verify
-from referee.tasks.watching import running
 from referee.tasks.work import judge
 
 

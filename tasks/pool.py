@@ -18,7 +18,7 @@ from prefect.states import Cancelled, Cancelling, Crashed
 
 from referee.configs.errors import HostFault, SetupError
 from referee.core.judging.case import Case, Site
-from referee.core.operations import travelling
+from referee.core.operations import remote_judging
 from referee.core.system import host, progress
 from referee.core.system.environment import OWN_VARIABLES
 from referee.core.system.signals import require_wanted
@@ -71,7 +71,7 @@ def _deployment(pool: str) -> UUID:
 
 def judged(case: Case, site: Site, pool: str) -> str:
     """The judgment, as JSON."""
-    parameters, brief = {"parcel": travelling.send(case, site).model_dump_json()}, connection.BriefCalls(30)
+    parameters, brief = {"parcel": remote_judging.send(case, site).model_dump_json()}, connection.BriefCalls(30)
     with brief.client() as client:
         name = f"{site.owner}-{case.name}"
         run = client.create_flow_run_from_deployment(_deployment(pool), parameters=parameters, name=name).id

@@ -12,9 +12,9 @@ from referee.configs.errors import SetupError
 from referee.core.ledger import catalog
 from referee.core.ledger.folder import is_held
 from referee.core.ledger.series import LEDGER, Series
-from referee.core.operations import delivery, ending, resume, start
+from referee.core.operations import completion, delivery, resume, start
 from referee.core.search.coordinator import Coordinator
-from referee.tasks.watching import disown_settings
+from referee.tasks.run_progress import disown_settings
 from referee.tasks.work import ON_HOST_FAULTS
 
 _FIELDS = {
@@ -83,7 +83,7 @@ def to_verify(series: str | None, config: str | None, repo: str | None) -> Path:
     else:
         found = start.stored(series or None, Path(config) if config else None, repo or None, Path.cwd())
     if not is_held(found):  # by the flow that this is a subflow of
-        ending.require_finished(found)
+        completion.require_finished(found)
     return found.directory
 
 
@@ -93,7 +93,7 @@ def _going_on(directory: Path) -> Coordinator:
 
 @task(name="hand over", task_run_name="hand-over", cache_policy=NO_CACHE, **ON_HOST_FAULTS)
 def hand_over(directory: Path) -> None:
-    ending.finish(_going_on(directory))
+    completion.finish(_going_on(directory))
 
 
 @task(name="deliver", task_run_name="deliver", cache_policy=NO_CACHE)

@@ -14,7 +14,7 @@ SOURCE = {file: file.read_text() for folder in FOLDERS for file in (ROOT / folde
 UNAVOIDABLE = {
     "connection.py: _instances",  # events that cannot be sent would hold up the exit for 7 seconds each
     "connection.py: _queue",
-    "served.py: PREFECT__FLOW_RUN_ID",  # tells a runner's flow runs from its other children
+    "serve.py: PREFECT__FLOW_RUN_ID",  # tells a runner's flow runs from its other children
 }
 
 

@@ -9,7 +9,7 @@ import pytest
 import yaml
 
 from projects import COST, reasons, survivors, wait_until
-from referee.deployments import served, server
+from referee.deployments import serve, server
 from serving import Api, serving, without_prefect
 
 
@@ -126,6 +126,6 @@ def test_workers_get_the_same_deployments_with_telemetry_off():
     found = {
         f"{each['entrypoint'].rpartition('.')[2]}/{each['name']}": each for each in yaml.safe_load(text)["deployments"]
     }
-    assert {name: each["description"] for name, each in found.items()} == served.DESCRIPTIONS
+    assert {name: each["description"] for name, each in found.items()} == serve.DESCRIPTIONS
     for each in found.values():
         assert each["work_pool"]["job_variables"]["env"].items() >= server.NO_TELEMETRY.items()

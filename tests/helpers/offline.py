@@ -8,12 +8,12 @@ import pytest
 from referee.core.judging import confirming
 from referee.core.judging.case import Case, Site
 from referee.core.judging.judge import Judge
-from referee.core.ledger.folder import holding
-from referee.core.operations import delivery, ending, resume, start
+from referee.core.ledger.folder import locked
+from referee.core.operations import completion, delivery, resume, start
 from referee.core.proposers import asking
 from referee.core.search import verification
 from referee.core.search.coordinator import Coordinator
-from referee.core.search.crew import Crew
+from referee.core.search.worker_pool import WorkerPool
 from referee.deployments import local
 
 
@@ -37,13 +37,13 @@ def optimize(series, script=None):
         resume.begin(coordinator)
         search(coordinator, judge.judge)
         verification.verify(coordinator, judge.judge)
-        ending.finish(coordinator)
+        completion.finish(coordinator)
         delivery.deliver(coordinator)
     return series
 
 
 def search(coordinator, judge):
-    with Crew(coordinator.config) as crew:
+    with WorkerPool(coordinator.config) as crew:
         while (work := coordinator.ask()) or crew.busy:
             if work:
                 crew.start(judge if isinstance(work, Case) else asking.propose, work)
@@ -52,21 +52,21 @@ def search(coordinator, judge):
 
 
 def verify(series, script=None, without=()):
-    ending.require_finished(series)
+    completion.require_finished(series)
     with _running(series, script) as (coordinator, judge):
         verification.verify(coordinator, judge.judge, without)
-        ending.finish(coordinator)
+        completion.finish(coordinator)
         delivery.share_verification(coordinator)
     return series
 
 
 @contextlib.contextmanager
 def _running(series, script):
-    with holding(series):
+    with locked(series):
         coordinator = Coordinator(series)
         if script:
             coordinator.clock = script.clock
-        with ending.finishing_if_interrupted(coordinator):
+        with completion.finishing_if_interrupted(coordinator):
             yield coordinator, Judge(coordinator.site, *[script.opened] if script else [])
 
 

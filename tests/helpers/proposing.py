@@ -7,7 +7,7 @@ from pathlib import Path
 
 from referee.core.judging.case import Judgment
 from referee.core.judging.judge import Judge
-from referee.core.ledger.folder import UNRECORDED, holding
+from referee.core.ledger.folder import UNRECORDED, locked
 from referee.core.model import keys
 from referee.core.model.values import Verdict
 from referee.core.operations import start
@@ -31,7 +31,7 @@ def forget_keys(monkeypatch):
 def coordinator_of(repo, **config):
     """Of a series whose baseline is measured."""
     repo.configure(**config)
-    with holding(series := start.create(start.plan(None, {}, repo.root))):
+    with locked(series := start.create(start.plan(None, {}, repo.root))):
         coordinator = Coordinator(series)
         coordinator.tell(Judge(coordinator.site).judge(coordinator.ask()))
         yield coordinator

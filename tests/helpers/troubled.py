@@ -4,8 +4,8 @@ import contextlib
 
 from offline import search
 from referee.core.judging.judge import Judge
-from referee.core.ledger.folder import holding
-from referee.core.operations import delivery, ending, resume, start
+from referee.core.ledger.folder import locked
+from referee.core.operations import completion, delivery, resume, start
 from referee.core.operations.outlasting import Outlasting
 from referee.core.search import verification
 from referee.core.search.coordinator import Coordinator
@@ -24,12 +24,12 @@ def resumed(project):
 
 
 def _run(series):
-    with holding(series), ending.finishing_if_interrupted(coordinator := Coordinator(series)):
+    with locked(series), completion.finishing_if_interrupted(coordinator := Coordinator(series)):
         judge, despite_faults = Judge(coordinator.site).judge, Outlasting(coordinator)
 
         despite_faults.search(lambda: search(coordinator, judge))
         despite_faults.step(lambda: verification.verify(coordinator, judge))
-        ending.finish(coordinator)
+        completion.finish(coordinator)
         delivery.deliver(coordinator)
     return series
 

@@ -8,7 +8,7 @@ import pytest
 
 from ledgers import Written
 from projects import REFEREE, Project
-from referee.core.ledger.folder import holding
+from referee.core.ledger.folder import locked
 
 
 @pytest.fixture
@@ -22,7 +22,7 @@ def test_open_writes_only_the_page_while_the_series_runs(repo, opened):
     written = Written(repo)
     written.gain()
     page = written.series.directory / "report.html"
-    with holding(written.series):
+    with locked(written.series):
         before = set(page.parent.iterdir())
         with written.series.ledger.path.open("a") as ledger:
             ledger.write('{"type": "trial", "number": 2, "hypo')

@@ -8,7 +8,7 @@ from referee.api._child import referee
 from referee.api._results import Series, Verdict, series_of, verdict_of
 from referee.configs.errors import SetupError
 from referee.core.ledger import catalog
-from referee.core.operations import finding
+from referee.core.operations import series_lookup
 
 AnyPath = str | os.PathLike[str]
 
@@ -31,7 +31,7 @@ def run(
     """
     flags = {"metric": metric, "check": checks, "patches": patches, "proposer": proposer}
     found = referee("run", [config], flags | {"max-iter": max_iter, "time": time}, _folder(cwd), progress)
-    return series_of(finding.find(found["directory"]))
+    return series_of(series_lookup.find(found["directory"]))
 
 
 def compare(
@@ -55,7 +55,7 @@ def compare(
 def load(series: AnyPath | None = None, *, cwd: AnyPath = ".") -> Series:
     """The series with this id, start of an id, branch or folder; or the latest of the repository at `cwd`."""
     name = None if series is None else os.fspath(series)
-    return series_of(finding.find(name, catalog.repository_at(_folder(cwd))))
+    return series_of(series_lookup.find(name, catalog.repository_at(_folder(cwd))))
 
 
 def _folder(cwd: AnyPath) -> Path:

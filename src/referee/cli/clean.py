@@ -21,8 +21,8 @@ def clean(*, older_than: str | None = None, all: bool = False, unmerged: bool = 
     """
     from referee.cli.terminal import Terminal
     from referee.configs.units import format_value, parse_quantity
-    from referee.core.operations import finding
-    from referee.core.operations.cleaning import Cleaning
+    from referee.core.operations import series_lookup
+    from referee.core.operations.cleanup import Cleanup
 
     age = None
     if older_than is not None:
@@ -36,7 +36,7 @@ def clean(*, older_than: str | None = None, all: bool = False, unmerged: bool = 
     elif unmerged:
         raise SetupError("--unmerged goes with --older-than, which says what series to remove.")
     terminal, freed = Terminal(), []
-    for item in Cleaning(None if all else finding.meant_at(Path.cwd()), age, unmerged, dry_run).run():
+    for item in Cleanup(None if all else series_lookup.repository_for(Path.cwd()), age, unmerged, dry_run).run():
         if item.action == "kept":
             terminal.say(f"Kept {item.what}")
         else:

@@ -130,7 +130,7 @@ def run(
         Print the result as JSON; all else goes to standard error.
     """
     from referee.cli.terminal import Terminal
-    from referee.core.operations import finding, start
+    from referee.core.operations import series_lookup, start
 
     overrides = {
         "metric.command": metric,
@@ -173,7 +173,7 @@ def run(
                 f"{flag} goes on with the series' frozen config; leave out the flags that would change it."
             )
         named = str(config) if config and not config.is_file() else None
-        where = finding.meant_at(config.absolute().parent if config and not named else Path.cwd())
+        where = series_lookup.repository_for(config.absolute().parent if config and not named else Path.cwd())
         series = resuming.find(named, where)
         start.check_requirement(series.config, require)
         if extend:
@@ -192,12 +192,12 @@ def run(
 
 
 def run_series(series: "Series", terminal: "Terminal", require: Literal["improved", "target"] | None = None) -> int:
-    from referee.core.ledger.folder import holding
+    from referee.core.ledger.folder import locked
     from referee.deployments import local
 
     before = series.finished
     try:
-        with holding(series):
+        with locked(series):
             terminal.begin(series)
             with terminal.watching():
                 local.optimize(series, verbose=terminal.verbose, require=require)

@@ -29,9 +29,9 @@ def serve(
     """
     from referee.cli.terminal import Terminal
     from referee.core.system import progress
-    from referee.deployments import served
+    from referee.deployments import serve
 
     terminal = Terminal()
     with progress.listening(terminal):
-        served.serve(config, port, served.Nightly.read(cron, timezone), terminal.say, verbose=verbose)
+        serve.serve(config, port, serve.Nightly.read(cron, timezone), terminal.say, verbose=verbose)
     return 0

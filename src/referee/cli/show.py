@@ -42,7 +42,7 @@ def show(
     """
     from referee.cli.terminal import Terminal, print_json
     from referee.core.ledger import catalog
-    from referee.core.operations import finding
+    from referee.core.operations import series_lookup
     from referee.core.report import excerpts, table
 
     if open + json + tsv + pr > 1 or (trial is not None and (open or tsv or pr)):
@@ -61,7 +61,7 @@ def show(
         else:
             _list(every, repositories=not repository)
         return 0
-    found = finding.find(series, repository)
+    found = series_lookup.find(series, repository)
     if trial is not None:
         one = excerpts.trial(found, trial)
         print_json(one) if json else Terminal().trial(found, one)

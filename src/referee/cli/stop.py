@@ -20,11 +20,11 @@ def stop(series: str | None = None, /, *, wait: bool = False) -> int:
     from referee.core.ledger import catalog
     from referee.core.ledger.folder import STOP_FILE, is_live
     from referee.core.model.text import listed
-    from referee.core.operations import finding
+    from referee.core.operations import series_lookup
 
-    terminal, repository = Terminal(), finding.meant_at(Path.cwd())
+    terminal, repository = Terminal(), series_lookup.repository_for(Path.cwd())
     if series:
-        found = finding.find(series, repository, fetch=False)
+        found = series_lookup.find(series, repository, fetch=False)
     else:
         live = catalog.running(repository)
         if not live:

@@ -8,7 +8,7 @@ from pathlib import Path
 from pydantic import TypeAdapter, ValidationError
 
 from referee.configs.errors import SetupError
-from referee.core.ledger.packing import packed, unpacked
+from referee.core.ledger.compact_rows import packed, unpacked
 from referee.core.ledger.records import FORMAT, Measurements, Record
 
 _RECORD: TypeAdapter[Record] = TypeAdapter(Record)

@@ -42,7 +42,7 @@ def is_held(series: Series) -> bool:
 
 
 @contextmanager
-def holding(series: Series) -> Iterator[None]:
+def locked(series: Series) -> Iterator[None]:
     """The lock, and an empty work folder. A series that ends before it has a baseline is removed."""
     if is_held(series):
         yield

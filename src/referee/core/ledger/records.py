@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import AliasChoices, Field
 
 from referee.core.evaluator.calibration import Calibration
 from referee.core.evaluator.frozen import Evaluator
@@ -21,13 +21,13 @@ from referee.core.model.values import (
 FORMAT = 1
 
 
-class Entry(Value):
+class LedgerEntry(Value):
     at: datetime = Field(default_factory=lambda: datetime.now(UTC))
     elapsed: float = 0.0
     """The series' clock."""
 
 
-class Started(Entry):
+class Started(LedgerEntry):
     type: Literal["started"] = "started"
     format: int = FORMAT
     series: str
@@ -49,12 +49,12 @@ class Started(Entry):
     """The baseline is a commit that Referee made of the working tree."""
 
 
-class Baseline(Entry, Calibration):
+class Baseline(LedgerEntry, Calibration):
     type: Literal["baseline"] = "baseline"
     limits: Limits
 
 
-class Proposed(Entry):
+class Proposed(LedgerEntry):
     """A candidate that awaits its verdict. After a crash it is judged, not proposed again."""
 
     type: Literal["proposed"] = "proposed"
@@ -68,11 +68,11 @@ class Proposed(Entry):
     fatal: bool = False
     output: str = ""
     began: float = 0.0
-    takes_up: int | None = None
+    retry_of: int | None = Field(None, validation_alias=AliasChoices("retry_of", "takes_up"))
     """The trial whose clashing change its proposer was given."""
 
 
-class Trial(Entry, Verdict):
+class Trial(LedgerEntry, Verdict):
     type: Literal["trial"] = "trial"
     number: int
     hypothesis: str
@@ -85,21 +85,21 @@ class Trial(Entry, Verdict):
     """The near misses that this verdict is on together, its own among them."""
 
 
-class Combined(Entry):
+class Combined(LedgerEntry):
     """The verdict on near misses together. A keep takes the place of the last one's own."""
 
     type: Literal["combined"] = "combined"
     trial: Trial
 
 
-class Measurements(Entry):
+class Measurements(LedgerEntry):
     type: Literal["measurements"] = "measurements"
     stage: Literal["baseline", "trial", "combination", "verification"]
     number: int
     rows: list[Measurement]
 
 
-class Trouble(Entry):
+class Trouble(LedgerEntry):
     """A fault of the provider, the host or the set-up. It is no trial."""
 
     type: Literal["trouble"] = "trouble"
@@ -109,7 +109,7 @@ class Trouble(Entry):
     """When the proposer is asked again, in Unix seconds."""
 
 
-class Stopped(Entry):
+class Stopped(LedgerEntry):
     """The search has ended."""
 
     type: Literal["stopped"] = "stopped"
@@ -122,7 +122,7 @@ class Stopped(Entry):
     """Of the proposer's last answer, which said that it was done and so was no trial."""
 
 
-class Verification(Entry, Attempt):
+class Verification(LedgerEntry, Attempt):
     """Its own fields are those of the attempt that decides."""
 
     type: Literal["verification"] = "verification"
@@ -133,12 +133,12 @@ class Verification(Entry, Attempt):
     interrupted: bool = False
 
 
-class Finished(Entry):
+class Finished(LedgerEntry):
     type: Literal["finished"] = "finished"
     warnings: list[str] = []
 
 
-class Extended(Entry):
+class Extended(LedgerEntry):
     """A finished series gets more budget."""
 
     type: Literal["extended"] = "extended"
@@ -148,7 +148,7 @@ class Extended(Entry):
     proposals: int | None = None
 
 
-class Resumed(Entry):
+class Resumed(LedgerEntry):
     type: Literal["resumed"] = "resumed"
 
 

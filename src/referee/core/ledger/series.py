@@ -97,7 +97,7 @@ class Series:
         self.troubles: list[Trouble] = []
         self.outage: list[Trouble] = []
         """Those that the proposer is being waited for, since it last answered."""
-        self.paid_in_vain: list[Usage] = []
+        self.usage_outside_trials: list[Usage] = []
         """For answers that are no trials."""
         self.verifications: list[Verification] = []
         self.finished: Finished | None = None
@@ -127,7 +127,7 @@ class Series:
                 case Trouble():
                     self.troubles.append(record)
                     self.outage += [record] if record.until else []
-                    self.paid_in_vain += [record.usage] if record.usage else []
+                    self.usage_outside_trials += [record.usage] if record.usage else []
                 case Trial():
                     self.trials.append(record)
                     self.waiting.pop(record.number, None)
@@ -161,7 +161,7 @@ class Series:
 
     def _extend(self, more: Extended) -> None:
         assert self.baseline
-        self.paid_in_vain += [self.stopped.usage] if self.stopped and self.stopped.usage else []
+        self.usage_outside_trials += [self.stopped.usage] if self.stopped and self.stopped.usage else []
         self.stopped, self.finished, self.extended_after = None, None, len(self.trials)
         self._verifications_before_resume = len(self.verifications)
         budget = self.config.budget.model_copy(update={"trials": len(self.trials) + more.trials, "keeps": math.inf})
@@ -177,7 +177,7 @@ class Series:
         assert self.baseline
         while failures and self.trials and self.trials[-1].reason == "proposer_failed":
             self.proposals.pop(self.trials[-1].number, None)
-            self.paid_in_vain += filter(None, [self.trials.pop().usage])
+            self.usage_outside_trials += filter(None, [self.trials.pop().usage])
         lost = self.elapsed - max(self._resumed_at, self.baseline.elapsed, *(each.elapsed for each in self.trials))
         limits = self.baseline.limits.model_copy(update={"time": self.baseline.limits.time + lost})
         self.baseline = self.baseline.model_copy(update={"limits": limits})

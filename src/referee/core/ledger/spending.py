@@ -27,7 +27,10 @@ def spent(series: Series) -> Spent:
         for usage in usages
         if usage and usage.input_tokens is not None and usage.output_tokens is not None
     ]
-    others = [*series.paid_in_vain, (series.stopped and series.stopped.usage) or Usage()]  # DONE is paid for too
+    others = [
+        *series.usage_outside_trials,
+        (series.stopped and series.stopped.usage) or Usage(),
+    ]  # DONE is paid for too
     return Spent(
         cost=round(math.fsum(costs) + sum(each.cost or 0 for each in others), 9),
         tokens=sum(tokens) + sum((each.input_tokens or 0) + (each.output_tokens or 0) for each in others),

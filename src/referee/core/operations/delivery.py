@@ -5,7 +5,7 @@ import json
 from referee.configs.errors import SetupError
 from referee.core.ledger.folder import UNDELIVERED
 from referee.core.model.text import tail
-from referee.core.operations import exchange
+from referee.core.operations import record_sync
 from referee.core.search.coordinator import Coordinator
 from referee.core.system import processes, progress
 from referee.core.system.environment import user_environment
@@ -44,7 +44,7 @@ def _time_left(coordinator: Coordinator) -> float:
 def _push(coordinator: Coordinator, timeout: float) -> None:
     progress.step("pushing")
     try:
-        progress.note(f"Pushed the series to {exchange.push(coordinator.series, coordinator.repository, timeout)}.")
+        progress.note(f"Pushed the series to {record_sync.push(coordinator.series, coordinator.repository, timeout)}.")
     except SetupError as error:
         raise SetupError(f"The series was not pushed: {error}") from None
 

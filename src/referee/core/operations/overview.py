@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from referee.core.ledger.series import Series
-from referee.core.operations.cleaning import Branches
+from referee.core.operations.cleanup import Branches
 from referee.core.report import all_series, markdown, page
 from referee.core.report.document import Document
 from referee.core.system.home import home

@@ -9,11 +9,11 @@ from referee.configs.errors import SetupError
 from referee.configs.units import format_duration
 from referee.core import proposers
 from referee.core.evaluator.frozen import EVALUATOR_KEYS
-from referee.core.ledger.folder import PATCHES, UNDELIVERED, holding, is_held, is_live, work_folder
+from referee.core.ledger.folder import PATCHES, UNDELIVERED, is_held, is_live, locked, work_folder
 from referee.core.ledger.records import Extended, Resumed
 from referee.core.ledger.series import Series
 from referee.core.model.text import listed
-from referee.core.operations import finding
+from referee.core.operations import series_lookup
 from referee.core.proposers import patches
 from referee.core.report import table
 from referee.core.search.coordinator import Coordinator
@@ -26,7 +26,7 @@ def is_resumable(series: Series) -> bool:
 
 
 def find(name: str | None, repository: str | None) -> Series:
-    series = finding.find(name, repository, fetch=False)
+    series = series_lookup.find(name, repository, fetch=False)
     if is_held(series):
         return series
     if is_live(series):
@@ -36,7 +36,7 @@ def find(name: str | None, repository: str | None) -> Series:
         if not series.stopped or series.stopped.resumable or series.stopped.reason == "interrupted":
             _require_proposer(series)
     elif work_folder(series).exists():
-        with holding(series):
+        with locked(series):
             pass  # a crash in the last moment left checkouts, which taking the lock removes
     return series
 
@@ -82,7 +82,7 @@ def extend(series: Series, trials: str | None, time: str | None) -> None:
     if budget.time and budget.time <= limits.reserve + limits.trial_timeout < math.inf:
         needed = format_duration(math.ceil(limits.reserve + limits.trial_timeout + 5))
         raise SetupError(f"--time leaves room for no trial and its verification. Give {needed} or more.")
-    with holding(series):
+    with locked(series):
         if folder := series.config.proposer.patches:
             proposals = patches.add_new(Path(folder), series.directory / PATCHES)
         seconds = budget.time or budget.trials * (limits.trial_timeout + 2) + limits.reserve + 30

@@ -25,10 +25,10 @@ from referee.core.ledger.file import Ledger
 from referee.core.ledger.folder import CARRY, PATCHES
 from referee.core.ledger.records import Started
 from referee.core.ledger.series import LEDGER, Series
-from referee.core.operations import exchange, finding, working_tree
-from referee.core.operations.origin import Origin, find_origin
+from referee.core.operations import record_sync, series_lookup, working_tree
+from referee.core.operations.starting_point import StartingPoint, find_starting_point
 from referee.core.proposers import endpoint, patches
-from referee.core.search import history
+from referee.core.search import commits
 from referee.core.system import progress, remote
 from referee.core.system.git import Repository
 from referee.core.system.home import home, remove
@@ -46,7 +46,7 @@ class Plan:
     stamp: str
     branch: str
     warnings: list[str]
-    origin: Origin
+    origin: StartingPoint
     uncommitted: bool = False
 
     @property
@@ -91,7 +91,7 @@ def plan(
 ) -> Plan:
     loaded, repository = _open(config_file, overrides, cwd)
     config = loaded.config.model_copy(update={"repo": remote.without_credentials(loaded.config.repo or "") or None})
-    origin = find_origin(config, repository, dry_run=dry_run)
+    origin = find_starting_point(config, repository, dry_run=dry_run)
     if remote.is_clone(repository) and not (loaded.file and loaded.file.is_relative_to(repository.root)):
         remote.check_out(repository, origin.upstream)
     if uncommitted:
@@ -110,15 +110,15 @@ def plan(
         warnings.append("There are no checks and no same_output, so only the metric guards behaviour.")
     stamp = datetime.now().strftime("%Y%m%d-%H%M%S")
     branch = config.branch or f"autoresearch/{stamp}"
-    if not config.branch and history.free_branch(repository, branch) == "already exists":
+    if not config.branch and commits.free_branch(repository, branch) == "already exists":
         branch += f"-{secrets.token_hex(2)}"
-    if problem := history.free_branch(repository, branch):
+    if problem := commits.free_branch(repository, branch):
         raise SetupError(f"The branch {branch!r} {problem}. Choose another with --branch.")
     given = _anchored(overrides, loaded.file, cwd)
     return Plan(repository, frozen, loaded.file, given, stamp, branch, warnings, origin, uncommitted)
 
 
-def _take_working_tree(origin: Origin, loaded: loader.Loaded, repository: Repository, dry_run: bool) -> None:
+def _take_working_tree(origin: StartingPoint, loaded: loader.Loaded, repository: Repository, dry_run: bool) -> None:
     config = loaded.config
     if (
         origin.baseline != repository.find("HEAD")
@@ -159,11 +159,13 @@ def stored(name: str | None, config_file: Path | None, repo: str | None, cwd: Pa
     if repo := repo or (config.repo if config else None):
         repository = remote.open_repository(repo)
     else:
-        root = (config_file and config and catalog.repository_at(config_file.parent)) or finding.meant_at(cwd)
+        root = (config_file and config and catalog.repository_at(config_file.parent)) or series_lookup.repository_for(
+            cwd
+        )
         repository = Repository.open(Path(root)) if root and Path(root).is_dir() else None
     if not name and repository and (remote.is_clone(repository) or (config and config.push)):
         _catch_up(repository, None, "HEAD")  # the latest may be another worker's
-    series = finding.find(name, str(repository.root) if repository else None)
+    series = series_lookup.find(name, str(repository.root) if repository else None)
     if series.config.push and series.finished and not series.fetched:
         _catch_up(Repository.open(Path(series.started.repository)), series.id, series.config.ref)
         series.refresh()
@@ -172,7 +174,7 @@ def stored(name: str | None, config_file: Path | None, repo: str | None, cwd: Pa
 
 def _catch_up(repository: Repository, name: str | None, ref: str) -> None:
     try:
-        exchange.fetch(repository, name, ref=ref)
+        record_sync.fetch(repository, name, ref=ref)
     except SetupError as error:
         progress.note(f"What other machines have recorded may be missing. {error}")
 

@@ -46,7 +46,7 @@ class Assignment(Value):
     """Which of the proposers that work at once it is for."""
     diffs: dict[str, str] = {}
     """Of earlier trials, each under its verdict."""
-    takes_up: int | None = None
+    retry_of: int | None = None
     config_file: str | None = None
     """Its path in the repository."""
     seconds: float = math.inf
@@ -118,7 +118,7 @@ def _propose(given: Assignment, aside: Callable[[], AbstractContextManager[objec
     proposal = outages.excused(proposal, vigil)
     with held_back():
         texts = {name: plain(text) for name, text in vars(proposal).items() if isinstance(text, str)}
-        proposal = replace(proposal, base=given.best, takes_up=given.takes_up)
+        proposal = replace(proposal, base=given.best, retry_of=given.retry_of)
         proposal = replace(proposal, **texts | {"tree": proposal.tree or scratch.close()})  # type: ignore[arg-type]
         _leave(proposal, _file(given.directory, given.number, finished=True))
     return proposal

@@ -46,7 +46,7 @@ class Proposal:
     output: str = ""
     usage: Usage | None = None
     base: str | None = None
-    takes_up: int | None = None
+    retry_of: int | None = None
     """The best that it was made from, and the conflict that its proposer was given. Referee fills both in."""
 
 

@@ -24,7 +24,7 @@ def proposed(repository: Repository, number: int, proposal: Proposal, base: str,
         failure=proposal.failure and one_line(proposal.failure, 1000),
         output=plain(proposal.output)[-KEPT_OUTPUT:],
         began=began,
-        takes_up=proposal.takes_up,
+        retry_of=proposal.retry_of,
     )
 
 

@@ -19,8 +19,8 @@ from referee.core.model.values import Usage, Verdict
 from referee.core.proposers import DONE, Proposal, asking
 from referee.core.proposers.asking import Assignment
 from referee.core.report import table
-from referee.core.search import candidates, combining, crew, history, time_limits, trouble
-from referee.core.search.briefing import Briefing
+from referee.core.search import candidates, combination, commits, time_limits, trouble, worker_pool
+from referee.core.search.brief_builder import BriefBuilder
 from referee.core.search.budget import Budget
 from referee.core.system import progress
 from referee.core.system.clock import Clock
@@ -50,7 +50,7 @@ class Coordinator:
         """The near misses of the combination that is out."""
         self._done: list[Usage | None] = []
         """What each proposer that had no more ideas was paid."""
-        self._briefing = Briefing(series, self.repository)
+        self._briefing = BriefBuilder(series, self.repository)
 
     @cached_property
     def site(self) -> Site:
@@ -104,10 +104,10 @@ class Coordinator:
         if isinstance(work, Assignment):
             assert isinstance(answer, Proposal)
             del self._proposing[work.number]
-            self._take(work.number, replace(answer, base=answer.base or work.best))
+            self._on_proposal(work.number, replace(answer, base=answer.base or work.best))
         else:
             assert isinstance(answer, Judgment)
-            self._hear(self._judging.pop(work.trial), answer)
+            self._on_judgment(self._judging.pop(work.trial), answer)
             remove(self.series.directory / UNRECORDED / str(work.trial))
 
     def interrupt(self, why: Stopped | None = None) -> None:
@@ -138,12 +138,12 @@ class Coordinator:
             progress.recorded(series, record)
 
     def keep_ref(self, name: str, commit: str) -> None:
-        self.repository.set_ref(history.ref(self.series, name), commit)
+        self.repository.set_ref(commits.ref(self.series, name), commit)
 
     def point_at(self, commit: str) -> str | None:
         """Moves the series' refs and its branch. Gives a warning if the branch could not follow."""
         self.keep_ref("best", self.series.best)
-        if warning := history.place_branch(self.series, self.repository, commit):
+        if warning := commits.place_branch(self.series, self.repository, commit):
             progress.note(warning)
         return warning
 
@@ -164,7 +164,7 @@ class Coordinator:
     def _clashed(self) -> Trial | None:
         """A conflict whose idea no proposer has been given yet."""
         asked: list[Proposed | Assignment] = [*self.series.proposals.values(), *self._proposing.values()]
-        given = {each.takes_up for each in asked} | self._briefing.given
+        given = {each.retry_of for each in asked} | self._briefing.given
         return next(
             (each for each in self.series.trials if each.reason == "conflict" and each.number not in given), None
         )
@@ -198,9 +198,9 @@ class Coordinator:
     def _take_left_behind(self) -> None:
         for number, proposal in asking.left_behind(self.series.directory, finished=True).items():
             if number not in self._numbers and (not proposal.tree or self.repository.has(proposal.tree)):
-                self._take(number, proposal)
+                self._on_proposal(number, proposal)
 
-    def _take(self, number: int, proposal: Proposal) -> None:
+    def _on_proposal(self, number: int, proposal: Proposal) -> None:
         if trouble.is_trouble(proposal):
             self.record(*trouble.met(self.budget, proposal)[: 1 if self.series.stopped else None])
         elif proposal.hypothesis.strip() == DONE and not proposal.failure:
@@ -243,21 +243,21 @@ class Coordinator:
 
     def _combination(self, *, last: bool) -> Case | None:
         series = self.series
-        if self._together or self._seconds() <= 0 or not (due := combining.due(series, self.repository, last=last)):
+        if self._together or self._seconds() <= 0 or not (due := combination.due(series, self.repository, last=last)):
             return None
         self._together, name = [part.number for part in due[0]], f"combination-{len(series.combinations) + 1}"
         self.keep_ref(name, due[1])
         case = candidates.case(series, self._together[-1], due[1], self._seconds())
         return case.model_copy(update={"name": name, "label": COMBINATION, "banks": False})
 
-    def _hear(self, case: Case, answer: Judgment) -> None:
+    def _on_judgment(self, case: Case, answer: Judgment) -> None:
         series, verdict = self.series, answer.verdict
         together = []
         if case.label == COMBINATION:
             together, self._together = self._together, []
         if found := answer.calibration:
             limits = time_limits.derive(self.config, found, self.clock.now())
-            warnings = [*found.warnings, *crew.warnings(self.config, found)]
+            warnings = [*found.warnings, *worker_pool.warnings(self.config, found)]
             measured = Measurements(stage="baseline", number=0, rows=answer.measurements)
             self.record(measured, Baseline(**dict(found) | {"warnings": warnings}, limits=limits))
             self.point_at(series.best)
@@ -283,7 +283,7 @@ class Coordinator:
         judged = dict(verdict) | {"detail": plain(verdict.detail), "output": verdict.output[-candidates.KEPT_OUTPUT :]}
         trial = Trial(**judged, **shared, seconds=self.clock.now() - proposed.began)
         if trial.decision == "keep":
-            commit = history.commit_keep(series, self.repository, trial)
+            commit = commits.commit_keep(series, self.repository, trial)
             self.keep_ref(f"trial-{trial.number}", commit)
             trial = trial.model_copy(update={"commit": commit})
         rows = judgment.measurements

@@ -10,7 +10,7 @@ from referee.core.ledger.records import Measurements, Trial, Verification
 from referee.core.ledger.series import Series
 from referee.core.model.text import listed, plain
 from referee.core.model.values import Attempt, Contribution, Measurement
-from referee.core.search import pruning
+from referee.core.search import ablation
 from referee.core.search.coordinator import Coordinator
 from referee.core.search.verifier import Judging, Verifier
 from referee.core.system import progress
@@ -92,7 +92,7 @@ def _attempts(verifier: Verifier, without: Collection[int]) -> tuple[list[_Tried
     earlier = verifier.series.verification
     if earlier and earlier.status == "confirmed" and earlier.commit and not without:
         return [_attempt(verifier, earlier.commit)], earlier.contributions
-    selection, tried, doubts = pruning.Selection(verifier), list[_Tried](), _Doubts()
+    selection, tried, doubts = ablation.Selection(verifier), list[_Tried](), _Doubts()
     if without and earlier and earlier.status == "confirmed":
         selection.parts |= {part.number: part for part in earlier.contributions}
     elif earlier:
@@ -100,7 +100,7 @@ def _attempts(verifier: Verifier, without: Collection[int]) -> tuple[list[_Tried
     for number in without:
         selection.drop(Contribution(number=number, dropped=True, note=ON_REQUEST))
     if not without:
-        pruning.prune(selection)
+        ablation.prune(selection)
     while selection.gains and (commit := verifier.stack(selection.keeps)):
         tried.append(last := _attempt(verifier, commit))
         if last.attempt.status != "rejected":
@@ -117,7 +117,7 @@ def _cause(verifier: Verifier, keeps: list[Trial], rejected: _Tried) -> Contribu
     note = f"with it, {rejected.attempt.reason}"
     if len(keeps) > 1 and rejected.steps:
         name, step = list(rejected.steps.items())[-1]
-        if found := pruning.culprit(verifier, keeps, step, held_out=name == "held_out"):
+        if found := ablation.culprit(verifier, keeps, step, held_out=name == "held_out"):
             return found
         note = f"no one keep was shown to be the cause, and it was the latest; {note}"
     return Contribution(number=keeps[-1].number, dropped=True, note=note)

@@ -8,7 +8,7 @@ from referee.core import methods
 from referee.core.judging.case import Case, Judgment, Purpose
 from referee.core.ledger.records import Trial
 from referee.core.model.values import Measurement
-from referee.core.search import history
+from referee.core.search import commits
 from referee.core.search.coordinator import Coordinator
 from referee.core.stats import Needs
 
@@ -37,7 +37,7 @@ class Verifier:
         return self.series.config.metric.held_out_needs or ("no_loss" if noiseless else "gain")
 
     def stack(self, keeps: list[Trial]) -> str | None:
-        commit = history.stack(self.series, self.coordinator.repository, keeps)
+        commit = commits.stack(self.series, self.coordinator.repository, keeps)
         if commit and commit not in (self.series.base, *(keep.commit for keep in keeps)):
             self.coordinator.keep_ref(f"stack-{commit[:10]}", commit)  # or `git gc` could prune it meanwhile
         return commit

@@ -13,7 +13,7 @@ from referee.core.system.git import Repository
 MOST_DIFFS, LONGEST_DIFF = 30, 40_000
 
 
-class Briefing:
+class BriefBuilder:
     def __init__(self, series: Series, repository: Repository) -> None:
         self.series, self.repository = series, repository
         self.given: set[int] = set()
@@ -43,7 +43,7 @@ class Briefing:
         return {
             "brief": brief.write(series, self.repository, left, self._recalled, number, again or ""),
             "diffs": diffs,
-            "takes_up": clashed and clashed.number,
+            "retry_of": clashed and clashed.number,
             "config_file": Path(file).relative_to(self.repository.root).as_posix() if file and inside else None,
         }
 

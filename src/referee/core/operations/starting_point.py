@@ -6,13 +6,13 @@ from referee.configs.errors import SetupError
 from referee.configs.schema import Config
 from referee.core.ledger import predecessors
 from referee.core.ledger.series import Series
-from referee.core.operations import exchange, moving
+from referee.core.operations import record_sync, relocation
 from referee.core.system import remote
 from referee.core.system.git import GitError, Repository
 
 
 @dataclass
-class Origin:
+class StartingPoint:
     baseline: str
     upstream: str
     """The ref's commit."""
@@ -20,9 +20,9 @@ class Origin:
     notes: list[str] = field(default_factory=list)
 
 
-def find_origin(config: Config, repository: Repository, *, dry_run: bool = False) -> Origin:
+def find_starting_point(config: Config, repository: Repository, *, dry_run: bool = False) -> StartingPoint:
     if not dry_run:
-        moving.follow(str(repository.root))
+        relocation.follow(str(repository.root))
     if config.push or config.workers:
         remote.require_remote(repository, config.ref, "push: true" if config.push else "workers")
     if remote.is_clone(repository):
@@ -31,10 +31,10 @@ def find_origin(config: Config, repository: Repository, *, dry_run: bool = False
         commit, notes = _fetched(repository, config.ref)
     else:
         commit, notes = repository.resolve(config.ref), ["A real run fetches the ref first."] * config.fetch
-    found = Origin(commit, commit, notes=notes)
+    found = StartingPoint(commit, commit, notes=notes)
     if config.push and not dry_run:
         try:
-            exchange.fetch(repository, most=predecessors.MOST_SERIES, ref=config.ref)
+            record_sync.fetch(repository, most=predecessors.MOST_SERIES, ref=config.ref)
         except SetupError as error:
             notes.append(f"Series from other machines may be missing. {error}")
     if config.start_from == "last_result":
@@ -49,7 +49,7 @@ def _fetched(repository: Repository, ref: str) -> tuple[str, list[str]]:
     return theirs, []
 
 
-def _go_on(found: Origin, config: Config, repository: Repository, dry_run: bool) -> None:
+def _go_on(found: StartingPoint, config: Config, repository: Repository, dry_run: bool) -> None:
     carried_on = set()
     for last in predecessors.like(config, str(repository.root)):
         if last.status != "improved" or last.config.ref != config.ref or not repository.find(last.result):

@@ -14,11 +14,11 @@ from prefect.client.schemas.actions import ArtifactCreate, ArtifactUpdate
 from prefect.context import FlowRunContext
 
 from referee.core import methods
-from referee.core.ledger.folder import holding, is_held
+from referee.core.ledger.folder import is_held, locked
 from referee.core.ledger.records import Baseline, Combined, Finished, Record, Resumed, Stopped, Trial, Verification
 from referee.core.ledger.series import Series
 from referee.core.model.text import one_line, plain
-from referee.core.operations.ending import finishing_if_interrupted
+from referee.core.operations.completion import finishing_if_interrupted
 from referee.core.report import words
 from referee.core.search.budget import Budget
 from referee.core.search.coordinator import Coordinator
@@ -42,7 +42,7 @@ def running(directory: Path, prefix: str = "") -> Iterator[Coordinator]:
     """The series, held and watched. A signal or a cancel ends it with a report. A subflow's parent is watching."""
     series = Series(directory)
     inner = bool(prefix) and is_held(series)
-    with holding(series), ExitStack() as stack:
+    with locked(series), ExitStack() as stack:
         coordinator = Coordinator(series, going_on=inner)
         if not inner:
             watcher = _Watcher(series, prefix)

@@ -14,7 +14,7 @@ from referee.core import report
 from referee.core.ledger.folder import is_live
 from referee.core.ledger.records import Proposed, Trial
 from referee.core.ledger.series import FETCHED, LEDGER, Series
-from referee.core.search import history
+from referee.core.search import commits
 from referee.core.system import remote
 from referee.core.system.git import Repository
 from referee.core.system.home import home, remove
@@ -30,7 +30,7 @@ def push(series: Series, repository: Repository, timeout: float) -> str:
     """Sends the record, the trials' commits and a confirmed result's branch, never forced. Gives the remote's name."""
     name = remote.require_remote(repository, series.config.ref, "push: true")
     _pack(series, repository)
-    refs = history.ref(series, "*")
+    refs = commits.ref(series, "*")
     specs = [f"{refs}:{refs}"]
     if series.status == "improved" and not series.fetched:
         specs.append(f"{series.result}:refs/heads/{series.started.branch}")
@@ -41,7 +41,7 @@ def push(series: Series, repository: Repository, timeout: float) -> str:
 
 def _push_large_files(series: Series, repository: Repository, name: str, timeout: float) -> None:
     """Git LFS uploads from a pre-push hook, and Referee runs no hooks."""
-    tips = repository.text("for-each-ref", "--format=%(objectname)", history.ref(series, "")).split()
+    tips = repository.text("for-each-ref", "--format=%(objectname)", commits.ref(series, "")).split()
     tips = list(dict.fromkeys([series.result, *tips]))
     search = ("-1", "--format=%H", "--no-patch", "--text", "--no-textconv", "-G^oid sha256:[0-9a-f]{64}")
     if repository.text("log", *search, *tips, "--not", f"--remotes={name}", "--"):
@@ -52,7 +52,7 @@ def _push_large_files(series: Series, repository: Repository, name: str, timeout
 
 
 def _pack(series: Series, repository: Repository) -> None:
-    ref = history.ref(series, "record")
+    ref = commits.ref(series, "record")
     parent = repository.find(ref)
     if parent and not series.ledger.path.read_bytes().startswith(_ledger(repository, series.id)):
         raise SetupError("the series was verified elsewhere at the same time, and that record stands")
@@ -121,8 +121,8 @@ def _unpack(repository: Repository, name: str) -> None:
         series = Series(directory)
         (directory / "config.json").write_text(as_sent.config.model_dump_json(indent=2, exclude_none=True))
         report.write(series)
-        if series.status == "improved" and not history.free_branch(repository, series.started.branch):
-            history.place_branch(series, repository, series.result)
+        if series.status == "improved" and not commits.free_branch(repository, series.started.branch):
+            commits.place_branch(series, repository, series.result)
     except Exception as error:
         if not known:
             remove(directory)

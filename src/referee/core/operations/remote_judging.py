@@ -21,7 +21,7 @@ KEPT_FOR = 86400.0
 _pushing = threading.Lock()
 
 
-class Parcel(Value):
+class RemoteRequest(Value):
     case: Case
     series: str
     repo: str
@@ -37,7 +37,7 @@ def folder() -> Path:
     return without_spaces(home() / "cases")
 
 
-def send(case: Case, site: Site) -> Parcel:
+def send(case: Case, site: Site) -> RemoteRequest:
     repository, config, refs = Repository.open(site.repository), case.evaluator.config, _refs(site.owner)
     name = remote.require_remote(repository, config.ref, "workers")
     with _pushing:
@@ -55,7 +55,7 @@ def send(case: Case, site: Site) -> Parcel:
             raise HostFault(f"The commits could not be sent to the workers. {error}") from None
     url = remote.without_credentials(repository.text("remote", "get-url", "--", name))
     url = url if remote.is_url(url) else (repository.root / url).resolve().as_uri()
-    return Parcel(case=case, series=site.owner, repo=url, carried=carried)
+    return RemoteRequest(case=case, series=site.owner, repo=url, carried=carried)
 
 
 def withdraw(repository: Repository, series: str, ref: str) -> None:
@@ -67,7 +67,7 @@ def withdraw(repository: Repository, series: str, ref: str) -> None:
     repository.run("update-ref", "--stdin", stdin="".join(f"delete {each}\n" for each in names).encode())
 
 
-def judge(parcel: Parcel) -> Judgment:
+def judge(parcel: RemoteRequest) -> Judgment:
     """On the worker."""
     case, site = parcel.case, _receive(parcel)
     with host_lock(Clock()):
@@ -86,7 +86,7 @@ def judge(parcel: Parcel) -> Judgment:
     return found
 
 
-def _receive(parcel: Parcel) -> Site:
+def _receive(parcel: RemoteRequest) -> Site:
     if not parcel.series.replace("-", "").isalnum():
         raise SetupError(f"{parcel.series!r} is no series.")
     repository, refs, own = remote.open_repository(parcel.repo), _refs(parcel.series), folder() / parcel.series

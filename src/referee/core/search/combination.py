@@ -4,7 +4,7 @@ import math
 
 from referee.core.ledger.records import Trial
 from referee.core.ledger.series import Series
-from referee.core.search import history
+from referee.core.search import commits
 from referee.core.system.git import Repository
 
 LAST_CHANCE = 0.75
@@ -26,7 +26,7 @@ def due(series: Series, repository: Repository, *, last: bool) -> tuple[list[Tri
         return None
     parts, tip = list[Trial](), series.best
     for trial in banked:
-        commit = history.on_top(series, repository, tip, [trial], [*series.keeps, *parts])
+        commit = commits.on_top(series, repository, tip, [trial], [*series.keeps, *parts])
         if commit and repository.tree(commit) != repository.tree(tip):
             parts, tip = [*parts, trial], commit
     tries = sum(each.combines == [part.number for part in parts] for each in series.combinations)

@@ -8,7 +8,7 @@ from referee.core import report
 from referee.core.ledger.folder import UNRECORDED, is_live
 from referee.core.ledger.records import Finished
 from referee.core.ledger.series import Series
-from referee.core.operations import travelling
+from referee.core.operations import remote_judging
 from referee.core.search import verification
 from referee.core.search.coordinator import Coordinator
 from referee.core.system import disk
@@ -24,7 +24,7 @@ def finish(coordinator: Coordinator) -> None:
         report.write(series)
         remove(series.directory / UNRECORDED)
     if series.config.workers:
-        travelling.withdraw(coordinator.repository, series.id, series.config.ref)
+        remote_judging.withdraw(coordinator.repository, series.id, series.config.ref)
 
 
 def require_finished(series: Series) -> None:

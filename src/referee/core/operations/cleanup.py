@@ -15,10 +15,10 @@ from referee.configs.errors import SetupError
 from referee.core.ledger import catalog
 from referee.core.ledger.folder import CARRY, lock, work_folder
 from referee.core.ledger.series import LEDGER, Series
-from referee.core.operations import travelling
+from referee.core.operations import remote_judging
 from referee.core.operations.compare import cache_folder
-from referee.core.operations.origin import is_merged
-from referee.core.search import history
+from referee.core.operations.starting_point import is_merged
+from referee.core.search import commits
 from referee.core.system import remote
 from referee.core.system.git import Repository
 from referee.core.system.home import remove
@@ -37,7 +37,7 @@ class Item:
 
 
 @dataclass(frozen=True)
-class Cleaning:
+class Cleanup:
     repository: str | None = None
     """Whose old series to remove. None is everyone's."""
     older_than: float | None = None
@@ -53,7 +53,7 @@ class Cleaning:
                 # The lock's file stays: a comparison may be waiting on it.
                 if cached := [each for each in folder.iterdir() if free and each.name != "lock"]:
                     yield self._remove("a cache of `referee compare`", *cached)
-        for folder in filter(_is_abandoned, sorted(travelling.folder().glob("*/"))):
+        for folder in filter(_is_abandoned, sorted(remote_judging.folder().glob("*/"))):
             yield self._remove(f"a worker's checkouts of series {folder.name}", folder)
         for folder in sorted(remote.clones().glob("*/")):
             with _if_free(remote.clone_lock(folder)) as free:
@@ -96,7 +96,7 @@ class Cleaning:
 
     def _forget(self, series: Series) -> Item:
         if not self.dry_run and (repository := self._branches_of(series).repository):
-            history.forget(series, repository)
+            commits.forget(series, repository)
         return self._remove(f"series {series.id}", series.directory)
 
     def _remove(self, what: str, *paths: Path) -> Item:

@@ -9,7 +9,7 @@ from referee.configs.errors import SetupError
 from referee.core.ledger.catalog import directories, folder, loaded, repository_at
 from referee.core.ledger.series import LEDGER, Series
 from referee.core.model.text import listed
-from referee.core.operations import exchange, moving
+from referee.core.operations import record_sync, relocation
 from referee.core.system import remote
 
 _MAY_BE_SHARED = re.compile(r"(autoresearch/)?[0-9][0-9a-f-]*")
@@ -23,13 +23,13 @@ def _configured(cwd: Path) -> str | None:
     return None
 
 
-def meant_at(cwd: Path) -> str | None:
+def repository_for(cwd: Path) -> str | None:
     """The repository that `referee run` would work on in this folder."""
     repo = _configured(cwd)
     folder = remote.folder_of(repo) if repo else cwd
     root = str(folder) if repo and remote.is_remote(repo) else repository_at(folder)
     if root:
-        moving.follow(root)
+        relocation.follow(root)
     return root
 
 
@@ -40,17 +40,17 @@ def find(name: str | None, repository: str | None = None, *, fetch: bool = True)
     """
     name = None if name == "latest" else name
     if repository:
-        moving.follow(repository)
+        relocation.follow(repository)
     if name and (Path(name) / LEDGER).is_file():
         return Series(Path(name).resolve())
     found, repo, trouble = _stored(name, repository), None, ""
     if not found and repository in (None, repository_at(Path.cwd())) and (repo := _configured(Path.cwd())):
-        repository = meant_at(Path.cwd())
+        repository = repository_for(Path.cwd())
         found = _stored(name, repository)
     source = found.started.repository if found else repo or repository
     if fetch and source and (not found or found.fetched) and (not name or _MAY_BE_SHARED.fullmatch(name)):
         try:
-            exchange.fetch(remote.open_repository(source), name)
+            record_sync.fetch(remote.open_repository(source), name)
         except SetupError as error:
             trouble = f" {error}"
         found = _stored(name, repository)

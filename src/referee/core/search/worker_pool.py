@@ -16,7 +16,7 @@ GRACE = 10.0
 """Seconds that interrupted work gets to end its commands and save its edits."""
 
 
-class Crew:
+class WorkerPool:
     def __init__(self, config: Config) -> None:
         self._at_once = config.proposer.parallel > 1 or bool(config.workers)
         self._answers: queue.Queue[tuple[Any, Any]] = queue.Queue()
