@@ -15,8 +15,6 @@ def judge(parcel: str) -> None:
         try:
             request = remote_judging.RemoteRequest.model_validate_json(parcel)
             answer["judgment"] = remote_judging.judge(request).model_dump_json()
-                remote_judging.RemoteRequest.model_validate_json(parcel)
-            ).model_dump_json()
         except SetupError as error:
             answer |= {} if isinstance(error, HostFault) else {"refusal": str(error)}
             raise
