@@ -15,9 +15,9 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from referee.core.judging.case import Case
 from referee.core.judging.judge import Judge
-from referee.core.judging.scripted import Script
+from referee.core.judging.request import JudgeRequest
+from referee.core.judging.scripted_executor import Script
 from referee.core.ledger.series import Series
 from referee.core.methods.pairing.comparison import DRAWS
 from referee.core.operations import start
@@ -118,7 +118,7 @@ def play(plan: start.Plan, world: World) -> tuple[Series, Memory]:
     coordinator._briefing.of = lambda *_: {"brief": ""}  # nobody reads it
     judge = Judge(coordinator.site, script.opened)
     while work := coordinator.ask():
-        if isinstance(work, Case):
+        if isinstance(work, JudgeRequest):
             coordinator.tell(judge.judge(work))
         else:
             tree = repository.holding([*repository.files(work.best), f"change{work.number}"])

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
-from referee.core.judging.scripted import Call, Played
+from referee.core.judging.scripted_executor import ScriptedCall, ScriptedRun
 from referee.core.system import git
 from replay_noise import Trace, recorded
 
@@ -69,7 +69,7 @@ class World:
         numbers = (int(name.removeprefix("change")) for name in files if name.startswith("change"))
         return {number: self.changes[number - 1] for number in numbers}
 
-    def play(self, call: Call) -> Played:
+    def play(self, call: ScriptedCall) -> ScriptedRun:
         work, waiting, answer, crashed = 1.0, 0.0, 0, False
         for number, change in self.present(call.files).items():
             work *= change.usual_cost(call.command)
@@ -83,11 +83,11 @@ class World:
         if self.rng.random() < FLUKES:
             work *= math.exp(self.rng.uniform(-0.3, 0.3))
         if self.method == "exact":
-            return Played(f"answer {answer}\nMETRIC steps={round(10**6 * work)}\n", exit_code=int(crashed))
+            return ScriptedRun(f"answer {answer}\nMETRIC steps={round(10**6 * work)}\n", exit_code=int(crashed))
         cpu, queued = (work * seconds for seconds in self._next_run(call))
-        return Played(f"answer {answer}\n", cpu, asleep=waiting * cpu, queued=queued, exit_code=int(crashed))
+        return ScriptedRun(f"answer {answer}\n", cpu, asleep=waiting * cpu, queued=queued, exit_code=int(crashed))
 
-    def _next_run(self, call: Call) -> tuple[float, float]:
+    def _next_run(self, call: ScriptedCall) -> tuple[float, float]:
         """Seconds on a core and waiting for one. The two runs of a pair are those of one recorded row."""
         self._run += 1 + (call.seed != self._seed and self._run % 2 == 0)
         self._seed, trace = call.seed, self._trace

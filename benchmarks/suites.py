@@ -25,10 +25,10 @@ import numpy as np
 import harnesses
 from own_comparisons import OWN
 from referee.core import stats
-from referee.core.judging.bench import Bench
-from referee.core.judging.case import Case, Site
-from referee.core.judging.hearing import Hearing
+from referee.core.judging.context import JudgingContext
 from referee.core.judging.judge import Judge
+from referee.core.judging.local_executor import LocalExecutor
+from referee.core.judging.request import JudgeRequest, JudgeSite
 from referee.core.operations import start
 from workbench import Repository, heading, row, scratch
 
@@ -57,12 +57,12 @@ def record(name: str, load: str, folder: Path) -> None:
     """Pairs of a commit that changes a comment, and then one verdict on half the work."""
     repository = harnesses.build(name, folder)
     evaluator = start.plan(None, {}, repository.root).evaluator
-    site = Site(repository=repository.root, folder=folder / f"{name}-work", carried=folder, owner=name)
-    found = Judge(site).judge(Case.of_baseline(evaluator)).calibration
+    site = JudgeSite(repository=repository.root, folder=folder / f"{name}-work", carried=folder, owner=name)
+    found = Judge(site).judge(JudgeRequest.of_baseline(evaluator)).calibration
     commits = {"reference": evaluator.baseline, "candidate": harnesses.scaled(repository, 1)}
-    case = Case(evaluator=evaluator.calibrated(found), purpose="trial", **commits)
-    with Bench.opened(case, site) as bench:
-        comparison = Hearing(case, bench).compare()
+    case = JudgeRequest(evaluator=evaluator.calibrated(found), purpose="trial", **commits)
+    with LocalExecutor.opened(case, site) as bench:
+        comparison = JudgingContext(case, bench).compare()
         comparison.method.get_ready(comparison)
         while len(comparison.rounds) < PAIRS:
             comparison.add_round()

@@ -5,7 +5,7 @@ from typing import Any
 
 from prefect import flow
 
-from referee.core.judging.case import Case
+from referee.core.judging.request import JudgeRequest
 from referee.core.operations.outlasting import Outlasting
 from referee.core.proposers.asking import Assignment
 from referee.core.search.coordinator import Coordinator
@@ -59,7 +59,7 @@ def _search(coordinator: Coordinator) -> None:
             match work:
                 case Assignment():
                     crew.start(propose, work)
-                case Case():  # the baseline first, then each candidate against the best
+                case JudgeRequest():  # the baseline first, then each candidate against the best
                     crew.start(partial(judge, coordinator), work)
                 case None:
                     coordinator.tell(*crew.next_answer())

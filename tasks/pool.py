@@ -17,7 +17,7 @@ from prefect.runtime import flow_run
 from prefect.states import Cancelled, Cancelling, Crashed
 
 from referee.configs.errors import HostFault, SetupError
-from referee.core.judging.case import Case, Site
+from referee.core.judging.request import JudgeRequest, JudgeSite
 from referee.core.operations import remote_judging
 from referee.core.system import host, progress
 from referee.core.system.environment import OWN_VARIABLES
@@ -69,7 +69,7 @@ def _deployment(pool: str) -> UUID:
         )
 
 
-def judged(case: Case, site: Site, pool: str) -> str:
+def judged(case: JudgeRequest, site: JudgeSite, pool: str) -> str:
     """The judgment, as JSON."""
     parameters, brief = {"parcel": remote_judging.send(case, site).model_dump_json()}, connection.BriefCalls(30)
     with brief.client() as client:

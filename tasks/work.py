@@ -9,8 +9,8 @@ from prefect.cache_policies import NO_CACHE
 from prefect.context import TaskRunContext
 
 from referee.configs.errors import HostFault
-from referee.core.judging.case import Case, Judgment, Site
 from referee.core.judging.judge import Judge
+from referee.core.judging.request import JudgeRequest, JudgeSite, Judgment
 from referee.core.ledger.folder import UNRECORDED
 from referee.core.proposers import Proposal, asking
 from referee.core.proposers.asking import Assignment
@@ -48,7 +48,7 @@ def _case_key(_: TaskRunContext, given: dict[str, Any]) -> str:
     result_serializer="json",
     **ON_HOST_FAULTS,
 )
-def judge_case(case: Case, site: Site) -> str:
+def judge_case(case: JudgeRequest, site: JudgeSite) -> str:
     get_run_logger().info("Judging %s", case.name)
     return Judge(site).judge(case).model_dump_json()
 
@@ -63,7 +63,7 @@ def judge_case(case: Case, site: Site) -> str:
     retries=3,
     retry_condition_fn=lambda _task, _run, state: isinstance(state.result(raise_on_failure=False), pool.WorkerLost),
 )
-def judge_on_pool(case: Case, site: Site, name: str) -> str:
+def judge_on_pool(case: JudgeRequest, site: JudgeSite, name: str) -> str:
     return pool.judged(case, site, name)
 
 
@@ -74,7 +74,7 @@ def propose_change(assignment: Assignment) -> Proposal:
     return asking.propose(assignment)
 
 
-def judge(coordinator: Coordinator, case: Case) -> Judgment:
+def judge(coordinator: Coordinator, case: JudgeRequest) -> Judgment:
     """The wait for the host comes first, so that it counts toward neither the budget nor the timeout."""
     series, config = coordinator.series, coordinator.config
     store = series.directory / UNRECORDED / str(case.trial)

@@ -6,7 +6,7 @@ import os
 import pytest
 
 from referee.configs.errors import SetupError
-from referee.core.evaluator import builds
+from referee.core.evaluator import build_metric
 from referee.core.operations import start
 
 FILES = {
@@ -106,7 +106,7 @@ def test_a_build_that_would_be_up_to_date_is_refused(repo, command, setup, fix):
     ],
 )
 def test_what_tools_say_when_there_is_nothing_to_build(output, idle):
-    assert builds.did_nothing(output) == idle
+    assert build_metric.did_nothing(output) == idle
 
 
 def test_the_baseline_refuses_a_build_that_says_so(repo):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from referee.core.evaluator import commands
+from referee.core.evaluator import command_parsing
 
 
 @pytest.mark.parametrize(
@@ -21,7 +21,7 @@ from referee.core.evaluator import commands
     ],
 )
 def test_the_programs_that_a_command_surely_needs(command, programs):
-    assert commands.from_path(command) == programs
+    assert command_parsing.from_path(command) == programs
 
 
 def said(repo, **config):

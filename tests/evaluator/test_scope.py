@@ -3,8 +3,8 @@ import random
 import pytest
 
 from referee.configs.loader import load
-from referee.core.evaluator import commands, scope
-from referee.core.judging.complexity import code_lines
+from referee.core.evaluator import command_parsing, scope
+from referee.core.judging.code_size import code_lines
 from referee.core.system.git import Repository
 
 FILES = {"bench.py", "bench/run.py", "run.sh", "data.txt", "Makefile", "pkg/__main__.py", "test/a_test.exs", "lib.py"}
@@ -27,14 +27,14 @@ FILES = {"bench.py", "bench/run.py", "run.sh", "data.txt", "Makefile", "pkg/__ma
     ],
 )
 def test_what_a_command_executes(command, executed):
-    assert commands.executed(command, FILES) == executed
+    assert command_parsing.executed(command, FILES) == executed
 
 
 def test_any_text_can_be_read_as_a_command():
     rng = random.Random(1)
     words = [*FILES, "python", "cd", "-m", "-f", "make", "'", '"', "\\", "(", ";", "\n", "$(", " ", " ", " "]
     for _ in range(2000):
-        assert set(commands.executed("".join(rng.choices(words, k=12)), FILES)) <= FILES
+        assert set(command_parsing.executed("".join(rng.choices(words, k=12)), FILES)) <= FILES
 
 
 def editable(repo, files, metric, **overrides):

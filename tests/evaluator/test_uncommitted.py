@@ -3,7 +3,7 @@
 import pytest
 
 from referee.configs.loader import load
-from referee.core.evaluator import uncommitted
+from referee.core.evaluator import uncommitted_files
 from referee.core.system.git import Repository
 
 CRITERION = """\
@@ -34,4 +34,4 @@ def test_only_what_is_said_to_be_absent_is_blamed(repo, output, blamed):
     commit = repo.commit({"shop.py": ""})
     repo.write(dict.fromkeys(["target/release/deps/speed-0123", ".venv/bin/python", "data/big.csv", "new.py"], ""))
     config = load(None, {"metric.command": "true"}).config
-    assert uncommitted.blamed(config, Repository.open(repo.root), commit, output) == blamed
+    assert uncommitted_files.blamed(config, Repository.open(repo.root), commit, output) == blamed

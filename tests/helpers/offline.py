@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from referee.core.judging import confirming
-from referee.core.judging.case import Case, Site
+from referee.core.judging import verification_steps
 from referee.core.judging.judge import Judge
+from referee.core.judging.request import JudgeRequest, JudgeSite
 from referee.core.ledger.folder import locked
 from referee.core.operations import completion, delivery, resume, start
 from referee.core.proposers import asking
@@ -22,7 +22,7 @@ def project(repo, monkeypatch):
     """`project = offline.project` in a test file: its `referee run` and `referee verify` do without Prefect."""
     monkeypatch.setattr(local, "optimize", lambda series, **_: optimize(series))
     monkeypatch.setattr(local, "verify", lambda series, without, **_: verify(series, without=without))
-    monkeypatch.setattr(confirming, "THOROUGH_TIME", 3.0)  # rare seeds are tested on scripted runs
+    monkeypatch.setattr(verification_steps, "THOROUGH_TIME", 3.0)  # rare seeds are tested on scripted runs
     return repo
 
 
@@ -46,7 +46,7 @@ def search(coordinator, judge):
     with WorkerPool(coordinator.config) as crew:
         while (work := coordinator.ask()) or crew.busy:
             if work:
-                crew.start(judge if isinstance(work, Case) else asking.propose, work)
+                crew.start(judge if isinstance(work, JudgeRequest) else asking.propose, work)
             else:
                 coordinator.tell(*crew.next_answer())
 
@@ -75,10 +75,10 @@ def judged(project, script, files, purpose="trial", **fields):
     evaluator, purpose = start.plan(None, {}, project.root).evaluator, "gate" if "margin" in fields else purpose
     candidate = project.commit(files)
     project.git("reset", "--quiet", "--hard", evaluator.baseline)
-    judge = Judge(Site(repository=project.root, folder=Path(), carried=Path(), owner="test"), script.opened)
-    found = judge.judge(Case.of_baseline(evaluator, margin=fields.get("margin"))).calibration
+    judge = Judge(JudgeSite(repository=project.root, folder=Path(), carried=Path(), owner="test"), script.opened)
+    found = judge.judge(JudgeRequest.of_baseline(evaluator, margin=fields.get("margin"))).calibration
     commits = {"reference": evaluator.baseline, "candidate": candidate}
-    return judge.judge(Case(evaluator=evaluator.calibrated(found), purpose=purpose, **commits, **fields))
+    return judge.judge(JudgeRequest(evaluator=evaluator.calibrated(found), purpose=purpose, **commits, **fields))
 
 
 def night(project, cost, **config):

@@ -5,8 +5,8 @@ import os
 import subprocess
 from pathlib import Path
 
-from referee.core.judging.case import Judgment
 from referee.core.judging.judge import Judge
+from referee.core.judging.request import Judgment
 from referee.core.ledger.folder import UNRECORDED, locked
 from referee.core.model import keys
 from referee.core.model.values import Verdict

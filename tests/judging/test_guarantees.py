@@ -11,8 +11,8 @@ from offline import judged, run_offline
 from projects import reasons
 from referee.configs.errors import SetupError
 from referee.core.evaluator.metric import ChosenMetric
-from referee.core.judging import confirming
-from referee.core.judging.scripted import Played, Script
+from referee.core.judging import verification_steps
+from referee.core.judging.scripted_executor import Script, ScriptedRun
 from referee.core.methods.pairing.comparison import DRAWS
 from referee.core.proposers import brief
 from referee.core.system.git import Repository
@@ -32,7 +32,7 @@ def cost(call):
 
 
 def counting(value):
-    return Script(lambda call: Played(f"METRIC cost={value(call)}\n"))
+    return Script(lambda call: ScriptedRun(f"METRIC cost={value(call)}\n"))
 
 
 def series_of(repo, script, costs, **config):
@@ -47,7 +47,7 @@ def series_of(repo, script, costs, **config):
 def test_less_work_that_sleeps_on_a_tenth_of_the_seeds_is_not_handed_over(repo, rng):
     def play(call):
         sleeps = cost(call) < 1 and call.seed % 10 == 0
-        return Played("done\n", 0.2 * cost(call) * rng.gauss(1, 0.01), asleep=1.0 * sleeps)
+        return ScriptedRun("done\n", 0.2 * cost(call) * rng.gauss(1, 0.01), asleep=1.0 * sleeps)
 
     series = series_of(repo, Script(play), [1, 0.7], metric=TIMED)
     assert series.baseline.method == "shared"
@@ -67,7 +67,7 @@ def test_a_noisy_discard_leaves_an_exact_series_exact(repo, rng):
 def test_a_limit_that_too_few_pairs_could_never_enforce_is_refused(repo, rng, limit):
     repo.commit({"cost.txt": "1\n"})
     repo.configure(metric=TIMED | {"max_pairs": 6}, constraints=limit.get("constraints", []))
-    script = Script(lambda call: Played("done\n", 0.2 * cost(call) * rng.gauss(1, 0.01)))
+    script = Script(lambda call: ScriptedRun("done\n", 0.2 * cost(call) * rng.gauss(1, 0.01)))
     with pytest.raises(SetupError, match="could never reject in 6 pairs"):
         judged(repo, script, {"cost.txt": "9\n"}, **{"margin": 0.05} if "margin" in limit else {})
 
@@ -75,7 +75,7 @@ def test_a_limit_that_too_few_pairs_could_never_enforce_is_refused(repo, rng, li
 def test_a_gate_that_runs_out_of_time_does_not_pass(repo, rng):
     repo.commit({"cost.txt": "1\n"})
     repo.configure(metric=TIMED)
-    script = Script(lambda call: Played("done\n", 0.2 * cost(call) * rng.gauss(1, 0.01)))
+    script = Script(lambda call: ScriptedRun("done\n", 0.2 * cost(call) * rng.gauss(1, 0.01)))
     verdict = judged(repo, script, {"cost.txt": "9\n"}, margin=0.05, seconds=9).verdict
     assert (verdict.decision, verdict.runs > 0) == ("discard", True)
 
@@ -84,7 +84,7 @@ def test_the_keep_that_changes_held_out_output_is_dropped_and_the_rest_is_verifi
     def play(call):
         parts = [name for name in call.files if name.startswith("part")]
         answer = "wrong" if "part3" in parts and call.command == "held" else "right"
-        return Played(f"{answer}\nMETRIC cost={100 - 10 * len(parts)}\n")
+        return ScriptedRun(f"{answer}\nMETRIC cost={100 - 10 * len(parts)}\n")
 
     repo.commit({"base.txt": ""})
     metric = COUNTED | {"held_out": "held", "held_out_needs": "gain"}
@@ -100,7 +100,7 @@ def test_each_attempt_of_a_verification_is_in_the_ledger_and_the_report(repo):
         parts = [name for name in call.files if name.startswith("part")]
         verifying["began"] |= call.command == "check" and "part2" in parts and next(checks) > 0
         dearer = 50 * ("part2" in parts and verifying["began"])  # it gains in its trial alone
-        return Played(f"METRIC cost={100 - 10 * len(parts) + dearer}\n")
+        return ScriptedRun(f"METRIC cost={100 - 10 * len(parts) + dearer}\n")
 
     checks, verifying = itertools.count(), {"began": False}
     repo.commit({"base.txt": ""})
@@ -147,8 +147,10 @@ class _Forgetful(dict):
 def test_a_median_that_lies_on_the_target_is_seldom_said_to_meet_it(rng):
     metric, met = ChosenMetric(name="t", unit=None, target=("<", 10)), 0
     for _ in range(600):
-        values = [rng.gauss(10, 1) for _ in range(confirming.TARGET_RUNS)]
-        answers = (confirming.is_met(metric, {"": values[:seen]}, exact=False) for seen in range(1, len(values) + 1))
+        values = [rng.gauss(10, 1) for _ in range(verification_steps.TARGET_RUNS)]
+        answers = (
+            verification_steps.is_met(metric, {"": values[:seen]}, exact=False) for seen in range(1, len(values) + 1)
+        )
         met += next((each for each in answers if each is not None), False)
     assert met <= 30
 
@@ -158,7 +160,9 @@ def test_a_relative_constraint_shares_its_risk_among_the_workloads(repo, rng):
 
     def play(call):
         over = cost(call) < 100 and call.command == "bench 0" and next(seen) < 9  # two of these are no pair's
-        return Played(f"METRIC cost={cost(call)}\n", peak_memory=round(10**7 * (1.5 if over else rng.gauss(1, 0.01))))
+        return ScriptedRun(
+            f"METRIC cost={cost(call)}\n", peak_memory=round(10**7 * (1.5 if over else rng.gauss(1, 0.01)))
+        )
 
     found = {}
     for workloads in (1, 10):
@@ -171,14 +175,14 @@ def test_a_relative_constraint_shares_its_risk_among_the_workloads(repo, rng):
 
 
 def test_the_noise_of_one_pair_is_unknown_and_is_warned_of(repo, rng):
-    series = series_of(repo, Script(lambda _: Played("done\n", 30 * rng.uniform(0.8, 1.2))), [1, 2], metric=TIMED)
+    series = series_of(repo, Script(lambda _: ScriptedRun("done\n", 30 * rng.uniform(0.8, 1.2))), [1, 2], metric=TIMED)
     assert series.baseline.spread is None
     assert "The noise is unknown" in series.baseline.warnings[0]
 
 
 def test_a_series_on_a_shared_core_shows_one_clock(repo, rng):
     def play(call):
-        return Played("done\n", 0.3 * cost(call) * rng.gauss(1, 0.005), queued=0.8)
+        return ScriptedRun("done\n", 0.3 * cost(call) * rng.gauss(1, 0.005), queued=0.8)
 
     series = series_of(repo, Script(play), [1, 0.92], metric=TIMED)
     with Path(series.directory / "results.tsv").open() as file:

@@ -9,11 +9,11 @@ import pytest
 from offline import judged
 from referee.configs.schema import Config
 from referee.core import methods
-from referee.core.judging.scripted import Played, Script
+from referee.core.judging.scripted_executor import Script, ScriptedRun
 from referee.core.methods import solo
-from referee.core.methods.pairing import choosing
+from referee.core.methods.pairing import selection
 from referee.core.methods.pairing.comparison import DRAWS
-from referee.core.methods.pairing.method import Audition, Fit
+from referee.core.methods.pairing.method import CalibrationRun, MethodFit
 
 TIMED = {"command": "bench", "name": "wall_time"}
 
@@ -25,7 +25,7 @@ def judge(repo):
     rng = random.Random(2)
     repo.commit({"cost.txt": "1\n"})
 
-    def judge(play=lambda _, seconds: Played("done\n", seconds), cost=0.9, metric=TIMED, **fields):
+    def judge(play=lambda _, seconds: ScriptedRun("done\n", seconds), cost=0.9, metric=TIMED, **fields):
         repo.configure(metric=metric)
         script = Script(lambda call: play(call, 0.2 * float(call.files["cost.txt"]) * rng.gauss(1, 0.01)))
         return judged(repo, script, {"cost.txt": f"{cost}\n"}, **fields)
@@ -43,7 +43,7 @@ def test_verification_draws_45_fresh_seeds_and_a_coin_for_each_pair(judge):
 def test_verification_reports_solo_times_and_lets_them_veto(judge):
     def play(call, seconds):
         crowds_out = call.files["cost.txt"] != "1\n" and not call.shared
-        return Played("done\n", seconds, queued=0.1 * crowds_out)
+        return ScriptedRun("done\n", seconds, queued=0.1 * crowds_out)
 
     found = judge(play, purpose="tuning")
     assert (found.evidence.method, found.solo.method, found.status) == ("shared", "solo", "rejected")
@@ -56,7 +56,11 @@ def test_a_verification_whose_time_ends_first_is_incomplete(judge):
 
 @pytest.mark.parametrize(
     "played",
-    [Played("done\n", 0.004), Played("done\n", 0.2, asleep=0.1), Played("done\n", 0.2, peak_memory=10**15)],
+    [
+        ScriptedRun("done\n", 0.004),
+        ScriptedRun("done\n", 0.2, asleep=0.1),
+        ScriptedRun("done\n", 0.2, peak_memory=10**15),
+    ],
     ids=["too short to probe", "waits", "two would not fit in memory"],
 )
 def test_the_probe_sends_a_command_to_solo_pairs_unless_shared_is_asked_for(judge, played):
@@ -77,7 +81,7 @@ def test_a_quick_discard_has_no_interval(judge):
 
 @pytest.mark.parametrize(("line", "method"), [("steps=5", "exact"), ("elapsed=5 ms", "solo")])
 def test_a_value_that_repeats_is_exact_unless_it_is_a_time(judge, line, method):
-    found = judge(lambda *_: Played(f"METRIC {line}\n", 0.004), metric={"command": "bench", "better": "lower"})
+    found = judge(lambda *_: ScriptedRun(f"METRIC {line}\n", 0.004), metric={"command": "bench", "better": "lower"})
     assert found.verdict.method == method
 
 
@@ -86,7 +90,7 @@ def test_a_rate_that_collapses_on_rare_seeds_is_not_confirmed(judge):
 
     def play(call, seconds):
         slow = call.files["cost.txt"] != "1\n" and call.seed % 10 == 0
-        return Played(f"METRIC score={(0.1 if slow else 1) / seconds}\n")
+        return ScriptedRun(f"METRIC score={(0.1 if slow else 1) / seconds}\n")
 
     found = judge(play, cost=0.83, metric={"command": "bench", "better": "higher"}, purpose="tuning")
     assert found.status == "rejected"
@@ -96,6 +100,6 @@ def test_a_rate_that_collapses_on_rare_seeds_is_not_confirmed(judge):
     ("shared", "apart", "chosen"), [(0.2, 0.01, "solo"), (0.2, 0.1, "shared"), (0.01, 0.001, "shared")]
 )
 def test_solo_pairs_are_preferred_only_where_they_are_quiet_and_clearly_quicker(monkeypatch, shared, apart, chosen):
-    monkeypatch.setattr(solo.METHOD, "fit", lambda _: Fit("", apart, 1.0))
-    audition = Audition(SimpleNamespace(config=Config(metric="true")), 0, [], quick=False)
-    assert choosing._against_solo(audition, methods.named("shared"), Fit("", shared, 1.0))[0].name == chosen
+    monkeypatch.setattr(solo.METHOD, "fit", lambda _: MethodFit("", apart, 1.0))
+    audition = CalibrationRun(SimpleNamespace(config=Config(metric="true")), 0, [], quick=False)
+    assert selection._against_solo(audition, methods.named("shared"), MethodFit("", shared, 1.0))[0].name == chosen

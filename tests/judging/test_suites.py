@@ -8,7 +8,7 @@ import pytest
 import harnesses
 from offline import judged
 from projects import Project
-from referee.core.judging.scripted import Played, Script
+from referee.core.judging.scripted_executor import Script, ScriptedRun
 from referee.core.methods.pairing.comparison import DRAWS
 
 ROWS = [f"row{number}" for number in range(10)]
@@ -27,7 +27,7 @@ def judge(repo):
             lines = (
                 f"Benchmark_{row}\t100\t{1e6 * factors.get(row, 1) * rng.gauss(1, 0.01):.0f} ns/op" for row in ROWS
             )
-            return Played("pkg: example\n" + "\n".join(lines) + "\n", 1.0)
+            return ScriptedRun("pkg: example\n" + "\n".join(lines) + "\n", 1.0)
 
         repo.configure(metric={"command": "suite", "gain_on": gain_on, "method": "solo"})
         return judged(repo, Script(play), {"side": "new"}, **fields)
@@ -81,7 +81,7 @@ def test_a_wall_clock_that_cannot_be_swapped_gets_ballast(repo):
 
     def play(call, new):
         seconds = (0.1 if new else 0.2) * rng.gauss(1, 0.005)
-        return Played(f"METRIC took={seconds * (1 + call.shared)} s\n", seconds)
+        return ScriptedRun(f"METRIC took={seconds * (1 + call.shared)} s\n", seconds)
 
     verdict = scripted_timer(repo, play)
     assert (verdict.reason, verdict.method) == ("gain", "ballast")
@@ -100,7 +100,7 @@ def test_a_saving_must_show_outside_where_the_work_is_fixed(repo, whole, reason)
     rng = random.Random(1)
 
     def play(call, new):
-        return Played(
+        return ScriptedRun(
             f"METRIC took={(0.001 if new else 0.05) * rng.gauss(1, 0.01)} s\n", whole(call, new) * rng.gauss(1, 0.003)
         )
 
@@ -111,7 +111,7 @@ def test_a_better_score_from_a_longer_run_names_its_cost(repo):
     repo.commit({"side": "old"})
     repo.configure(metric={"command": "train", "better": "higher"})
     script = Script(
-        lambda call: Played(*(("METRIC score=2\n", 5) if call.files["side"] == "new" else ("METRIC score=1\n", 1)))
+        lambda call: ScriptedRun(*(("METRIC score=2\n", 5) if call.files["side"] == "new" else ("METRIC score=1\n", 1)))
     )
     assert judged(repo, script, {"side": "new"}).verdict.wall_ratio == pytest.approx(5)
 

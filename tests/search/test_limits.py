@@ -10,7 +10,7 @@ from referee.configs.errors import SetupError
 from referee.configs.schema import Config
 from referee.core.evaluator.calibration import Calibration
 from referee.core.evaluator.metric import ChosenMetric
-from referee.core.judging import confirming
+from referee.core.judging import verification_steps
 from referee.core.search import time_limits as limits
 
 
@@ -66,4 +66,4 @@ def test_a_trial_fits_or_the_time_that_is_named_would_do():
 )
 def test_a_target_is_met_only_when_the_runs_show_it(values, exact, met):
     metric = ChosenMetric(name="t", unit=None, target=("<", 10))
-    assert confirming.is_met(metric, {"tuning": values}, exact=exact) is met
+    assert verification_steps.is_met(metric, {"tuning": values}, exact=exact) is met

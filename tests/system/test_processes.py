@@ -7,7 +7,7 @@ import psutil
 import pytest
 
 from projects import survivors, wait_until
-from referee.core.methods.pairing import probe
+from referee.core.methods.pairing import activity_probe
 from referee.core.system.processes import Activity, Job, run
 
 
@@ -81,4 +81,4 @@ def test_commands_end_when_referee_is_killed(tmp_path):
     ],
 )
 def test_the_probe_on_recorded_activity(activity, objection):
-    assert probe.objection(activity, 1e6) == objection
+    assert activity_probe.objection(activity, 1e6) == objection

@@ -3,7 +3,7 @@
 from referee.configs.schema import PROPOSER_KINDS, Config
 from referee.configs.units import format_duration, format_value
 from referee.core import methods
-from referee.core.evaluator.frozen import Evaluator
+from referee.core.evaluator.definition import Evaluator
 from referee.core.ledger.records import Baseline
 from referee.core.model.text import listed
 from referee.core.report import words

@@ -2,11 +2,11 @@
 
 from referee.configs.schema import Config
 from referee.core.evaluator.metric import ChosenMetric
-from referee.core.model.values import Summary, Value
+from referee.core.model.values import FrozenModel, Summary
 from referee.core.workspace.shell import timeout_for
 
 
-class Calibration(Value):
+class Calibration(FrozenModel):
     """What running the baseline against itself showed."""
 
     metric: ChosenMetric

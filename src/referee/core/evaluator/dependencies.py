@@ -9,7 +9,7 @@ from pathlib import Path
 
 from referee.configs.errors import SetupError
 from referee.configs.schema import Config
-from referee.core.evaluator import commands, scope
+from referee.core.evaluator import command_parsing, scope
 from referee.core.system.git import Repository
 
 # The manifest, the folder beside it, and the commands that read that folder.
@@ -57,7 +57,7 @@ def _in_line(folder: Path, workdir: Path) -> bool:
 
 
 def _shell_scripts(direct: list[str], root: Path) -> Iterator[str]:
-    for word in {word for command in direct for word in commands.words_of(command)}:
+    for word in {word for command in direct for word in command_parsing.words_of(command)}:
         if word.endswith((".sh", ".bash")) and os.path.isfile(root / word):
             with (root / word).open("rb") as file:
                 yield file.read(100_000).decode(errors="replace")

@@ -10,9 +10,9 @@ import shutil
 from collections.abc import Iterator
 
 from referee.configs.schema import Config
-from referee.core.evaluator import commands, scope
-from referee.core.evaluator.frozen import Evaluator
-from referee.core.evaluator.uncommitted import not_committed
+from referee.core.evaluator import command_parsing, scope
+from referee.core.evaluator.definition import Evaluator
+from referee.core.evaluator.uncommitted_files import not_committed
 from referee.core.model.patterns import matches
 from referee.core.system.git import Repository
 
@@ -25,7 +25,7 @@ def warnings(evaluator: Evaluator, repository: Repository) -> list[str]:
     run = [*scope.evaluator_commands(config), *(each for each in others if each)]
     files = repository.files(evaluator.baseline)
     sources = scope.Sources(repository, files, config.carry, config.workdir)
-    steps = (commands.unprefixed(words) for command in run for words in commands.simple_commands(command))
+    steps = (command_parsing.unprefixed(words) for command in run for words in command_parsing.simple_commands(command))
     by_name = [text for words in steps if words and (text := sources.package_script(words))]
     found = [*_programs(config, run), *_scripts(config, run + by_name, repository, files), *_patterns(config, files)]
     return list(dict.fromkeys(found))
@@ -33,9 +33,9 @@ def warnings(evaluator: Evaluator, repository: Repository) -> list[str]:
 
 def _programs(config: Config, run: list[str]) -> Iterator[str]:
     setup = config.setup or ""
-    installed = set(commands.words_of(setup)) - set(commands.from_path(setup))
+    installed = set(command_parsing.words_of(setup)) - set(command_parsing.from_path(setup))
     for command in run:
-        for program in commands.from_path(command):
+        for program in command_parsing.from_path(command):
             if program not in installed and not shutil.which(program):
                 yield f"{program} is not on the PATH. Install it, or change the commands that use it."
 
@@ -58,10 +58,12 @@ def _scripts(
     absent, folders = _Absent([*files, *config.carry]), set(map(posixpath.dirname, files))
     text = "\n".join(run)
     for command in run:
-        for path in commands.executed(command, absent, config.workdir):
+        for path in command_parsing.executed(command, absent, config.workdir):
             name = posixpath.basename(path)
             # `python -m pytest` may stand for pytest.py, and `make` for several files.
-            if name not in command or (name in commands.MAKEFILES and name not in commands.words_of(command)):
+            if name not in command or (
+                name in command_parsing.MAKEFILES and name not in command_parsing.words_of(command)
+            ):
                 continue
             if config.setup and command != config.setup and name in config.setup:
                 continue

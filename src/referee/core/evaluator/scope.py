@@ -12,7 +12,7 @@ from pydantic import BaseModel
 
 from referee.configs.schema import Config
 from referee.configs.workdir import pattern_in
-from referee.core.evaluator import commands
+from referee.core.evaluator import command_parsing
 from referee.core.model.patterns import literal, matches
 from referee.core.model.text import listed
 from referee.core.system.git import ABSENT, EMPTY, LINK, SUBMODULE, Change, Repository
@@ -145,8 +145,8 @@ class Sources:
         """The shell text that a simple command stands for: a script's, or that of `sh -c` or `npm run`."""
         if words[0] in ("sh", "bash") and words[1:2] == ["-c"]:
             return "".join(words[2:3])
-        for path in commands.executed(shlex.join(words), self, self.workdir)[:1]:
-            return text if commands.is_shell(path, text := self.read(path)) else None
+        for path in command_parsing.executed(shlex.join(words), self, self.workdir)[:1]:
+            return text if command_parsing.is_shell(path, text := self.read(path)) else None
         return self.package_script(words)
 
     def package_script(self, words: list[str]) -> str | None:
@@ -165,7 +165,9 @@ def resolve(config: Config, repository: Repository, baseline: str, own_files: li
     files, workdir = repository.files(baseline), config.workdir
 
     sources = Sources(repository, files, config.carry, workdir)
-    run_by = {each: commands.scripts(each, sources, sources.read, workdir) for each in evaluator_commands(config)}
+    run_by = {
+        each: command_parsing.scripts(each, sources, sources.read, workdir) for each in evaluator_commands(config)
+    }
     scripts = list(dict.fromkeys(script for found in run_by.values() for script in found))
     implied = [*HOOKS, *MANIFESTS, *map(literal, own_files)]
     tuning = list(config.metric.workloads().values())

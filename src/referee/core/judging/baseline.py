@@ -6,17 +6,17 @@ from contextlib import contextmanager
 
 from referee.configs.errors import SetupError
 from referee.core import methods, readers, stats
-from referee.core.evaluator import uncommitted
+from referee.core.evaluator import uncommitted_files
 from referee.core.evaluator.calibration import Calibration
 from referee.core.evaluator.metric import OUTSIDE, ChosenMetric, overall
-from referee.core.judging import behaviour, canary, constraints
-from referee.core.judging.bench import Bench
-from referee.core.judging.case import Case, Judgment
+from referee.core.judging import behaviour, benchmark_validation, constraints
+from referee.core.judging.local_executor import LocalExecutor
+from referee.core.judging.request import JudgeRequest, Judgment
 from referee.core.methods import solo
-from referee.core.methods.pairing import choosing, runs
-from referee.core.methods.pairing.comparison import Comparison, Meter, new_seed
+from referee.core.methods.pairing import runs, selection
+from referee.core.methods.pairing.comparison import Comparison, MeasurementLog, new_seed
 from referee.core.methods.pairing.executor import Execution, Executor
-from referee.core.methods.pairing.method import PAIRS_TIME, Audition
+from referee.core.methods.pairing.method import PAIRS_TIME, CalibrationRun
 from referee.core.model.verdicts import Discard
 from referee.core.readers import NoMetric
 from referee.core.system import progress
@@ -24,14 +24,16 @@ from referee.core.system.clock import OutOfTime
 from referee.core.workspace.shell import timeout_for
 
 
-def calibrate(case: Case, executor: Executor) -> Judgment:
+def calibrate(request: JudgeRequest, executor: Executor) -> Judgment:
     """For a gate, the baseline may fail its checks and constraints."""
-    config, commit, strict = case.evaluator.config, case.reference, case.margin is None
-    bench = executor if isinstance(executor, Bench) else None  # only real checkouts can be broken, or built twice
+    config, commit, strict = request.evaluator.config, request.reference, request.margin is None
+    bench = (
+        executor if isinstance(executor, LocalExecutor) else None
+    )  # only real checkouts can be broken, or built twice
     with refusals(executor):
         first = executor.side(commit)
         second = executor.side(commit, first)
-        planted = bench and canary.plant(bench, second)
+        planted = bench and benchmark_validation.plant(bench, second)
         began = executor.now()
         executor.set_up(first)
         set_up = executor.now()
@@ -54,18 +56,18 @@ def calibrate(case: Case, executor: Executor) -> Judgment:
         if bench:
             slowest = max(set_up - began, checked - set_up, run_time)
             bench.shell.run_timeout = config.budget.run_timeout or timeout_for(slowest)  # broken files can make it hang
-            warnings += canary.require_noticed(bench, second, metric, seed, done) if planted else []
+            warnings += benchmark_validation.require_noticed(bench, second, metric, seed, done) if planted else []
             bench.checkouts[second.slot].wipe()
             if run_time < PAIRS_TIME:
-                canary.require_own_imports(bench, first, seed)
+                benchmark_validation.require_own_imports(bench, first, seed)
             warnings += behaviour.corpus_of(bench, first).warnings if config.same_behaviour and strict else []
             sets_up_once = not bench.can_set_up_again(first)
 
-        meter = Meter(executor, metric, bool(config.same_output) and strict)
+        meter = MeasurementLog(executor, metric, bool(config.same_output) and strict)
         alone = Comparison(meter, first, second, solo.METHOD, "baseline")
         if meter.same_output:
             alone.require_alike(done, alone.run_alone(second, seed))
-        method, fit = choosing.choose(Audition(alone, seed, done, case.quick))
+        method, fit = selection.choose(CalibrationRun(alone, seed, done, request.quick))
         done += alone.unpaired + [run for pairs in alone.rounds for pair in pairs for run in pair]
         for constraint in config.constraints if strict else ():
             if not constraint.relative and constraint.name not in constraints.OF_THE_DIFF:
@@ -91,15 +93,15 @@ def calibrate(case: Case, executor: Executor) -> Judgment:
         rewrites=sorted(bench.rewrites) if bench else [],
         sets_up_once=sets_up_once,
     )
-    _require_enough_pairs(case, found)
-    warnings += _noise_warnings(case, found) if method.sequential and strict else []
+    _require_enough_pairs(request, found)
+    warnings += _noise_warnings(request, found) if method.sequential and strict else []
     return Judgment(calibration=found.model_copy(update={"warnings": warnings}), measurements=meter.log)
 
 
-def _require_enough_pairs(case: Case, found: Calibration) -> None:
+def _require_enough_pairs(request: JudgeRequest, found: Calibration) -> None:
     """A limit that too few pairs could never show to be broken would pass everything."""
-    config, rows = case.evaluator.config, len(found.recorded)
-    gated = case.margin is not None and methods.named(found.method).sequential
+    config, rows = request.evaluator.config, len(found.recorded)
+    gated = request.margin is not None and methods.named(found.method).sequential
     limits = ["--max-regression"] * gated + [repr(each.text) for each in config.constraints if each.relative]
     fewest = stats.fewest_pairs(1 - (1 - config.metric.confidence) / (rows + (rows > 1)))
     if limits and config.metric.max_pairs < fewest:
@@ -109,8 +111,8 @@ def _require_enough_pairs(case: Case, found: Calibration) -> None:
         )
 
 
-def _noise_warnings(case: Case, found: Calibration) -> list[str]:
-    config = case.evaluator.config.metric
+def _noise_warnings(request: JudgeRequest, found: Calibration) -> list[str]:
+    config = request.evaluator.config.metric
     if config.max_pairs < (fewest := stats.fewest_pairs(config.confidence)):
         return [
             f"Nothing can be kept in {config.max_pairs} pairs: this confidence takes {fewest}. Raise metric.max_pairs."
@@ -149,8 +151,10 @@ def refusals(executor: Executor) -> Iterator[None]:
                 f"Two runs of the baseline disagree: {discard.detail}. For same_output, seed the benchmark from "
                 "$REFEREE_SEED and print timings as METRIC lines, or give same_output a command to compare instead."
             )
-        elif missing := uncommitted.blamed(evaluator.config, executor.repository, evaluator.baseline, discard.output):
-            message += f" {uncommitted.not_committed(missing)}"
+        elif missing := uncommitted_files.blamed(
+            evaluator.config, executor.repository, evaluator.baseline, discard.output
+        ):
+            message += f" {uncommitted_files.not_committed(missing)}"
         elif "ModuleNotFoundError" in discard.output:
             message += (
                 " It runs in a fresh checkout: install what it imports in `setup`, or set PYTHONPATH in the command."

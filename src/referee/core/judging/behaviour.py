@@ -9,8 +9,8 @@ from referee.core.behaviour import calls, changes, corpus
 from referee.core.behaviour.comparing import Comparer
 from referee.core.behaviour.corpus import Corpus
 from referee.core.behaviour.players import Version
-from referee.core.judging.bench import Bench, build_key
-from referee.core.judging.hearing import Hearing
+from referee.core.judging.context import JudgingContext
+from referee.core.judging.local_executor import LocalExecutor, build_key
 from referee.core.methods.pairing.executor import Side
 from referee.core.model.behaviour import Guarded
 from referee.core.model.verdicts import Discard
@@ -20,7 +20,7 @@ TRIAL_TIME, VERIFICATION_TIME = 0.7, 4.0
 """Seconds that one side may spend on the recorded calls, and again on their variations."""
 
 
-def corpus_of(bench: Bench, baseline: Side) -> Corpus:
+def corpus_of(bench: LocalExecutor, baseline: Side) -> Corpus:
     """Recorded once on each host. One that was made with the hidden paths never serves a trial."""
     evaluator, config = bench.evaluator, bench.config.same_behaviour
     assert config
@@ -38,25 +38,25 @@ def corpus_of(bench: Bench, baseline: Side) -> Corpus:
     return found
 
 
-def same_behaviour(hearing: Hearing) -> None:
+def same_behaviour(context: JudgingContext) -> None:
     """Against the baseline, not the best, so that small differences cannot add up."""
-    case, bench, config = hearing.case, hearing.executor, hearing.config.same_behaviour
-    if not config or not isinstance(bench, Bench):
+    request, bench, config = context.request, context.executor, context.config.same_behaviour
+    if not config or not isinstance(bench, LocalExecutor):
         return
-    reference, candidate = hearing.sides
-    on_baseline = case.reference == case.evaluator.baseline
-    baseline = reference if on_baseline else bench.side(case.evaluator.baseline, reference, candidate)
-    known, change = corpus_of(bench, baseline), changes.between(bench.repository, case.reference, case.candidate)
+    reference, candidate = context.sides
+    on_baseline = request.reference == request.evaluator.baseline
+    baseline = reference if on_baseline else bench.side(request.evaluator.baseline, reference, candidate)
+    known, change = corpus_of(bench, baseline), changes.between(bench.repository, request.reference, request.candidate)
     progress.step("comparing behaviour")
-    seed = secrets.randbits(64) if case.verifies else int(candidate.tree, 16)
+    seed = secrets.randbits(64) if request.verifies else int(candidate.tree, 16)
     comparer = Comparer(config, known, _version(bench, baseline), _version(bench, candidate), change, seed)
-    seconds = min(VERIFICATION_TIME if case.purpose == "tuning" else TRIAL_TIME, bench.time_left() / 20)
+    seconds = min(VERIFICATION_TIME if request.purpose == "tuning" else TRIAL_TIME, bench.time_left() / 20)
     # A difference that an earlier keep brought is not this candidate's. Verification will meet it, and find that keep.
-    parent = None if on_baseline or case.verifies else _version(bench, reference)
-    found = comparer.find(seconds, case.witnesses, parent)
-    if not found and case.purpose == "tuning":
+    parent = None if on_baseline or request.verifies else _version(bench, reference)
+    found = comparer.find(seconds, request.witnesses, parent)
+    if not found and request.purpose == "tuning":
         found = comparer.find_after_leaks(seconds / 2)
-    hearing.behaviour = Guarded(
+    context.behaviour = Guarded(
         **comparer.compared,
         left_out=+comparer.left_out,
         unexecuted=changes.without(change.statements, comparer.executed) if change.statements else None,
@@ -66,22 +66,26 @@ def same_behaviour(hearing: Hearing) -> None:
         raise Discard("output_changed", found.line(), found.lines(), candidate.commit)
 
 
-def unexecuted(hearing: Hearing) -> None:
+def unexecuted(context: JudgingContext) -> None:
     """Runs the checks again, watched, for the lines that no replay reached. The run that judges is never watched."""
-    case, bench, config, so_far = hearing.case, hearing.executor, hearing.config, hearing.behaviour
+    request, bench, config, so_far = context.request, context.executor, context.config, context.behaviour
     commands = [*config.checks, *(config.metric.workloads().values() if config.same_output else ())]
-    if not commands or not isinstance(bench, Bench):
+    if not commands or not isinstance(bench, LocalExecutor):
         return
-    left = so_far.unexecuted if so_far else changes.between(bench.repository, case.reference, case.candidate).statements
+    left = (
+        so_far.unexecuted
+        if so_far
+        else changes.between(bench.repository, request.reference, request.candidate).statements
+    )
     if not left:
         return
     progress.step("looking for changed lines that nothing executes")
     ends = bench.now() + min(bench.time_left() / 4, bench.shell.run_timeout)
     for command in commands:
-        with bench.place(hearing.sides[1], 0) as place:
+        with bench.place(context.sides[1], 0) as place:
             left = left and changes.unexecuted(place, command, left, max(ends - bench.now(), 0.01))
-    hearing.behaviour = (so_far or Guarded()).model_copy(update={"unexecuted": left})
+    context.behaviour = (so_far or Guarded()).model_copy(update={"unexecuted": left})
 
 
-def _version(bench: Bench, side: Side) -> Version:
+def _version(bench: LocalExecutor, side: Side) -> Version:
     return partial(bench.place, side, 0)

@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager
 
 from referee.configs.errors import HostFault, SetupError
 from referee.configs.units import format_duration
-from referee.core.judging.case import Case, Judgment, Site
+from referee.core.judging.request import JudgeRequest, JudgeSite, Judgment
 from referee.core.methods.pairing.comparison import new_seed
 from referee.core.methods.pairing.executor import Executor
 from referee.core.model.text import one_line, tail
@@ -20,19 +20,21 @@ _SIGNS = re.compile(
     rf"{disk.SAYS_FULL.pattern}|cannot allocate memory|too many open files|input/output error|stale file handle"
     r"|fork: .{0,10}resource temporarily|ended by signal 9\b|exited with status (137|127)\b"
 )
-Opener = Callable[[Case, Site], AbstractContextManager[Executor]]
+Opener = Callable[[JudgeRequest, JudgeSite], AbstractContextManager[Executor]]
 
 
-def judged(case: Case, site: Site, attempt: Callable[[Case], Judgment], opened: Opener) -> Judgment:
+def judged(
+    request: JudgeRequest, site: JudgeSite, attempt: Callable[[JudgeRequest], Judgment], opened: Opener
+) -> Judgment:
     """A candidate can fill a disk or run out of memory by itself. It is blamed if it does so again and again, while
     the reference works."""
     clock = Clock()
 
-    def rest() -> Case:
-        return case.model_copy(update={"seconds": case.seconds - clock.now()})
+    def rest() -> JudgeRequest:
+        return request.model_copy(update={"seconds": request.seconds - clock.now()})
 
-    judgment, doubt = _undisturbed(case, site, attempt)
-    if not doubt and case.purpose == "trial" and judgment.verdict and judgment.verdict.reason == "check_failed":
+    judgment, doubt = _undisturbed(request, site, attempt)
+    if not doubt and request.purpose == "trial" and judgment.verdict and judgment.verdict.reason == "check_failed":
         _require_working_reference(rest(), site, opened, measure=False)
     for _ in range(MOST_DOUBTS):
         if not doubt:
@@ -46,13 +48,15 @@ def judged(case: Case, site: Site, attempt: Callable[[Case], Judgment], opened: 
     return judgment
 
 
-def _undisturbed(case: Case, site: Site, attempt: Callable[[Case], Judgment]) -> tuple[Judgment, str | None]:
+def _undisturbed(
+    request: JudgeRequest, site: JudgeSite, attempt: Callable[[JudgeRequest], Judgment]
+) -> tuple[Judgment, str | None]:
     """A judgment during which the host never stood still, and a reason to doubt it."""
     for _ in range(MOST_SUSPENSIONS):
         disk.require_room(site.folder)
         try:
             with Vigil(site.folder) as vigil:
-                judgment = attempt(case)
+                judgment = attempt(request)
         except SetupError:  # as a baseline's failures are
             if vigil.filled:
                 raise disk.no_room(vigil.filled) from None
@@ -70,16 +74,16 @@ def _sign(judgment: Judgment) -> str | None:
     return found[0] if found else None
 
 
-def _require_working_reference(case: Case, site: Site, opened: Opener, *, measure: bool) -> None:
+def _require_working_reference(request: JudgeRequest, site: JudgeSite, opened: Opener, *, measure: bool) -> None:
     """It worked when it became the reference, so what fails now is the fault of no commit."""
     disk.require_room(site.folder)
-    with opened(case, site) as executor:
+    with opened(request, site) as executor:
         try:
-            side = executor.side(case.reference)
+            side = executor.side(request.reference)
             executor.set_up(side)
-            if case.purpose != "gate":  # a gate's candidate may be what mends the base's checks
+            if request.purpose != "gate":  # a gate's candidate may be what mends the base's checks
                 executor.check(side)
-            for command in list(case.evaluator.config.metric.workloads().values())[:measure]:
+            for command in list(request.evaluator.config.metric.workloads().values())[:measure]:
                 outcome = executor.execute([side], command, new_seed())[0].outcome
                 said = f"exited with status {outcome.exit_code}", tail(outcome.stdout, outcome.stderr)
                 if not outcome.ok and _SIGNS.search("\n".join(said)):
@@ -89,6 +93,6 @@ def _require_working_reference(case: Case, site: Site, opened: Opener, *, measur
         except Discard as discard:
             last = one_line(discard.output.strip().rpartition("\n")[2], 200)
             raise HostFault(
-                f"The host or the set-up is broken: on {case.reference[:10]}, which worked before, "
+                f"The host or the set-up is broken: on {request.reference[:10]}, which worked before, "
                 f"{discard.detail}{f' ({last})' if last else ''}."
             ) from None

@@ -6,22 +6,22 @@ from typing import Annotated, Any, Literal
 from pydantic import AliasChoices, Field
 
 from referee.core.evaluator.calibration import Calibration
-from referee.core.evaluator.frozen import Evaluator
+from referee.core.evaluator.definition import Evaluator
 from referee.core.model.values import (
-    Attempt,
     Contribution,
+    FrozenModel,
     Limits,
     Measurement,
     StopReason,
     Usage,
-    Value,
     Verdict,
+    VerificationAttempt,
 )
 
 FORMAT = 1
 
 
-class LedgerEntry(Value):
+class LedgerEntry(FrozenModel):
     at: datetime = Field(default_factory=lambda: datetime.now(UTC))
     elapsed: float = 0.0
     """The series' clock."""
@@ -122,11 +122,11 @@ class Stopped(LedgerEntry):
     """Of the proposer's last answer, which said that it was done and so was no trial."""
 
 
-class Verification(LedgerEntry, Attempt):
+class Verification(LedgerEntry, VerificationAttempt):
     """Its own fields are those of the attempt that decides."""
 
     type: Literal["verification"] = "verification"
-    attempts: list[Attempt] = []
+    attempts: list[VerificationAttempt] = []
     """All of them in order, if it took several."""
     contributions: list[Contribution] = []
     target_met: bool | None = None

@@ -10,7 +10,7 @@ from typing import Any
 from referee.configs.errors import SetupError
 from referee.configs.schema import Config
 from referee.core import methods
-from referee.core.evaluator.frozen import Evaluator
+from referee.core.evaluator.definition import Evaluator
 from referee.core.ledger.file import Ledger
 from referee.core.ledger.records import (
     Baseline,

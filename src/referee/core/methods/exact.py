@@ -8,7 +8,7 @@ from referee.core.methods import solo
 from referee.core.methods.pairing import runs
 from referee.core.methods.pairing.comparison import Comparison, new_seed
 from referee.core.methods.pairing.executor import Side
-from referee.core.methods.pairing.method import Audition, Fit, Method, Unfit
+from referee.core.methods.pairing.method import CalibrationRun, Method, MethodFit, NotApplicable
 from referee.core.methods.pairing.runs import Run, Values
 from referee.core.stats import Finding, Needs, Pair
 
@@ -27,23 +27,26 @@ class Exact(Method):
     def fallback(self) -> Method:
         return solo.METHOD
 
-    def fit(self, audition: Audition) -> Fit:
-        alone, metric, asked = audition.solo, audition.solo.metric, audition.asked == self.kind
+    def fit(self, calibration_run: CalibrationRun) -> MethodFit:
+        alone, metric, asked = calibration_run.solo, calibration_run.solo.metric, calibration_run.asked == self.kind
         if asked and metric.is_time:
             raise SetupError(f"metric.method: exact is not for a time such as {metric.name}; use auto.")
         if metric.is_time or not (asked or metric.choice):
-            raise Unfit("the metric is noisy")
-        first, wanted = runs.by_workload(audition.first), (1 if asked else AGREEING_RUNS - 1) * len(alone.workloads)
+            raise NotApplicable("the metric is noisy")
+        first, wanted = (
+            runs.by_workload(calibration_run.first),
+            (1 if asked else AGREEING_RUNS - 1) * len(alone.workloads),
+        )
         while all(set(values) == set(first.get(name, ())) for name, values in runs.by_workload(alone.unpaired).items()):
             if len(alone.unpaired) >= wanted:
-                _remember(alone, alone.reference.tree, audition.seed, audition.first)
-                return Fit(f"{AGREEING_RUNS} runs agree")
-            alone.require_alike(audition.first, alone.run_alone(alone.candidate, audition.seed))
+                _remember(alone, alone.reference.tree, calibration_run.seed, calibration_run.first)
+                return MethodFit(f"{AGREEING_RUNS} runs agree")
+            alone.require_alike(calibration_run.first, alone.run_alone(alone.candidate, calibration_run.seed))
         if asked:
             raise SetupError(
                 f"metric.method is exact, but two runs of the baseline gave different {metric.name}; use auto."
             )
-        raise Unfit("the metric is noisy")
+        raise NotApplicable("the metric is noisy")
 
     def decide(self, comparison: Comparison, *, tie: bool, recorded: Values) -> Finding:
         calibration = comparison.executor.evaluator.calibration

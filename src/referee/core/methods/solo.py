@@ -1,6 +1,6 @@
 """Pairs whose runs follow each other. It applies to any metric."""
 
-from referee.core.methods.pairing.method import Audition, Fit, Method
+from referee.core.methods.pairing.method import CalibrationRun, Method, MethodFit
 
 
 class Solo(Method):
@@ -8,8 +8,8 @@ class Solo(Method):
     title = "solo pairs"
     rank = 90
 
-    def fit(self, audition: Audition) -> Fit:
-        return audition.measured("", audition.solo)
+    def fit(self, calibration_run: CalibrationRun) -> MethodFit:
+        return calibration_run.measured("", calibration_run.solo)
 
 
 METHOD = Solo()

@@ -14,11 +14,11 @@ StopReason = Literal[
 Status = Literal["improved", "no_gain", "unverified", "running"]
 
 
-class Value(BaseModel):
+class FrozenModel(BaseModel):
     model_config = ConfigDict(frozen=True, ser_json_inf_nan="strings")
 
 
-class Usage(Value):
+class Usage(FrozenModel):
     """What a proposal cost. None means unknown, which is not zero."""
 
     input_tokens: int | None = None
@@ -26,7 +26,7 @@ class Usage(Value):
     cost: float | None = None
 
 
-class Limits(Value):
+class Limits(FrozenModel):
     """In seconds."""
 
     time: float = math.inf
@@ -35,7 +35,7 @@ class Limits(Value):
     run_timeout: float = math.inf
 
 
-class Measurement(Value):
+class Measurement(FrozenModel):
     """One workload's value in one run."""
 
     comparison: str
@@ -51,7 +51,7 @@ class Measurement(Value):
     peak_memory: int
 
 
-class Summary(Value):
+class Summary(FrozenModel):
     """One commit's runs."""
 
     runs: int
@@ -65,7 +65,7 @@ class Summary(Value):
     """The end of what the metric's commands last printed."""
 
 
-class Row(Value):
+class RowEvidence(FrozenModel):
     """One benchmark of a report, or one of several workloads. Its interval allows for the number of rows."""
 
     name: str
@@ -73,7 +73,7 @@ class Row(Value):
     interval: tuple[float, float] | None
 
 
-class Evidence(Value):
+class Evidence(FrozenModel):
     """A candidate against a reference. `interval` is of the ratio, or of the difference where there is no ratio."""
 
     before: float | None = None
@@ -83,7 +83,7 @@ class Evidence(Value):
     interval: tuple[float, float] | None = None
     runs: int = 0
     method: str | None = None
-    rows: list[Row] = []
+    rows: list[RowEvidence] = []
     """Where there are several, `before`, `after` and `ratio` are their geometric means."""
     gained: str | None = None
     """A row that was shown to gain, where the mean was not."""
@@ -110,7 +110,7 @@ class Verdict(Evidence):
     """A gain that was shown to be real, but short of min_gain."""
 
 
-class Attempt(Value):
+class VerificationAttempt(FrozenModel):
     """One commit, verified against the baseline."""
 
     status: Literal["confirmed", "rejected", "incomplete", "skipped"]
@@ -128,7 +128,7 @@ class Attempt(Value):
     behaviour: Guarded | None = None
 
 
-class Contribution(Value):
+class Contribution(FrozenModel):
     """What one kept trial adds to the result."""
 
     number: int

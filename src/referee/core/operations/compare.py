@@ -16,12 +16,12 @@ from referee.configs import loader
 from referee.configs.conditions import parse_gain
 from referee.configs.errors import SetupError
 from referee.configs.fields import Duration
-from referee.core.evaluator import commands
+from referee.core.evaluator import command_parsing
 from referee.core.evaluator.calibration import Calibration
-from referee.core.evaluator.frozen import Evaluator, freeze
-from referee.core.judging.bench import build_key
-from referee.core.judging.case import Case, Purpose, Site
+from referee.core.evaluator.definition import Evaluator, freeze
 from referee.core.judging.judge import Judge
+from referee.core.judging.local_executor import build_key
+from referee.core.judging.request import JudgeRequest, JudgeSite, Purpose
 from referee.core.ledger.series import verdict_json
 from referee.core.model.patterns import matches
 from referee.core.model.text import listed, one_line
@@ -91,14 +91,14 @@ def compare(
         )
         submodules.require_present(repository, repository.changes(reference, judged))
         places = {"objects": folder / "objects", "folder": folder, "carried": _carried(frozen, user, folder)}
-        judge = Judge(Site(repository=user.root, owner=f"compare-{folder.name}", **places))
-        first = Case.of_baseline(frozen, quick=True, margin=margin, seconds=seconds - clock.now())
+        judge = Judge(JudgeSite(repository=user.root, owner=f"compare-{folder.name}", **places))
+        first = JudgeRequest.of_baseline(frozen, quick=True, margin=margin, seconds=seconds - clock.now())
         found = _calibration(judge, first, repository.tree(reference))
         progress.outlook(words.cost(found, frozen.config.metric))
         for warning in found.warnings:
             progress.note(warning)
         purpose: Purpose = "trial" if margin is None else "gate"
-        case = Case(
+        case = JudgeRequest(
             evaluator=frozen.calibrated(found),
             reference=reference,
             candidate=judged,
@@ -161,7 +161,7 @@ def _with_evaluator_of(repository: Repository, frozen: Evaluator, tree: str) -> 
         change
         for change in repository.changes(frozen.baseline, tree)
         if matches(scope.protect, change.path)
-        or (change.path in scope.scripts and change.path not in commands.MAKEFILES)
+        or (change.path in scope.scripts and change.path not in command_parsing.MAKEFILES)
         if scope.protection(change.path)
     ]
     if not restored:
@@ -191,7 +191,7 @@ def _carried(frozen: Evaluator, user: Repository, folder: Path) -> Path:
     return copy
 
 
-def _calibration(judge: Judge, case: Case, tree: str) -> Calibration:
+def _calibration(judge: Judge, case: JudgeRequest, tree: str) -> Calibration:
     """The base's checks, the choice of metric and method, and the canary are not repeated. Its timings always are."""
     key = _digest(tree, case.evaluator.fingerprint, build_key(case.evaluator), case.margin is None)
     for each in judge.site.folder.glob("calibration-*"):

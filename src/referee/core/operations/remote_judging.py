@@ -8,9 +8,9 @@ from pathlib import Path
 from referee.configs.errors import HostFault, SetupError
 from referee.core import methods
 from referee.core.evaluator.calibration import Calibration
-from referee.core.judging.case import Case, Judgment, Site
 from referee.core.judging.judge import Judge
-from referee.core.model.values import Summary, Value
+from referee.core.judging.request import JudgeRequest, JudgeSite, Judgment
+from referee.core.model.values import FrozenModel, Summary
 from referee.core.system import remote
 from referee.core.system.clock import Clock, host_lock
 from referee.core.system.git import Repository
@@ -21,8 +21,8 @@ KEPT_FOR = 86400.0
 _pushing = threading.Lock()
 
 
-class RemoteRequest(Value):
-    case: Case
+class RemoteRequest(FrozenModel):
+    case: JudgeRequest
     series: str
     repo: str
     carried: str | None
@@ -37,7 +37,7 @@ def folder() -> Path:
     return without_spaces(home() / "cases")
 
 
-def send(case: Case, site: Site) -> RemoteRequest:
+def send(case: JudgeRequest, site: JudgeSite) -> RemoteRequest:
     repository, config, refs = Repository.open(site.repository), case.evaluator.config, _refs(site.owner)
     name = remote.require_remote(repository, config.ref, "workers")
     with _pushing:
@@ -86,7 +86,7 @@ def judge(parcel: RemoteRequest) -> Judgment:
     return found
 
 
-def _receive(parcel: RemoteRequest) -> Site:
+def _receive(parcel: RemoteRequest) -> JudgeSite:
     if not parcel.series.replace("-", "").isalnum():
         raise SetupError(f"{parcel.series!r} is no series.")
     repository, refs, own = remote.open_repository(parcel.repo), _refs(parcel.series), folder() / parcel.series
@@ -104,15 +104,19 @@ def _receive(parcel: RemoteRequest) -> Site:
             with repository.index(parcel.carried, part) as env:
                 repository.run("checkout-index", "--all", env=env)
             part.rename(own / "carry")
-    return Site(repository=repository.root, folder=own, carried=own / "carry", owner=parcel.series)
+    return JudgeSite(repository=repository.root, folder=own, carried=own / "carry", owner=parcel.series)
 
 
-def _calibrated_here(case: Case, site: Site) -> Case:
+def _calibrated_here(case: JudgeRequest, site: JudgeSite) -> JudgeRequest:
     """With this host's method, noise and timings. The metric and its rule stay the series'."""
     file, series = site.folder / "calibration.json", case.evaluator.calibration
     assert series
     if not file.exists():
-        found = Judge(site).judge(Case.of_baseline(case.evaluator.model_copy(update={"calibration": None}))).calibration
+        found = (
+            Judge(site)
+            .judge(JudgeRequest.of_baseline(case.evaluator.model_copy(update={"calibration": None})))
+            .calibration
+        )
         assert found
         file.write_text(found.model_dump_json())
     own = Calibration.model_validate_json(file.read_bytes()).model_copy(update={"metric": series.metric})
@@ -131,5 +135,5 @@ def _calibrated_here(case: Case, site: Site) -> Case:
     return case.model_copy(update={"recorded": {workload: [value] for workload, value in values.items()}})
 
 
-def _summary_file(site: Site, commit: str) -> Path:
+def _summary_file(site: JudgeSite, commit: str) -> Path:
     return site.folder / f"summary-{Repository.open(site.repository).tree(commit)}.json"

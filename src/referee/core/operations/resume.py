@@ -8,7 +8,7 @@ from referee.configs import loader
 from referee.configs.errors import SetupError
 from referee.configs.units import format_duration
 from referee.core import proposers
-from referee.core.evaluator.frozen import EVALUATOR_KEYS
+from referee.core.evaluator.definition import EVALUATOR_KEYS
 from referee.core.ledger.folder import PATCHES, UNDELIVERED, is_held, is_live, locked, work_folder
 from referee.core.ledger.records import Extended, Resumed
 from referee.core.ledger.series import Series

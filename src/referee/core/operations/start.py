@@ -19,7 +19,7 @@ from referee.configs.schema import Config
 from referee.configs.units import format_value
 from referee.core import proposers
 from referee.core.evaluator import preflight
-from referee.core.evaluator.frozen import Evaluator, freeze
+from referee.core.evaluator.definition import Evaluator, freeze
 from referee.core.ledger import catalog
 from referee.core.ledger.file import Ledger
 from referee.core.ledger.folder import CARRY, PATCHES

@@ -12,9 +12,9 @@ import yaml
 from referee.configs import loader
 from referee.configs.errors import SetupError
 from referee.core import proposers
-from referee.core.evaluator.frozen import Evaluator, freeze
-from referee.core.judging.case import Site
-from referee.core.model.values import Usage, Value
+from referee.core.evaluator.definition import Evaluator, freeze
+from referee.core.judging.request import JudgeSite
+from referee.core.model.values import FrozenModel, Usage
 from referee.core.prepare import starters
 from referee.core.system.git import Repository
 from referee.core.system.home import home
@@ -23,7 +23,7 @@ CONFIG, BENCH = "referee.yaml", "referee-bench"
 UNSEEN, PLANTS = f"{BENCH}/unseen", f"{BENCH}/plants"
 
 
-class Harness(Value):
+class Harness(FrozenModel):
     """Its files are in the project's BENCH folder."""
 
     config: dict[str, Any]
@@ -34,7 +34,7 @@ class Harness(Value):
     usage: Usage | None = None
 
 
-class Job(Value):
+class Job(FrozenModel):
     repository: Path
     workdir: str
     baseline: str
@@ -53,9 +53,9 @@ class Job(Value):
         return home() / "prepare" / hashlib.sha256(ascii(self.folder).encode()).hexdigest()[:16]
 
     @property
-    def site(self) -> Site:
+    def site(self) -> JudgeSite:
         places = {"objects": self.work / "objects", "folder": self.work, "carried": self.repository}
-        return Site(repository=self.repository, owner=f"prepare-{self.work.name}", **places)
+        return JudgeSite(repository=self.repository, owner=f"prepare-{self.work.name}", **places)
 
     def opened(self) -> Repository:
         return Repository.open(self.repository).aside(self.work / "objects")

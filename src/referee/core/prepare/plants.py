@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from referee.core.behaviour import interpreter
 from referee.core.behaviour.inside.names import source_of
 from referee.core.behaviour.recording import is_source
-from referee.core.judging.bench import Bench
+from referee.core.judging.local_executor import LocalExecutor
 from referee.core.prepare import mutants
 from referee.core.prepare.job import PLANTS, Job
 from referee.core.system.git import GitError, Repository
@@ -23,7 +23,7 @@ class Plants:
     """Of the benchmark's CPU time that is spent under editable code, where it could be sampled."""
 
 
-def plant(job: Job, bench: Bench) -> Plants:
+def plant(job: Job, bench: LocalExecutor) -> Plants:
     repository, scope = bench.repository, bench.evaluator.scope
     files = repository.files(job.baseline)
     sources = [path for path in files if is_source(path) and not scope.protection(path)]

@@ -5,14 +5,14 @@ from collections.abc import Iterator
 
 from referee.configs.errors import HostFault, SetupError
 from referee.configs.units import format_duration
-from referee.core.evaluator.frozen import Evaluator
+from referee.core.evaluator.definition import Evaluator
 from referee.core.judging.baseline import refusals
-from referee.core.judging.bench import Bench
-from referee.core.judging.case import Case
 from referee.core.judging.judge import Judge
+from referee.core.judging.local_executor import LocalExecutor
+from referee.core.judging.request import JudgeRequest
 from referee.core.methods.pairing import runs
 from referee.core.methods.pairing.comparison import new_seed
-from referee.core.model.values import Value, Verdict
+from referee.core.model.values import FrozenModel, Verdict
 from referee.core.prepare import plants
 from referee.core.prepare.job import CONFIG, PLANTS, Harness, Job
 from referee.core.system import progress
@@ -22,7 +22,7 @@ LEAST_SHARE = 0.5
 SEEDS = 4
 
 
-class Test(Value):
+class Test(FrozenModel):
     name: str
     passed: bool
     detail: str
@@ -48,12 +48,12 @@ def _tests(job: Job, harness: Harness) -> Iterator[Test]:
     if "metric" not in harness.config or not job.loaded(harness.config).config.metric.held_out:
         raise SetupError(f"{CONFIG} must be valid YAML that gives metric.command and metric.held_out.")
     evaluator, judge = job.evaluator(harness.config), Judge(job.site)
-    calibration = judge.judge(Case.of_baseline(evaluator, quick=True)).calibration
+    calibration = judge.judge(JudgeRequest.of_baseline(evaluator, quick=True)).calibration
     assert calibration
     evaluator = evaluator.calibrated(calibration)
     yield Test(name="runs", passed=True, detail="it runs the checkout's code, and the checks pass")
     yield _seeded(job, evaluator)
-    with Bench.opened(Case.of_baseline(evaluator), job.site) as bench, refusals(bench):
+    with LocalExecutor.opened(JudgeRequest.of_baseline(evaluator), job.site) as bench, refusals(bench):
         planted = plants.plant(job, bench)
     if planted.share is not None:
         yield _share(planted.share, "sampled")
@@ -68,7 +68,9 @@ def _tests(job: Job, harness: Harness) -> Iterator[Test]:
     evaluator = evaluator.model_copy(update={"config": evaluator.config.model_copy(update=alone)})
 
     def verdict(reference: str, candidate: str) -> Verdict:
-        found = judge.judge(Case(evaluator=evaluator, reference=reference, candidate=candidate, purpose="trial"))
+        found = judge.judge(
+            JudgeRequest(evaluator=evaluator, reference=reference, candidate=candidate, purpose="trial")
+        )
         assert found.verdict
         return found.verdict
 
@@ -99,11 +101,14 @@ def _share(share: float, how: str) -> Test:
 
 def _seeded(job: Job, evaluator: Evaluator) -> Test:
     config, commit, seeds = evaluator.config, job.baseline, [new_seed() for _ in range(SEEDS)]
-    case, seen = Case(evaluator=evaluator, reference=commit, candidate=commit, purpose="held_out"), list[list[str]]()
+    case, seen = (
+        JudgeRequest(evaluator=evaluator, reference=commit, candidate=commit, purpose="held_out"),
+        list[list[str]](),
+    )
     assert evaluator.calibration
     metric = evaluator.calibration.metric
     progress.step("trying seeds")
-    with Bench.opened(case, job.site) as bench, refusals(bench):
+    with LocalExecutor.opened(case, job.site) as bench, refusals(bench):
         for name, command in (config.metric.workloads() | config.metric.workloads(held_out=True)).items():
             done = (bench.execute([bench.side(commit)], command, seed)[0] for seed in (seeds[0], *seeds))
             choice = metric.choices.get(name, metric.choice)

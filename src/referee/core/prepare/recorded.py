@@ -17,8 +17,8 @@ from referee.core.behaviour.calls import Call
 from referee.core.behaviour.inside.values import ROOT
 from referee.core.behaviour.recording import Interpreter
 from referee.core.judging.baseline import refusals
-from referee.core.judging.bench import Bench
-from referee.core.judging.case import Case
+from referee.core.judging.local_executor import LocalExecutor
+from referee.core.judging.request import JudgeRequest
 from referee.core.prepare.job import BENCH, UNSEEN, Harness, Job, completed
 from referee.core.system import progress
 from referee.core.system.clock import Clock, host_lock
@@ -43,7 +43,11 @@ def build(job: Job) -> Harness:
     assert job.record
     guard = {"same_behaviour": {"record": job.record}}
     evaluator, folder = job.evaluator(job.draft | guard | {"metric": "true"}), job.folder / BENCH
-    with host_lock(Clock()), Bench.opened(Case.of_baseline(evaluator), job.site) as bench, refusals(bench):
+    with (
+        host_lock(Clock()),
+        LocalExecutor.opened(JudgeRequest.of_baseline(evaluator), job.site) as bench,
+        refusals(bench),
+    ):
         side = bench.side(job.baseline)
         baseline = partial(bench.place, side, 0)
         editable = [path for path in bench.repository.files(job.baseline) if not evaluator.scope.protection(path)]

@@ -13,11 +13,11 @@ from pydantic import TypeAdapter
 from referee.configs.errors import HostFault, SetupError
 from referee.configs.loader import DEFAULT_NAMES
 from referee.core import proposers
-from referee.core.evaluator.frozen import Evaluator
-from referee.core.judging.case import Site
+from referee.core.evaluator.definition import Evaluator
+from referee.core.judging.request import JudgeSite
 from referee.core.ledger.folder import PATCHES, UNRECORDED
 from referee.core.model.text import plain
-from referee.core.model.values import Value
+from referee.core.model.values import FrozenModel
 from referee.core.proposers import brief, outages, profile, trying
 from referee.core.proposers.held_out import HeldOut
 from referee.core.proposers.protocol import Proposal, Request
@@ -33,9 +33,9 @@ from referee.core.workspace.shell import Shell
 _PROPOSAL = TypeAdapter(Proposal)
 
 
-class Assignment(Value):
+class Assignment(FrozenModel):
     evaluator: Evaluator
-    site: Site
+    site: JudgeSite
     directory: Path
     """The series'."""
     number: int

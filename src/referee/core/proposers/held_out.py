@@ -3,8 +3,8 @@
 import posixpath
 import re
 
-from referee.core.evaluator import commands
-from referee.core.evaluator.frozen import Evaluator
+from referee.core.evaluator import command_parsing
+from referee.core.evaluator.definition import Evaluator
 from referee.core.evaluator.scope import evaluator_commands
 from referee.core.model.patterns import matches
 from referee.core.system.git import SUBMODULE, Repository
@@ -63,8 +63,8 @@ def _paths(run: list[str], evaluator: Evaluator, repository: Repository) -> set[
     def read(path: str) -> str:
         return repository.blob(files[path][1])[:100_000].decode(errors="replace") if files[path][0] != SUBMODULE else ""
 
-    scripts = {script for command in run for script in commands.scripts(command, files, read)}
-    words = {posixpath.normpath(word) for command in run for word in commands.words_of(command)}
+    scripts = {script for command in run for script in command_parsing.scripts(command, files, read)}
+    words = {posixpath.normpath(word) for command in run for word in command_parsing.words_of(command)}
     there = {*files, *map(posixpath.dirname, files), *evaluator.config.carry}
     named = {word for word in words if word in there or ("/" in word and re.search(r"[A-Za-z]", word))}
     return scripts | named

@@ -7,9 +7,9 @@ from functools import cache, partial
 from pathlib import Path
 
 from referee.configs.units import decode
-from referee.core.evaluator.frozen import Evaluator
-from referee.core.judging.bench import Bench
-from referee.core.judging.case import Case, Site
+from referee.core.evaluator.definition import Evaluator
+from referee.core.judging.local_executor import LocalExecutor
+from referee.core.judging.request import JudgeRequest, JudgeSite
 from referee.core.methods.pairing.comparison import new_seed
 from referee.core.model.text import one_line, plain, tail
 from referee.core.model.verdicts import Discard
@@ -29,14 +29,16 @@ TIME_SHARE = 1 / 3
 """Of the trial's time. The rest is the proposer's and the judge's."""
 
 
-def of_best(evaluator: Evaluator, site: Site, best: str, shell: Shell, store: Path) -> str:
+def of_best(evaluator: Evaluator, site: JudgeSite, best: str, shell: Shell, store: Path) -> str:
     """Empty if there is none to be had, which the user is told once."""
     if not (command := evaluator.config.profile):
         return ""
     if not (stored := store / f"profile-{best[:12]}.txt").exists():
-        case = Case(evaluator=evaluator, reference=best, candidate=best, purpose="trial", seconds=shell.time_left)
+        case = JudgeRequest(
+            evaluator=evaluator, reference=best, candidate=best, purpose="trial", seconds=shell.time_left
+        )
         try:
-            with host_lock(shell.clock), Bench.opened(case, site) as bench:
+            with host_lock(shell.clock), LocalExecutor.opened(case, site) as bench:
                 text = stored.read_text(encoding="utf-8") if stored.exists() else _take(bench, best, command)
                 _keep(text, stored)  # within the lock, for a proposer that waits for the same
         except Discard as failure:
@@ -62,7 +64,7 @@ def hot_spots(profile: str, evaluator: Evaluator, repository: Repository) -> lis
     return list(itertools.islice((path for path in largest if not evaluator.scope.protection(path)), 64))
 
 
-def _take(bench: Bench, best: str, command: str) -> str:
+def _take(bench: LocalExecutor, best: str, command: str) -> str:
     if HeldOut(bench.evaluator, bench.repository).named_in(command):
         raise Discard("scope", "`profile` names a held-out workload, which no proposer may see; give it a tuning one")
     side, seed, server = bench.side(best), str(new_seed()), bench.config.service

@@ -14,9 +14,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from referee.configs.errors import SetupError
-from referee.core.evaluator.frozen import Evaluator
-from referee.core.judging.case import Case, Site
+from referee.core.evaluator.definition import Evaluator
 from referee.core.judging.judge import Judge
+from referee.core.judging.request import JudgeRequest, JudgeSite
 from referee.core.model.text import plain
 from referee.core.proposers.held_out import HeldOut
 from referee.core.report import words
@@ -37,7 +37,7 @@ done < {answer}
 @dataclass(frozen=True)
 class Trier:
     evaluator: Evaluator
-    site: Site
+    site: JudgeSite
     best: str
     scratch: Scratch
     held_out: Callable[[], HeldOut]
@@ -54,7 +54,7 @@ class Trier:
         if self.cores:
             os.sched_setaffinity(0, self.cores)
         with host_lock(Clock()):
-            case = Case(evaluator=brief, purpose="trial", seconds=shell.time_left / 2, label="try", **commits)
+            case = JudgeRequest(evaluator=brief, purpose="trial", seconds=shell.time_left / 2, label="try", **commits)
             verdict = Judge(self.site).judge(case).verdict
         assert verdict
         lines = [f"{verdict.reason}: {verdict.detail}", words.evidence(verdict, found.metric), verdict.output[-3000:]]

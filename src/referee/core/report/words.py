@@ -11,9 +11,9 @@ from referee.core.evaluator.metric import ChosenMetric
 from referee.core.ledger.folder import is_live
 from referee.core.ledger.records import Trial
 from referee.core.ledger.series import Series
-from referee.core.methods.pairing import choosing
+from referee.core.methods.pairing import selection
 from referee.core.model.text import counted, one_line
-from referee.core.model.values import Evidence, Row
+from referee.core.model.values import Evidence, RowEvidence
 
 STOP_REASONS = {
     "interrupted": "it was interrupted",
@@ -52,7 +52,7 @@ def evidence(found: Evidence, metric: ChosenMetric) -> str:
 def rows(found: Evidence, metric: ChosenMetric, most: int = 10) -> list[str]:
     """`test_parse: 12.0% better (0.861 to 0.902)`, for the rows that moved most."""
 
-    def bounds(row: Row) -> str:
+    def bounds(row: RowEvidence) -> str:
         if row.ratio and row.interval and row.interval[0] != row.interval[1]:
             return f" ({row.interval[0]:.3f} to {row.interval[1]:.3f})"
         sampled = methods.named(found.method or "exact").sequential
@@ -109,7 +109,7 @@ def cost(found: Calibration, config: Metric) -> str:
         least = format_duration(math.ceil(prepare + 2 * method.fewest_pairs * found.run_time))
         return f"a verdict should take {'at least' if method.sequential else 'about'} {least}"
     pair = found.pair_time or 2 * found.run_time
-    seconds = prepare + min(choosing.verdict_time(found.spread, pair, config.confidence), config.max_pairs * pair)
+    seconds = prepare + min(selection.verdict_time(found.spread, pair, config.confidence), config.max_pairs * pair)
     smallest = max(stats.resolvable_gain(found.spread, config.max_pairs, config.confidence), 0.001)
     usual = format_duration(math.ceil(seconds))
     return f"a verdict should take about {usual}, and can see gains from about {smallest:.1%}"

@@ -1,6 +1,6 @@
 """Chooses which keeps to verify. These runs only choose: the result is verified on others."""
 
-from referee.core.judging.case import Judgment
+from referee.core.judging.request import Judgment
 from referee.core.ledger.records import Trial
 from referee.core.model.values import Contribution
 from referee.core.search.verifier import Verifier

@@ -1,6 +1,6 @@
 """From a proposal to the case that judges it."""
 
-from referee.core.judging.case import Case
+from referee.core.judging.request import JudgeRequest
 from referee.core.ledger.records import Proposed
 from referee.core.ledger.series import Series
 from referee.core.model.text import one_line, plain, subject
@@ -59,9 +59,9 @@ def without_judging(series: Series, proposed: Proposed) -> Verdict | None:
     return None
 
 
-def case(series: Series, number: int, commit: str, seconds: float) -> Case:
+def case(series: Series, number: int, commit: str, seconds: float) -> JudgeRequest:
     summary = series.gains[-1].summary if series.gains else None
-    return Case(
+    return JudgeRequest(
         evaluator=series.evaluator,
         reference=series.best,
         candidate=commit,

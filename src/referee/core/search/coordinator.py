@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 
 from referee.configs.errors import SetupError
-from referee.core.judging.case import Case, Judgment, Site
+from referee.core.judging.request import JudgeRequest, JudgeSite, Judgment
 from referee.core.ledger import spending
 from referee.core.ledger.folder import CARRY, UNRECORDED, work_folder
 from referee.core.ledger.records import Baseline, Combined, Measurements, Proposed, Record, Stopped, Trial
@@ -43,7 +43,7 @@ class Coordinator:
         self.judges = 1
         """How many cases may be out at once."""
         self._proposing: dict[int, Assignment] = {}
-        self._judging: dict[int, Case] = {}
+        self._judging: dict[int, JudgeRequest] = {}
         """Both by trial number."""
         self._began: dict[int, float] = {}
         self._together: list[int] = []
@@ -53,7 +53,7 @@ class Coordinator:
         self._briefing = BriefBuilder(series, self.repository)
 
     @cached_property
-    def site(self) -> Site:
+    def site(self) -> JudgeSite:
         series, root = self.series, self.repository.root
         work, carried = work_folder(series), series.directory / CARRY
         if self.config.carry and not carried.exists():  # cleaned away, or the series came from another machine
@@ -62,18 +62,18 @@ class Coordinator:
             remove(part := carried.with_suffix(".part"))
             carry.copy(root, part, self.config.carry)
             part.rename(carried)  # whole or not at all
-        return Site(repository=root, folder=work, carried=carried, owner=series.id)
+        return JudgeSite(repository=root, folder=work, carried=carried, owner=series.id)
 
     @property
     def budget(self) -> Budget:
         return Budget(self.series, self.clock.now())
 
-    def ask(self) -> Case | Assignment | None:
+    def ask(self) -> JudgeRequest | Assignment | None:
         """What can be begun now. None with nothing under way means that the search has ended."""
         series = self.series
         if not series.baseline:
             seconds = (self.config.budget.time or math.inf) - self.clock.now()
-            return None if self._judging else self._out(Case.of_baseline(series.evaluator, seconds=seconds))
+            return None if self._judging else self._out(JudgeRequest.of_baseline(series.evaluator, seconds=seconds))
         if not self._under_way:
             self._take_left_behind()
         if case := self._next_case():
@@ -93,7 +93,7 @@ class Coordinator:
         return None
 
     @held_back()
-    def tell(self, answer: Judgment | Proposal, work: Case | Assignment | None = None) -> None:
+    def tell(self, answer: Judgment | Proposal, work: JudgeRequest | Assignment | None = None) -> None:
         """`work` is what it answers, where several things are under way."""
         if not work:
             work = (
@@ -216,11 +216,11 @@ class Coordinator:
             self.keep_ref(f"trial-{number}", proposed.commit)
         return proposed
 
-    def _out(self, case: Case) -> Case:
+    def _out(self, case: JudgeRequest) -> JudgeRequest:
         self._judging[case.trial] = case
         return case
 
-    def _next_case(self) -> Case | None:
+    def _next_case(self) -> JudgeRequest | None:
         series = self.series
         while len(self._judging) < self.judges:
             if not series.stopped and (case := self._combination(last=False)):
@@ -241,7 +241,7 @@ class Coordinator:
                 return candidates.case(series, proposed.number, proposed.commit, self._seconds(spent))
         return None
 
-    def _combination(self, *, last: bool) -> Case | None:
+    def _combination(self, *, last: bool) -> JudgeRequest | None:
         series = self.series
         if self._together or self._seconds() <= 0 or not (due := combination.due(series, self.repository, last=last)):
             return None
@@ -250,7 +250,7 @@ class Coordinator:
         case = candidates.case(series, self._together[-1], due[1], self._seconds())
         return case.model_copy(update={"name": name, "label": COMBINATION, "banks": False})
 
-    def _on_judgment(self, case: Case, answer: Judgment) -> None:
+    def _on_judgment(self, case: JudgeRequest, answer: Judgment) -> None:
         series, verdict = self.series, answer.verdict
         together = []
         if case.label == COMBINATION:

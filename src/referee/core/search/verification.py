@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from referee.configs.errors import SetupError
-from referee.core.judging.case import Judgment
+from referee.core.judging.request import Judgment
 from referee.core.ledger.records import Measurements, Trial, Verification
 from referee.core.ledger.series import Series
 from referee.core.model.text import listed, plain
-from referee.core.model.values import Attempt, Contribution, Measurement
+from referee.core.model.values import Contribution, Measurement, VerificationAttempt
 from referee.core.search import ablation
 from referee.core.search.coordinator import Coordinator
 from referee.core.search.verifier import Judging, Verifier
@@ -23,7 +23,7 @@ _WORST_FIRST = ("rejected", "incomplete", "confirmed")
 
 @dataclass
 class _Tried:
-    attempt: Attempt
+    attempt: VerificationAttempt
     steps: dict[str, Judgment] = field(default_factory=dict)
     rows: list[Measurement] = field(default_factory=list)
 
@@ -52,7 +52,7 @@ class _Doubts:
 def verify(coordinator: Coordinator, judge: Judging, without: Collection[int] = ()) -> None:
     verifier, series = Verifier(coordinator, judge), coordinator.series
     tried, contributions = _attempts(verifier, without) if series.gains else ([], [])
-    skipped = _Tried(Attempt(status="skipped", reason="no gain was kept"))
+    skipped = _Tried(VerificationAttempt(status="skipped", reason="no gain was kept"))
     # If all were rejected, the first says why.
     decides = next((each for each in tried if each.attempt.status != "rejected"), tried[0] if tried else skipped)
     target_met = _target_met(verifier, decides)
@@ -127,7 +127,7 @@ def _attempt(verifier: Verifier, commit: str) -> _Tried:
     series, coordinator, logged = verifier.series, verifier.coordinator, len(verifier.log)
     if changed := series.evaluator.differences(coordinator.repository, commit, coordinator.site.carried):
         reason = f"the evaluator's fingerprint differs: {listed(changed)} changed"
-        return _Tried(Attempt(status="rejected", reason=reason, commit=commit))
+        return _Tried(VerificationAttempt(status="rejected", reason=reason, commit=commit))
     held_out = bool(series.config.metric.held_out)
     tuning = verifier.judge("tuning", series.base, commit, verifier.time_left * (TUNING_SHARE if held_out else 1))
     steps = {"tuning": tuning}
@@ -150,7 +150,7 @@ def _attempt(verifier: Verifier, commit: str) -> _Tried:
         "output": "".join(verdict.output for name in named if (verdict := steps[name].verdict))[-3000:],
     }
     rows, verifier.log = verifier.log[logged:], verifier.log[:logged]
-    return _Tried(Attempt(commit=commit, solo=tuning.solo, **found), steps, rows)
+    return _Tried(VerificationAttempt(commit=commit, solo=tuning.solo, **found), steps, rows)
 
 
 def _reason(name: str, step: Judgment) -> str:

@@ -5,14 +5,14 @@ from collections.abc import Callable
 from typing import Any
 
 from referee.core import methods
-from referee.core.judging.case import Case, Judgment, Purpose
+from referee.core.judging.request import JudgeRequest, Judgment, Purpose
 from referee.core.ledger.records import Trial
 from referee.core.model.values import Measurement
 from referee.core.search import commits
 from referee.core.search.coordinator import Coordinator
 from referee.core.stats import Needs
 
-Judging = Callable[[Case], Judgment]
+Judging = Callable[[JudgeRequest], Judgment]
 
 
 class Verifier:
@@ -45,7 +45,7 @@ class Verifier:
     def judge(self, purpose: Purpose, reference: str, candidate: str, seconds: float, **fields: Any) -> Judgment:
         self._cases += 1
         label = fields.setdefault("label", purpose)
-        case = Case(
+        case = JudgeRequest(
             evaluator=self.series.evaluator,
             reference=reference,
             candidate=candidate,

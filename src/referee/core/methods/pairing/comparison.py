@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING
 
 from referee.core import readers, stats
 from referee.core.evaluator.metric import ChosenMetric
-from referee.core.methods.pairing import filters, runs
+from referee.core.methods.pairing import row_filters, runs
+from referee.core.methods.pairing.descriptions import describe
 from referee.core.methods.pairing.executor import Execution, Executor, Side
 from referee.core.methods.pairing.runs import Run
-from referee.core.methods.pairing.wording import describe
 from referee.core.model.text import row_name
-from referee.core.model.values import Evidence, Measurement, Row, Summary
+from referee.core.model.values import Evidence, Measurement, RowEvidence, Summary
 from referee.core.model.verdicts import Discard
 from referee.core.readers import Choice, NoMetric
 from referee.core.stats import Finding, Pair, Rule, Samples
@@ -34,7 +34,7 @@ def new_seed() -> int:
 
 
 @dataclass
-class Meter:
+class MeasurementLog:
     """Reads and logs the runs of one case."""
 
     executor: Executor
@@ -47,7 +47,13 @@ class Meter:
 
 class Comparison:
     def __init__(
-        self, meter: Meter, reference: Side, candidate: Side, method: "Method", label: str, held_out: bool = False
+        self,
+        meter: MeasurementLog,
+        reference: Side,
+        candidate: Side,
+        method: "Method",
+        label: str,
+        held_out: bool = False,
     ) -> None:
         self.meter, self.executor, self.metric = meter, meter.executor, meter.metric
         self.reference, self.candidate, self.method, self.label = reference, candidate, method, label
@@ -87,7 +93,7 @@ class Comparison:
         """As the user wrote it, unless a `method` has its own way to run and to read it."""
         command, choice = self.workloads[workload], self.choice(workload)
         if choice and self._only:
-            command = filters.narrowed(command, choice.format, self._only) or command
+            command = row_filters.narrowed(command, choice.format, self._only) or command
             choice = choice.model_copy(update={"rows": self._only})
         try:
             command = method.command(command, choice) if method else command
@@ -213,7 +219,7 @@ class Comparison:
         workload, command = next(iter(self.workloads.items()))
         rows, choice = [each.removeprefix(f"{workload}/") for each in doubtful], self.choice(workload)
         self._only = (
-            rows if rows and self._may_narrow and choice and filters.narrowed(command, choice.format, rows) else []
+            rows if rows and self._may_narrow and choice and row_filters.narrowed(command, choice.format, rows) else []
         )
 
     def candidate_runs(self) -> list[Run]:
@@ -238,7 +244,7 @@ class Comparison:
             **{name: getattr(finding, name) for name in names},
             runs=len(self.unpaired) + 2 * len(self.rounds) * len(self.workloads),
             method=self.method.name,
-            rows=[Row(name=row_name(name), ratio=ratio, interval=interval) for name, ratio, interval in rows],
+            rows=[RowEvidence(name=row_name(name), ratio=ratio, interval=interval) for name, ratio, interval in rows],
             gained=row_name(finding.gained) if finding and finding.gained else None,
             wall_ratio=self._wall_ratio() if fixed_work and not self.method.shares_core else None,
             cpu_ratio=self._typical_ratio("cpu_time") if fixed_work else None,

@@ -1,10 +1,10 @@
-"""All that judging asks of a machine. `Bench` runs real commands, and `Scripted` plays a script."""
+"""What judging asks of a machine. `LocalExecutor` runs real commands, and `ScriptedExecutor` plays a script."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from referee.core.evaluator.frozen import Evaluator
+from referee.core.evaluator.definition import Evaluator
 from referee.core.readers import Output
 from referee.core.system.git import Repository
 from referee.core.system.processes import Outcome

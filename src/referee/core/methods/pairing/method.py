@@ -17,7 +17,7 @@ PAIRS_TIME = 20.0
 """Seconds after which fewer pairs must do, and a run is too dear to repeat for a second opinion."""
 
 
-class Unfit(Exception):
+class NotApplicable(Exception):
     """Why a method cannot measure this baseline."""
 
     def __init__(self, why: str, *, tried: bool = True) -> None:
@@ -27,7 +27,7 @@ class Unfit(Exception):
 
 
 @dataclass(frozen=True)
-class Audition:
+class CalibrationRun:
     """The baseline against itself."""
 
     solo: Comparison
@@ -50,12 +50,12 @@ class Audition:
         spreads = [each for each in map(stats.spread, comparison.samples().values()) if each is not None]
         return statistics.median_high(spreads) if spreads else None
 
-    def measured(self, why: str, comparison: Comparison) -> "Fit":
-        return Fit(why, self.spread(comparison), comparison.round_time)
+    def measured(self, why: str, comparison: Comparison) -> "MethodFit":
+        return MethodFit(why, self.spread(comparison), comparison.round_time)
 
 
 @dataclass(frozen=True)
-class Fit:
+class MethodFit:
     why: str
     spread: float | None = 0.0
     pair_time: float = 0.0
@@ -105,8 +105,8 @@ class Method:
         """By row, the values of a pair's run that are judged."""
         return run.reading.values
 
-    def fit(self, audition: Audition) -> Fit:
-        """Tries it on the baseline. Raises `Unfit` if it does not apply."""
+    def fit(self, calibration_run: CalibrationRun) -> MethodFit:
+        """Tries it on the baseline. Raises `NotApplicable` if it does not apply."""
         raise NotImplementedError
 
     def trial_pairs(self, config: Metric) -> int:

@@ -3,7 +3,7 @@
 import re
 import shlex
 
-from referee.core.evaluator import commands
+from referee.core.evaluator import command_parsing
 from referee.core.prepare.starters import hyperfine
 from referee.core.prepare.starters.tree import Benchmark, Starter, Tree, starter, times_itself
 
@@ -41,7 +41,7 @@ def recognise(tree: Tree) -> Starter | None:
     if by_vitest or files:
         benchmarks.insert(0, _vitest(tree, tool, next(iter(by_vitest), "vitest bench"), files))
     # The evaluator's commands name these only through package.json, so they are not protected unless listed.
-    run = commands.executed(scripts.get("test", ""), tree.files)
+    run = command_parsing.executed(scripts.get("test", ""), tree.files)
     return starter(
         "npm",
         f"JavaScript with {tool}",
@@ -71,7 +71,7 @@ def _installer(tree: Tree) -> tuple[str, str]:
 def _script(tree: Tree, tool: str, name: str, scripts: dict[str, str]) -> Benchmark:
     """A plain `node FILE` is run directly, which spares every run the package manager's start."""
     plain = re.fullmatch(r"node [\w ./=-]+", scripts[name]) and not {f"pre{name}", f"post{name}"} & scripts.keys()
-    sources = commands.executed(scripts[name], tree.files)
+    sources = command_parsing.executed(scripts[name], tree.files)
     timed = hyperfine.shortened(f"{tool} run {name}", scripts[name], sources)
     return timed or _of_sources(tree, scripts[name] if plain else f"{tool} run {name}", sources)
 

@@ -9,8 +9,8 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from typing import Any
 
-from referee.core.evaluator.frozen import Evaluator
-from referee.core.judging.case import Case, Site
+from referee.core.evaluator.definition import Evaluator
+from referee.core.judging.request import JudgeRequest, JudgeSite
 from referee.core.methods.pairing.comparison import new_seed
 from referee.core.methods.pairing.executor import LOG_TAIL, Execution, Side
 from referee.core.model.patterns import matches
@@ -38,15 +38,15 @@ def build_key(evaluator: Evaluator) -> str:
     return hashlib.sha256(ascii(parts).encode()).hexdigest()[:16]
 
 
-class Bench:
-    def __init__(self, case: Case, site: Site) -> None:
-        self.evaluator, self.config, found = case.evaluator, case.evaluator.config, case.evaluator.calibration
+class LocalExecutor:
+    def __init__(self, request: JudgeRequest, site: JudgeSite) -> None:
+        self.evaluator, self.config, found = request.evaluator, request.evaluator.config, request.evaluator.calibration
         repository = Repository.open(site.repository)
         self.repository = repository.aside(site.objects) if site.objects else repository
         self.shell = Shell(self.config, self.repository, Clock(), site.owner)
-        self.shell.deadline = case.seconds
-        self.folder = site.folder / ("verify" if case.verifies else "trials")
-        source = self.evaluator.source(self.repository, site.carried, hidden=case.verifies)
+        self.shell.deadline = request.seconds
+        self.folder = site.folder / ("verify" if request.verifies else "trials")
+        source = self.evaluator.source(self.repository, site.carried, hidden=request.verifies)
         self.checkouts = [Checkout(source, self.folder / name) for name in "abc"]  # paths of equal length
         self.rewrites = set(found.rewrites if found else ())
         """Protected files that the baseline itself rewrites. A candidate that does the same is not blamed."""
@@ -56,11 +56,11 @@ class Bench:
 
     @classmethod
     @contextmanager
-    def opened(cls, case: Case, site: Site) -> Iterator["Bench"]:
+    def opened(cls, request: JudgeRequest, site: JudgeSite) -> Iterator["LocalExecutor"]:
         """Takes over the checkouts of the last case, if that ended cleanly. A verification starts from none."""
-        bench = cls(case, site)
-        note, key = bench.folder / "bench.json", build_key(case.evaluator)
-        if case.purpose == "tuning":
+        bench = cls(request, site)
+        note, key = bench.folder / "bench.json", build_key(request.evaluator)
+        if request.purpose == "tuning":
             note.unlink(missing_ok=True)
         try:
             bench.memory = json.loads(note.read_bytes())[key]

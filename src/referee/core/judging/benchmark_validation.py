@@ -3,9 +3,9 @@
 import re
 
 from referee.configs.errors import SetupError
-from referee.core.evaluator import builds
+from referee.core.evaluator import build_metric
 from referee.core.evaluator.metric import ChosenMetric
-from referee.core.judging.bench import Bench
+from referee.core.judging.local_executor import LocalExecutor
 from referee.core.methods.pairing import runs
 from referee.core.methods.pairing.executor import Side
 from referee.core.methods.pairing.runs import Run
@@ -19,7 +19,7 @@ _FIX = (
 )
 
 
-def plant(bench: Bench, side: Side) -> bool:
+def plant(bench: LocalExecutor, side: Side) -> bool:
     """Sets up a broken checkout. Done before the real one, so that a shared build ends up holding the real code."""
     checkout, scope = bench.checkouts[side.slot], bench.evaluator.scope
     checkout.wipe()
@@ -36,12 +36,16 @@ def plant(bench: Bench, side: Side) -> bool:
     return bool(editable)
 
 
-def require_noticed(bench: Bench, side: Side, metric: ChosenMetric, seed: int, baseline: list[Run]) -> list[str]:
+def require_noticed(
+    bench: LocalExecutor, side: Side, metric: ChosenMetric, seed: int, baseline: list[Run]
+) -> list[str]:
     """Gives warnings. One workload that notices is enough."""
     for run in baseline if not metric.choice else ():
-        if builds.did_nothing(run.output):
+        if build_metric.did_nothing(run.output):
             said = one_line(run.output, 200)
-            raise SetupError(f"The metric times a build that is already up to date: it says `{said}`. {builds.FIX}")
+            raise SetupError(
+                f"The metric times a build that is already up to date: it says `{said}`. {build_metric.FIX}"
+            )
     for run, command in zip(baseline, bench.config.metric.workloads().values(), strict=True):
         try:
             execution = bench.execute([side], command, seed)[0]
@@ -58,7 +62,7 @@ def require_noticed(bench: Bench, side: Side, metric: ChosenMetric, seed: int, b
     )
 
 
-def require_own_imports(bench: Bench, side: Side, seed: int) -> None:
+def require_own_imports(bench: LocalExecutor, side: Side, seed: int) -> None:
     """A broken helper can hide that the library itself comes from the user's tree. Python's bytecode cache tells."""
     scope, root = bench.evaluator.scope, bench.repository.root
     tracked = bench.checkouts[side.slot].tracked

@@ -7,7 +7,7 @@ from referee.configs.schema import Metric
 from referee.core import stats
 from referee.core.methods.pairing import runs
 from referee.core.methods.pairing.comparison import Comparison, new_seed
-from referee.core.methods.pairing.method import Audition, Fit, Method
+from referee.core.methods.pairing.method import CalibrationRun, Method, MethodFit
 from referee.core.methods.pairing.runs import Values
 from referee.core.stats import Finding, Needs
 
@@ -20,15 +20,15 @@ class Single(Method):
     fewest_pairs = 1
     verification_pairs = 10
 
-    def fit(self, audition: Audition) -> Fit:
-        alone = audition.solo
+    def fit(self, calibration_run: CalibrationRun) -> MethodFit:
+        alone = calibration_run.solo
         if alone.metric.is_time:
             raise SetupError(f"metric.method: single is not for a time such as {alone.metric.name}; use auto.")
         alone.unpaired = []  # a run that repeats a seed would make the spread look smaller than it is
         for _ in range(2):
             alone.run_alone(alone.candidate, new_seed())
-        values = runs.by_workload(audition.first + alone.unpaired).values()
-        return Fit("", max(statistics.stdev(each) / (abs(statistics.fmean(each)) or 1) for each in values))
+        values = runs.by_workload(calibration_run.first + alone.unpaired).values()
+        return MethodFit("", max(statistics.stdev(each) / (abs(statistics.fmean(each)) or 1) for each in values))
 
     def trial_pairs(self, config: Metric) -> int:
         return 2

@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from referee.configs.errors import SetupError
 from referee.configs.loader import Loaded
 from referee.configs.schema import Config
-from referee.core.evaluator import builds, commands, dependencies, scope, uncommitted
+from referee.core.evaluator import build_metric, command_parsing, dependencies, scope, uncommitted_files
 from referee.core.evaluator.calibration import Calibration
 from referee.core.evaluator.scope import Scope
 from referee.core.readers import FORMATS
@@ -54,7 +54,7 @@ class Evaluator(BaseModel, frozen=True):
         """What checkouts are made from. The hidden paths are there only when asked for."""
         config = self.config
         run = (each for each in scope.evaluator_commands(config) if each != config.setup)
-        words = {posixpath.basename(word) for command in run for word in commands.words_of(command)}
+        words = {posixpath.basename(word) for command in run for word in command_parsing.words_of(command)}
         tools = () if self.times_build else words
         folders = tuple(folder for tool, folders in _BUILD_FOLDERS.items() if tool in tools for folder in folders)
         hides = self.scope.hides if self.scope.hide and not hidden else None
@@ -80,9 +80,9 @@ def freeze(loaded: Loaded, repository: Repository, baseline: str) -> tuple[Evalu
     if config.proposer.patches and Path(config.proposer.patches) == repository.root:
         rules = rules.model_copy(update={"implied": [*rules.implied, "/*.patch", "/*.diff"]})
     if not config.setup:
-        uncommitted.require_scripts(config, repository, baseline)
+        uncommitted_files.require_scripts(config, repository, baseline)
     sources = scope.Sources(repository, repository.files(baseline), config.carry, config.workdir)
-    config, times_build = builds.from_clean(config, sources.inner)
+    config, times_build = build_metric.from_clean(config, sources.inner)
     notes += ["The metric is a build, so every run starts from what `setup` left, with no cache."] * times_build
     carried, protected = carry.digests(repository.root, config.carry), _protected(repository, baseline, rules)
     parts = (config.model_dump_json(include=EVALUATOR_KEYS), rules.model_dump_json(), str(carried), protected)

@@ -4,13 +4,13 @@ A loop takes the place of the side that ends first, so that the other never runs
 sample either escapes the other side's time slices or takes a whole one, so a median says nothing.
 """
 
-from referee.core.methods.pairing.method import Audition, Unfit
+from referee.core.methods.pairing.core_sharing import SharedCoreMethod
+from referee.core.methods.pairing.method import CalibrationRun, NotApplicable
 from referee.core.methods.pairing.runs import Run
-from referee.core.methods.pairing.sharing import Sharing
 from referee.core.readers import Choice
 
 
-class Ballast(Sharing):
+class SharedWallClock(SharedCoreMethod):
     name = "ballast"
     title = "shared core, with ballast"
     rank = 50
@@ -21,12 +21,14 @@ class Ballast(Sharing):
     def counted(self, run: Run, choice: Choice | None) -> dict[str, float]:
         return run.instead(choice.mean if choice else None)
 
-    def require_readable(self, audition: Audition) -> None:
-        metric = audition.solo.metric
+    def require_readable(self, calibration_run: CalibrationRun) -> None:
+        metric = calibration_run.solo.metric
         if not (metric.choices and all(choice.mean for choice in metric.choices.values())):
-            raise Unfit("the benchmark reports neither CPU time nor a mean")
+            raise NotApplicable("the benchmark reports neither CPU time nor a mean")
         if metric.amount or metric.target:
-            raise Unfit("a shared core stretches the benchmark's times, and min_gain or the target is an amount")
+            raise NotApplicable(
+                "a shared core stretches the benchmark's times, and min_gain or the target is an amount"
+            )
 
 
-METHOD = Ballast()
+METHOD = SharedWallClock()

@@ -5,7 +5,7 @@ import re
 
 from referee.configs.errors import SetupError
 from referee.configs.schema import Config
-from referee.core.evaluator import commands, scope
+from referee.core.evaluator import command_parsing, scope
 from referee.core.system.git import Repository
 
 _ABSENCE = re.compile(
@@ -42,7 +42,7 @@ def blamed(config: Config, repository: Repository, baseline: str, output: str) -
     for line in filter(_ABSENCE.search, re.sub(r"/\S*/trials/[abc]/", "", output).splitlines()):
         # The program that complains comes first, and what it lacks last. `target` is also a word of English.
         said = re.sub(r"^\S+: (?!no such|not found)|(?<![/'`\"])\btarget\b(?![/:])", "", line, flags=re.I)
-        words = [word.strip("`‘’:,").rstrip(".") for word in reversed(commands.words_of(said))]
+        words = [word.strip("`‘’:,").rstrip(".") for word in reversed(command_parsing.words_of(said))]
         words += [f"{name.replace('.', '/')}.py" for name in re.findall(r"No module named '?([\w.]+)", line)]
         paths = (posixpath.normpath(posixpath.join(folder, word)) for word in words for folder in (config.workdir, ""))
         if found := next((path for path in paths if path in uncommitted), None):
@@ -55,5 +55,5 @@ def require_scripts(config: Config, repository: Repository, baseline: str) -> No
     for command in scope.evaluator_commands(config):
         # After another program, the script may be one that the command has just built.
         alone = "&&" not in command and ";" not in command
-        if alone and (missing := commands.executed(command, uncommitted, config.workdir)):
+        if alone and (missing := command_parsing.executed(command, uncommitted, config.workdir)):
             raise SetupError(not_committed(missing[0]))

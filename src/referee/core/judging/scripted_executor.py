@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
-from referee.core.judging.case import Case, Site
+from referee.core.judging.request import JudgeRequest, JudgeSite
 from referee.core.methods.pairing.executor import Execution, Side
 from referee.core.model.verdicts import Discard
 from referee.core.readers import Output
@@ -15,7 +15,7 @@ from referee.core.system.processes import Activity, Outcome
 
 
 @dataclass(frozen=True)
-class Call:
+class ScriptedCall:
     """What the script is asked to play."""
 
     files: dict[str, str]
@@ -25,7 +25,7 @@ class Call:
 
 
 @dataclass(frozen=True)
-class Played:
+class ScriptedRun:
     stdout: str = ""
     cpu_time: float = 0.1
     asleep: float = 0.0
@@ -35,7 +35,7 @@ class Played:
     """Seconds for which it waits for a core, as on a busy host."""
 
 
-class PlayedClock(Clock):
+class ScriptedClock(Clock):
     """Counts played seconds alone, so that no verdict depends on this machine's speed."""
 
     def __init__(self) -> None:
@@ -53,8 +53,8 @@ class PlayedClock(Clock):
 class Script:
     """Give a `Judge` its `opened` as the executor. Checks are played like any command."""
 
-    play: Callable[[Call], Played]
-    clock: Clock = field(default_factory=PlayedClock)
+    play: Callable[[ScriptedCall], ScriptedRun]
+    clock: Clock = field(default_factory=ScriptedClock)
     """The seconds that are played are added to it. Give it to the coordinator too."""
     repository: Repository | None = None
     """Default: the site's."""
@@ -62,14 +62,14 @@ class Script:
     files: dict[str, dict[str, str]] = field(default_factory=dict)
 
     @contextmanager
-    def opened(self, case: Case, site: Site) -> Iterator["Scripted"]:
-        yield Scripted(self, case, self.repository or Repository.open(site.repository))
+    def opened(self, request: JudgeRequest, site: JudgeSite) -> Iterator["ScriptedExecutor"]:
+        yield ScriptedExecutor(self, request, self.repository or Repository.open(site.repository))
 
 
-class Scripted:
-    def __init__(self, script: Script, case: Case, repository: Repository) -> None:
-        self.script, self.evaluator, self.repository, self.memory = script, case.evaluator, repository, script.memory
-        self._seconds, self._spent = case.seconds, 0.0
+class ScriptedExecutor:
+    def __init__(self, script: Script, request: JudgeRequest, repository: Repository) -> None:
+        self.script, self.evaluator, self.repository, self.memory = script, request.evaluator, repository, script.memory
+        self._seconds, self._spent = request.seconds, 0.0
 
     def now(self) -> float:
         return self._spent
@@ -100,7 +100,10 @@ class Scripted:
     def execute(
         self, sides: Sequence[Side], command: str, seed: int, probe: float | None = None, ballast: bool = False
     ) -> list[Execution]:
-        played = [self.script.play(Call(self.script.files[side.tree], command, seed, len(sides) > 1)) for side in sides]
+        played = [
+            self.script.play(ScriptedCall(self.script.files[side.tree], command, seed, len(sides) > 1))
+            for side in sides
+        ]
         executions = []
         for each in played:
             wall = sum(min(each.cpu_time, other.cpu_time) for other in played) + each.asleep + each.queued

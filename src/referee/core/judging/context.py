@@ -4,19 +4,21 @@ from functools import cached_property
 from typing import Literal
 
 from referee.core import methods
-from referee.core.judging.case import Case
-from referee.core.methods.pairing.comparison import Comparison, Meter
+from referee.core.judging.request import JudgeRequest
+from referee.core.methods.pairing.comparison import Comparison, MeasurementLog
 from referee.core.methods.pairing.executor import Executor, Side
 from referee.core.model.behaviour import Guarded
 from referee.core.stats import Finding
 
 
-class Hearing:
-    def __init__(self, case: Case, executor: Executor) -> None:
-        assert case.evaluator.calibration
-        self.case, self.executor, self.config = case, executor, case.evaluator.config
-        self.calibration = case.evaluator.calibration
-        self.meter = Meter(executor, self.calibration.metric, bool(self.config.same_output) and case.purpose != "gate")
+class JudgingContext:
+    def __init__(self, request: JudgeRequest, executor: Executor) -> None:
+        assert request.evaluator.calibration
+        self.request, self.executor, self.config = request, executor, request.evaluator.config
+        self.calibration = request.evaluator.calibration
+        self.meter = MeasurementLog(
+            executor, self.calibration.metric, bool(self.config.same_output) and request.purpose != "gate"
+        )
         self.comparison: Comparison | None = None
         self.solo: Comparison | None = None
         self.finding: Finding | None = None
@@ -30,12 +32,12 @@ class Hearing:
 
     @cached_property
     def sides(self) -> tuple[Side, Side]:
-        reference = self.executor.side(self.case.reference)
-        return reference, self.executor.side(self.case.candidate, reference)
+        reference = self.executor.side(self.request.reference)
+        return reference, self.executor.side(self.request.candidate, reference)
 
     def compare(self) -> Comparison:
-        method = methods.named(self.case.method or self.calibration.method)
-        self.comparison = Comparison(self.meter, *self.sides, method, self.case.label, self.case.held_out)
+        method = methods.named(self.request.method or self.calibration.method)
+        self.comparison = Comparison(self.meter, *self.sides, method, self.request.label, self.request.held_out)
         return self.comparison
 
     @property

@@ -7,11 +7,11 @@ from dataclasses import replace
 from referee.core import stats
 from referee.core.evaluator.metric import ChosenMetric, overall
 from referee.core.judging import constraints, plausibility
-from referee.core.judging.hearing import Hearing
+from referee.core.judging.context import JudgingContext
 from referee.core.methods.pairing import runs
 from referee.core.methods.pairing.comparison import Comparison, new_seed
+from referee.core.methods.pairing.descriptions import describe
 from referee.core.methods.pairing.runs import Run, Values
-from referee.core.methods.pairing.wording import describe
 from referee.core.model.verdicts import Discard
 from referee.core.system.clock import OutOfTime
 
@@ -24,41 +24,46 @@ BLAME_PAIRS = 12
 TARGET_RUNS = 40
 
 
-def confirm(hearing: Hearing) -> None:
+def confirm(context: JudgingContext) -> None:
     """Goes on after a gain shows, to meet rare seeds. Leaves time for the solo pairs that follow a shared core."""
-    comparison, executor = hearing.compare(), hearing.executor
+    comparison, executor = context.compare(), context.executor
     executor.set_up(comparison.reference)
     left, method = executor.time_left(), comparison.method
-    spare = min(2 * SOLO_PAIRS * hearing.calibration.run_time * method.shares_core, left / 4)
+    spare = min(2 * SOLO_PAIRS * context.calibration.run_time * method.shares_core, left / 4)
     # The few pairs of a provisional method are all that its claim rests on, so it takes what the time holds.
     patience = math.inf if method.provisional else min(THOROUGH_TIME, left / 3)
-    _settle(hearing, comparison, patience=0 if comparison.metric.counts_cases else patience, spare=spare)
-    if hearing.finding and hearing.finding.outcome != "rejected":
+    _settle(context, comparison, patience=0 if comparison.metric.counts_cases else patience, spare=spare)
+    if context.finding and context.finding.outcome != "rejected":
         plausibility.require_plausible(comparison)
         constraints.require_all(comparison, more_runs=True)
 
 
 def _settle(
-    hearing: Hearing, comparison: Comparison, *, patience: float = 0.0, spare: float = 0.0, most: float = math.inf
+    context: JudgingContext,
+    comparison: Comparison,
+    *,
+    patience: float = 0.0,
+    spare: float = 0.0,
+    most: float = math.inf,
 ) -> None:
     comparison.method.get_ready(comparison)
-    thorough_until = hearing.executor.now() + patience
+    thorough_until = context.executor.now() + patience
     while True:
-        comparison.add_round(hearing.case.seed)
+        comparison.add_round(context.request.seed)
         pairs, limit = len(comparison.rounds), min(most, comparison.method.verification_pairs)
         if SOLO_PAIRS < pairs < limit and pairs % 5 and comparison.round_time < 1 and comparison.has_time(spare):
             continue  # a look goes over every pair so far, and can cost as much as a short pair
-        hearing.finding = finding = comparison.method.confirm(comparison, hearing.case.needs)
+        context.finding = finding = comparison.method.confirm(comparison, context.request.needs)
         if finding.ground == "totals" or (finding.ground == "totals_unsure" and pairs % THOROUGH_PAIRS == 0):
-            _reject_for_a_slow_seed(hearing, comparison)
-        if hearing.finding.outcome == "rejected" or pairs >= limit:
+            _reject_for_a_slow_seed(context, comparison)
+        if context.finding.outcome == "rejected" or pairs >= limit:
             return
-        curious = pairs < THOROUGH_PAIRS and hearing.executor.now() < thorough_until
+        curious = pairs < THOROUGH_PAIRS and context.executor.now() < thorough_until
         if not (comparison.has_time(spare) and (curious or finding.outcome == "undecided")):
             return
 
 
-def _reject_for_a_slow_seed(hearing: Hearing, comparison: Comparison) -> None:
+def _reject_for_a_slow_seed(context: JudgingContext, comparison: Comparison) -> None:
     """Totals that fall short can be one unlucky run. If the worst pair's loss repeats on its seed, they are not."""
     sign = 1 if comparison.metric.better == "lower" else -1
 
@@ -76,42 +81,42 @@ def _reject_for_a_slow_seed(hearing: Hearing, comparison: Comparison) -> None:
         replay.add_round(seed)
         if loss(replay.rounds[-1]) < loss(worst) / 3:
             return
-    assert hearing.finding
+    assert context.finding
     slow = describe(stats.estimate(replay.samples(), replay.rule))
-    hearing.detail, hearing.seed = f"{describe(hearing.finding)}: it is {slow} with seed {seed}", seed
-    hearing.finding = replace(hearing.finding, outcome="rejected")
+    context.detail, context.seed = f"{describe(context.finding)}: it is {slow} with seed {seed}", seed
+    context.finding = replace(context.finding, outcome="rejected")
 
 
-def apart(hearing: Hearing) -> None:
+def apart(context: JudgingContext) -> None:
     """Solo pairs give the reported times. They veto a shared core's gain with a loss that they show."""
-    comparison = hearing.comparison
-    assert comparison and hearing.finding
-    if not (comparison.method.shares_core and hearing.holds):
+    comparison = context.comparison
+    assert comparison and context.finding
+    if not (comparison.method.shares_core and context.holds):
         return
-    hearing.solo = solo = comparison.again(comparison.method.fallback, f"{comparison.label}_solo")
+    context.solo = solo = comparison.again(comparison.method.fallback, f"{comparison.label}_solo")
     rule = replace(solo.rule, confidence=0.95, max_pairs=2 * SOLO_PAIRS)
     while True:
         solo.add_round()
         finding, last = stats.exceeds(solo.samples(), rule, margin=0.0), not solo.has_time()
         if finding.outcome == "exceeded":
-            hearing.detail = f"solo runs show a loss: {describe(finding)}"
-            hearing.finding = replace(hearing.finding, outcome="rejected")
+            context.detail = f"solo runs show a loss: {describe(finding)}"
+            context.finding = replace(context.finding, outcome="rejected")
             return
         if last or (finding.outcome != "undecided" and (solo.held_out or len(solo.rounds) >= SOLO_PAIRS)):
             break
     if stats.loses_in_total(solo.samples(), rule):
-        _reject_for_a_slow_seed(hearing, solo)
+        _reject_for_a_slow_seed(context, solo)
 
 
-def weigh(hearing: Hearing) -> None:
+def weigh(context: JudgingContext) -> None:
     """Pruning: the reference lacks one keep. That keep may add no speed, and still be what the rest needs."""
-    comparison = hearing.compare()
-    if comparison.reference.commit != hearing.case.evaluator.baseline:
-        hearing.executor.check(comparison.reference)
-    _settle(hearing, comparison)
-    if hearing.finding and hearing.finding.outcome == "rejected" and hearing.config.constraints:
+    comparison = context.compare()
+    if comparison.reference.commit != context.request.evaluator.baseline:
+        context.executor.check(comparison.reference)
+    _settle(context, comparison)
+    if context.finding and context.finding.outcome == "rejected" and context.config.constraints:
         method = comparison.method.fallback
-        rest = Comparison(hearing.meter, comparison.candidate, comparison.reference, method, comparison.label, True)
+        rest = Comparison(context.meter, comparison.candidate, comparison.reference, method, comparison.label, True)
         rest.add_round()
         try:
             constraints.require_all(rest, more_runs=True)
@@ -119,26 +124,26 @@ def weigh(hearing: Hearing) -> None:
             raise Discard(discard.reason, discard.detail, commit=comparison.reference.commit) from None
 
 
-def blame(hearing: Hearing) -> None:
+def blame(context: JudgingContext) -> None:
     """Whether one keep does harm, against the commit before it. These runs only choose what to verify next."""
-    comparison = hearing.compare()
-    if hearing.case.seed and comparison.method.shares_core:
+    comparison = context.compare()
+    if context.request.seed and comparison.method.shares_core:
         comparison.method = comparison.method.fallback  # the seed may be one that waits
-    _settle(hearing, comparison, most=BLAME_PAIRS)
+    _settle(context, comparison, most=BLAME_PAIRS)
     constraints.require_all(comparison, more_runs=True)
 
 
-def target(hearing: Hearing) -> None:
+def target(context: JudgingContext) -> None:
     """Runs the candidate alone until it is clear."""
-    alone, recorded = hearing.compare(), hearing.case.recorded
+    alone, recorded = context.compare(), context.request.recorded
     exact = alone.method.noiseless
     alone.method = alone.method.fallback
     with contextlib.suppress(OutOfTime, Discard):
         for _ in range(TARGET_RUNS):
             fresh = runs.by_workload(alone.unpaired)
             values = {name: recorded.get(name, []) + fresh.get(name, []) for name in recorded | fresh}
-            hearing.target_met = is_met(alone.metric, values, exact=exact)
-            if hearing.target_met is not None or not alone.has_time():
+            context.target_met = is_met(alone.metric, values, exact=exact)
+            if context.target_met is not None or not alone.has_time():
                 return
             alone.run_alone(alone.candidate, new_seed())
 

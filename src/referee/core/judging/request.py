@@ -5,15 +5,15 @@ from pathlib import Path
 from typing import Any, Literal, Self
 
 from referee.core.evaluator.calibration import Calibration
-from referee.core.evaluator.frozen import Evaluator
+from referee.core.evaluator.definition import Evaluator
 from referee.core.methods.pairing.runs import Values
-from referee.core.model.values import Evidence, Measurement, Value, Verdict
+from referee.core.model.values import Evidence, FrozenModel, Measurement, Verdict
 from referee.core.stats import Needs
 
 Purpose = Literal["baseline", "trial", "gate", "prune", "tuning", "held_out", "blame", "target"]
 
 
-class Site(Value):
+class JudgeSite(FrozenModel):
     """Where, on this host, cases are judged."""
 
     repository: Path
@@ -26,7 +26,7 @@ class Site(Value):
     """Marks the processes, so that they can be found after a crash."""
 
 
-class Case(Value):
+class JudgeRequest(FrozenModel):
     evaluator: Evaluator
     reference: str
     candidate: str
@@ -68,7 +68,7 @@ class Case(Value):
         return self.purpose not in ("baseline", "trial", "gate")
 
 
-class Judgment(Value):
+class Judgment(FrozenModel):
     verdict: Verdict | None = None
     calibration: Calibration | None = None
     """What a baseline gives in the place of a verdict."""

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 
 from referee.configs.errors import SetupError
 from referee.configs.schema import Config
-from referee.core.evaluator import commands
+from referee.core.evaluator import command_parsing
 
 Inner = Callable[[list[str]], str | None]
 """The text of the script that a simple command runs, if it runs one."""
@@ -118,11 +118,11 @@ def _steps(command: str, inner: Inner, depth: int = 0) -> Iterator[list[str]]:
     """The simple commands that it comes down to, each starting with its program's plain name."""
     command = re.sub(r"\$\(\([^\n]{0,200}?\)\)|\$\((nproc|getconf \w+)\)", "1", command)
     yield from ([posixpath.basename(name)] for name in re.findall(r'"[^"\n]{0,200}?\$\(([\w./-]+)', command))
-    for words in commands.simple_commands(re.sub(r"\d?>&\d|(\d|&)?>>? *[\w./$-]+", "", command)):
-        if not (words := commands.unprefixed(words)):
+    for words in command_parsing.simple_commands(re.sub(r"\d?>&\d|(\d|&)?>>? *[\w./$-]+", "", command)):
+        if not (words := command_parsing.unprefixed(words)):
             continue
         if words[0] == "npx" or (words[0] in ("pnpm", "yarn") and words[1:2] == ["exec"]):
-            words = commands.unprefixed(words[1 if words[0] == "npx" else 2 :]) or words
+            words = command_parsing.unprefixed(words[1 if words[0] == "npx" else 2 :]) or words
         name = posixpath.basename(words[0])
         name = _ALIASES.get(name, name)
         if name == "hyperfine":
