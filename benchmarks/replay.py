@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
-from referee.core.stats import Finding
+from referee.core.stats import TestResult
 from replay_noise import Trace, recorded, traces
 from replay_rules import OTHERS, RULES, Replay, solo_veto, trial, variants, verification
 
@@ -80,7 +80,7 @@ def score(trace: Trace, method: Method, *, gains: int, series: int) -> Score:
     )
 
 
-def covers(finding: Finding, ratio: float) -> bool:
+def covers(finding: TestResult, ratio: float) -> bool:
     return finding.interval is not None and finding.interval[0] <= ratio <= finding.interval[1]
 
 

@@ -8,7 +8,7 @@ from unittest.mock import patch
 
 import numpy as np
 
-from referee.core.stats import Finding, Pair, Rule, confirm, decide, evidence, exceeds, sequential
+from referee.core.stats import Pair, Rule, TestResult, betting, confirm, decide, exceeds, sequential
 from replay_noise import Array, Trace
 
 MIN_GAIN = 0.02
@@ -17,7 +17,7 @@ VERIFICATION_PAIRS = 45, 200  # the least that verification takes of cheap runs,
 Replay = Callable[[Trace, np.random.Generator, float], tuple[bool, int]]
 
 
-def trial(trace: Trace, rng: np.random.Generator, gain: float, *, shared: bool) -> tuple[Finding, int]:
+def trial(trace: Trace, rng: np.random.Generator, gain: float, *, shared: bool) -> tuple[TestResult, int]:
     rule, source = Rule("lower", MIN_GAIN, shared=shared), trace.pairs(rng, gain, shared=shared)
     pairs = [next(source)]
     while (finding := decide({"": pairs}, rule)).outcome == "undecided":
@@ -25,7 +25,7 @@ def trial(trace: Trace, rng: np.random.Generator, gain: float, *, shared: bool) 
     return finding, 2 * len(pairs)
 
 
-def verification(trace: Trace, rng: np.random.Generator, gain: float, *, shared: bool) -> Finding:
+def verification(trace: Trace, rng: np.random.Generator, gain: float, *, shared: bool) -> TestResult:
     """Of one workload."""
     rule, (least, most) = Rule("lower", MIN_GAIN, shared=shared), VERIFICATION_PAIRS
     pairs: list[Pair] = []
@@ -95,15 +95,15 @@ RULES: dict[str, Replay] = OTHERS | {
 
 def variants() -> dict[str, AbstractContextManager[object]]:
     """Referee's rule with one part switched off, to show what the part is worth."""
-    pays = evidence._pays
+    pays = betting._pays
     return {
         "Referee": nullcontext(),
         "the same stake on every pair": patch.object(
-            evidence.Gains, "_bets", lambda self, level: 0.4 * np.sign(self.gains - level)
+            betting.BettingTest, "_bets", lambda self, level: 0.4 * np.sign(self.gains - level)
         ),
         "no smaller stakes on disturbed pairs": patch.object(sequential, "_disturbance", lambda samples: None),
         "no larger stakes near the last pair": patch.object(
-            evidence, "_pays", lambda bets, needed, deadline: pays(bets, needed, None)
+            betting, "_pays", lambda bets, needed, deadline: pays(bets, needed, None)
         ),
         "no giving up early": patch.object(sequential, "HOPELESS", 0),
     }

@@ -10,6 +10,7 @@ from referee.configs.units import format_duration
 def generate() -> dict[str, Any]:
     schema = Config.model_json_schema()
     sections = schema["$defs"]
+    section_names = {name.lower().removesuffix("config"): name for name in sections}
     for section in (*sections.values(), schema):
         required = section.get("required", ())
         for name, field in section["properties"].items():
@@ -17,7 +18,7 @@ def generate() -> dict[str, Any]:
             field.pop("title", None)
             forms = field.get("anyOf") or [field]
             if section is schema and name in SHORT_FORMS:
-                forms += sections[name.title()]["properties"][SHORT_FORMS[name]]["anyOf"]
+                forms += sections[section_names[name]]["properties"][SHORT_FORMS[name]]["anyOf"]
                 forms = [form for form in forms if form.get("type") not in ("object", "null")]
             if name not in required and {"type": "null"} not in forms:
                 forms.append({"type": "null"})  # a key with nothing after it counts as absent

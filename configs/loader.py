@@ -14,7 +14,7 @@ from pydantic_core import ErrorDetails
 
 from referee.configs import workdir
 from referee.configs.errors import SetupError
-from referee.configs.pasted import documents
+from referee.configs.lenient_yaml import documents
 from referee.configs.schema import PROPOSER_KINDS, SHORT_FORMS, Config
 from referee.configs.units import decode
 

@@ -31,11 +31,11 @@ SHORT_FORMS = {"metric": "command", "service": "start", "scope": "edit"}
 """The key that a bare value stands for: `metric: make bench` is `metric: {command: make bench}`."""
 
 
-class Section(BaseModel):
+class ConfigSection(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True)
 
 
-class Scope(Section):
+class ScopeConfig(ConfigSection):
     """Which files a proposer may change. Patterns are gitignore-style."""
 
     edit: Paths = []
@@ -56,7 +56,7 @@ class Scope(Section):
         return ["**" if each in (".", "./") else re.sub(r"^\./", "/", each.strip()) for each in patterns]
 
 
-class Metric(Section):
+class Metric(ConfigSection):
     """What is measured, and how much of a gain counts."""
 
     command: Workloads
@@ -123,7 +123,7 @@ class Metric(Section):
         return {"held_out" if held_out else "tuning": given} if isinstance(given, str) else dict(given or {})
 
 
-class Budget(Section):
+class BudgetConfig(ConfigSection):
     """When a series ends. Any limit may be "unlimited"; time limits left unset come from the baseline's timings."""
 
     trials: Count = 10
@@ -148,7 +148,7 @@ class Budget(Section):
     """A hard cap on any command. Default: 80% of the host's memory."""
 
 
-class Proposer(Section):
+class ProposerConfig(ConfigSection):
     """Where changes come from: one of patches, command, agent and model."""
 
     patches: str | None = None
@@ -179,7 +179,7 @@ class Proposer(Section):
         return next((kind for kind in PROPOSER_KINDS if getattr(self, kind)), None)
 
 
-class Service(Section):
+class Service(ConfigSection):
     """A server that runs from each checkout while the metric's command does."""
 
     start: Command
@@ -188,21 +188,21 @@ class Service(Section):
     """Exits 0 once the server is ready. Default: wait until the port answers."""
 
 
-class Sandbox(Section):
+class Sandbox(ConfigSection):
     """Confinement with bubblewrap."""
 
     network: bool = False
     """Let candidate code use the network."""
 
 
-class Workers(Section):
+class Workers(ConfigSection):
     """Other machines that judge. Commits and carried files reach them by the git remote."""
 
     pool: str = Field(min_length=1, pattern=r"^[^/%&<>]+$")
     """The name of a Prefect work pool."""
 
 
-class Config(Section):
+class Config(ConfigSection):
     """One series."""
 
     goal: str = ""
@@ -217,7 +217,7 @@ class Config(Section):
     """Runs after each checkout, and is never timed."""
     carry: Paths = []
     """Untracked or ignored paths that the commands need. They are copied."""
-    scope: Scope = Scope()
+    scope: ScopeConfig = ScopeConfig()
     metric: Metric
     service: Service | None = None
     same_output: Annotated[bool | Command, YesOrNo] = False
@@ -229,8 +229,8 @@ class Config(Section):
     """Limits such as "peak_memory <= 64MB", or "cpu_time <= 1.1x" of the baseline's."""
     ties: Annotated[Literal["simpler", "discard", "keep"], AnyCase] = "simpler"
     """What becomes of a candidate that neither gains nor loses."""
-    budget: Budget = Budget()
-    proposer: Proposer = Proposer()
+    budget: BudgetConfig = BudgetConfig()
+    proposer: ProposerConfig = ProposerConfig()
     workers: Workers | None = None
     combine: Annotated[bool, YesOrNo] = True
     """Gains that are real but short of min_gain are tried together."""

@@ -215,7 +215,7 @@ def test_the_json_schema_is_current():
 def test_the_reference_has_a_row_for_every_key_and_its_default():
     rows = dict(re.findall(r"^\| `([a-z_.]+)` \|([^|]*)\|", REFERENCE.partition("## Values")[0], re.M))
     sections = {
-        f"{re.sub(r'(?<=.)[A-Z]', lambda start: '_' + start[0], name).lower()}.": section
+        f"{re.sub(r'(?<=.)[A-Z]', lambda start: '_' + start[0], name.removesuffix('Config')).lower()}.": section
         for name, section in SCHEMA["$defs"].items()
     }
     keys = {

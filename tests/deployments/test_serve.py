@@ -95,7 +95,7 @@ def test_an_untouched_form_overrides_nothing_and_every_field_is_described(prefec
     form = optimize.parameters.model_dump_for_openapi()["properties"]
     assert list(form) == ["config", "repo", "ref", "goal", "budget", "proposer", "require", "series", "extend"]
     assert min(form, key=lambda name: form[name]["position"]) == "series"
-    for name, section in (("budget", schema.Budget), ("proposer", schema.Proposer)):
+    for name, section in (("budget", schema.BudgetConfig), ("proposer", schema.ProposerConfig)):
         assert form[name]["properties"].keys() <= section.model_fields.keys()
     for field in (*form.values(), *form["budget"]["properties"].values(), *form["proposer"]["properties"].values()):
         assert field["description"] and field.get("default", "") in ("", {}, "nothing", False, None)

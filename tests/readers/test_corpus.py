@@ -8,7 +8,7 @@ import pytest
 from referee.cli.read import read
 from referee.configs.errors import SetupError
 from referee.core.readers import Output
-from referee.core.readers.choice import select
+from referee.core.readers.metric_choice import select
 
 CORPUS = Path(__file__).resolve().parents[3] / "shared" / "formats"
 pytestmark = pytest.mark.skipif(not CORPUS.is_dir(), reason="the corpus is not here")

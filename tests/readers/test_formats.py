@@ -11,8 +11,8 @@ from tests.helpers.reports import FIXTURES
 from referee.cli.read import read
 from referee.configs.errors import SetupError
 from referee.configs.schema import Metric
-from referee.core.readers import FORMATS, MAX_BYTES, NoMetric, Output, behaviour, choose, extract, secondary_values
-from referee.core.readers.choice import Choice
+from referee.core.readers import FORMATS, MAX_BYTES, NoMetric, Output, choose, extract, secondary_values, without_metric
+from referee.core.readers.metric_choice import MetricChoice
 
 ANSWERS = [
     ("benchmarkdotnet.json", "Total [Net9]", None, 60e-9),
@@ -169,7 +169,7 @@ def test_long_lines_take_linear_time():
         line = piece * (40_000 // len(piece))
         assert secondary_values(Output(b"METRIC n=1\n" + bait + line + b"\n"))["n"] == {"": 1}
         for format in set(FORMATS) - {"regex", "json"}:
-            assert behaviour(Choice(format=format, name="n"), line) in (line, b"")
+            assert without_metric(MetricChoice(format=format, name="n"), line) in (line, b"")
 
 
 def test_a_damaged_report_gives_a_number_or_a_message():

@@ -3,7 +3,15 @@
 import pytest
 from tests.helpers.reports import chosen, fixture, run
 
-from referee.core.readers import Crashed, NoMetric, Output, behaviour, extract, lost_ground, secondary_values
+from referee.core.readers import (
+    Crashed,
+    NoMetric,
+    Output,
+    extract,
+    secondary_values,
+    why_not_comparable,
+    without_metric,
+)
 
 LONG = "a rather long name for a large sum of 2 x 2"
 
@@ -137,7 +145,7 @@ def test_a_mean_of_one_digit_does_not_stand_in():
 def test_a_harnesss_table_is_no_part_of_behaviour(file):
     table = fixture(file).rpartition("affected.\n")[2]
     choice = chosen(table.replace("BM_Open/real_time  ERROR", ""))
-    assert behaviour(choice, f"sum 7\n{table.partition('BM_Open')[0]}".encode()) == b"sum 7\n"
+    assert without_metric(choice, f"sum 7\n{table.partition('BM_Open')[0]}".encode()) == b"sum 7\n"
 
 
 @pytest.mark.parametrize(
@@ -193,7 +201,7 @@ SUBTESTS = "2 passed, 4 subtests passed in 0.1s"
 )
 def test_only_a_real_fix_lowers_a_count(baseline, candidate, message):
     choice = chosen(baseline, target="0")
-    sentence = lost_ground(run(choice, baseline), run(choice, candidate))
+    sentence = why_not_comparable(run(choice, baseline), run(choice, candidate))
     assert sentence is None if message is None else message in sentence
 
 

@@ -6,7 +6,15 @@ import time
 import pytest
 from tests.helpers.reports import chosen, fixture
 
-from referee.core.readers import Choice, NoMetric, Output, behaviour, extract, lost_ground, queries
+from referee.core.readers import (
+    MetricChoice,
+    NoMetric,
+    Output,
+    extract,
+    regex_and_path,
+    why_not_comparable,
+    without_metric,
+)
 
 # The first two are recorded; the others are written after those tools' layouts.
 REPORTS = [
@@ -83,7 +91,7 @@ def load_test(iterations, requests, checks=0, thrown=0):
     metrics |= {"http_reqs": {"count": requests, "rate": 1}, "checks": {"passes": checks, "fails": 0}}
     log = fixture("k6-console.txt").partition("\n")[0] * thrown
     output = Output(b"", log.encode(), {"summary.json": json.dumps({"metrics": metrics}).encode()})
-    return extract(Choice(format="k6", name="time", unit="seconds", rows=["http_req_duration"]), output)
+    return extract(MetricChoice(format="k6", name="time", unit="seconds", rows=["http_req_duration"]), output)
 
 
 @pytest.mark.parametrize(
@@ -102,7 +110,7 @@ def load_test(iterations, requests, checks=0, thrown=0):
     ],
 )
 def test_a_load_test_that_does_less_in_each_iteration_has_no_gain(before, after, message):
-    sentence = lost_ground(load_test(*before), load_test(*after))
+    sentence = why_not_comparable(load_test(*before), load_test(*after))
     assert sentence is None if message is None else message in sentence
 
 
@@ -116,10 +124,10 @@ def test_a_load_test_that_does_less_in_each_iteration_has_no_gain(before, after,
     ids=["quadratic", "exponential", "one word"],
 )
 def test_a_regex_that_would_run_for_hours_ends_in_time(regex, text, monkeypatch):
-    monkeypatch.setattr(queries, "REGEX_TIME", 0.1)
+    monkeypatch.setattr(regex_and_path, "REGEX_TIME", 0.1)
     began = time.process_time()
     with pytest.raises(NoMetric) as raised:
         chosen(text, regex=regex)
     assert repr(regex) in str(raised.value)
-    assert behaviour(Choice(format="regex", name="value", regex=regex), text.encode()) == text.encode()
+    assert without_metric(MetricChoice(format="regex", name="value", regex=regex), text.encode()) == text.encode()
     assert time.process_time() - began < 10

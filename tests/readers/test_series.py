@@ -8,15 +8,15 @@ from tests.helpers.reports import chosen, fixture, run
 
 from referee.configs.schema import Metric
 from referee.core.readers import (
-    Choice,
     Crashed,
+    MetricChoice,
     NoMetric,
     Output,
-    behaviour,
     choose,
     extract,
-    lost_ground,
     secondary_values,
+    why_not_comparable,
+    without_metric,
 )
 
 COVER = "Percentage | Module\n    57.14% | Total\n"
@@ -65,7 +65,7 @@ TRAINING = "\rstep 1 | loss: 3.1\rstep 2 | loss: 2.9\n---\nval_bpb:          0.9
 def test_the_choice(text, options, name, value, better):
     choice = chosen(text, **options)
     assert (choice.name, choice.better) == (name, better)
-    assert run(Choice.model_validate_json(choice.model_dump_json()), text).values == {"": pytest.approx(value)}
+    assert run(MetricChoice.model_validate_json(choice.model_dump_json()), text).values == {"": pytest.approx(value)}
 
 
 @pytest.mark.parametrize(
@@ -236,7 +236,7 @@ PYTEST = "2 failed, 5 passed in 0.1s"
 )
 def test_lost_ground(baseline, candidate, message):
     choice = chosen(baseline)
-    sentence = lost_ground(run(choice, baseline), run(choice, candidate))
+    sentence = why_not_comparable(run(choice, baseline), run(choice, candidate))
     assert sentence is None if message is None else message in sentence
 
 
@@ -294,13 +294,13 @@ def test_secondary_values_leave_out_what_is_ambiguous():
     ],
 )
 def test_behaviour_is_the_output_less_the_metric(text, options, left):
-    assert behaviour(chosen(text, **options), text.encode()) == left.encode()
+    assert without_metric(chosen(text, **options), text.encode()) == left.encode()
 
 
 def test_behaviour_keeps_binary_output_exactly():
     data = random.Random(1).randbytes(200_000) + b"\n"
-    assert behaviour(None, data + b"METRIC t=1\n" + data) == data + data
-    assert behaviour(chosen("zeta: 1", name="zeta"), data + b"zeta: 1\n") == data
+    assert without_metric(None, data + b"METRIC t=1\n" + data) == data + data
+    assert without_metric(chosen("zeta: 1", name="zeta"), data + b"zeta: 1\n") == data
 
 
 def test_printed_numbers_read_back():

@@ -31,7 +31,7 @@ def init(*, skill: bool = False, schema: bool = False) -> int:
         raise SetupError(f"{root} has no working tree. Run `referee init` in a checkout.")
     existing = loader.find(cwd)
     if not existing or existing.parent != cwd:
-        tree, starter = starters.choose(starters.Tree(repository), cwd)
+        tree, starter = starters.choose(starters.Project(repository), cwd)
         if existing and not existing.is_relative_to(tree.root) and not (skill or schema):
             existing = None  # that one is for another project, further up
     if existing and not (skill or schema):

@@ -14,7 +14,7 @@ from referee.configs.units import format_value, parse_quantity
 
 if TYPE_CHECKING:
     from referee.core.readers import Output
-    from referee.core.readers.survey import Entry
+    from referee.core.readers.inventory import InventoryEntry
 
 File = Annotated[str, Parameter(allow_leading_hyphen=True)]
 Flag = Annotated[bool, Parameter(negative="")]
@@ -51,18 +51,18 @@ def read(
         Print one value as {"value", "unit", "better"}, in seconds, bytes, per second, count or percent.
     """
     from referee.core.readers import NoMetric, extract
-    from referee.core.readers.choice import select
     from referee.core.readers.errors import listing
-    from referee.core.readers.survey import Entry, survey
+    from referee.core.readers.inventory import InventoryEntry, list_values
+    from referee.core.readers.metric_choice import select
 
     output = _load(file)
     try:
         if not (json or name):
-            _print_table(survey(output, format=format, benchmark=benchmark, regex=regex, path=path))
+            _print_table(list_values(output, format=format, benchmark=benchmark, regex=regex, path=path))
             return 0
         choice = select(output, name=name, format=format, benchmark=benchmark, regex=regex, path=path)
         if choice is None:
-            found = listing(entry.name for entry in survey(output))
+            found = listing(entry.name for entry in list_values(output))
             raise NoMetric(f"it has several values; pass --name with one of {found}")
         if json and len(choice.rows) > 1:
             raise NoMetric(f"it has several benchmarks; pass --benchmark with one of {listing(choice.rows)}")
@@ -76,7 +76,9 @@ def read(
         print(dumps({"value": values[choice.rows[0]], "unit": choice.unit, "better": better}))
     else:
         shown = {row: format_value(value, choice.unit) for row, value in values.items()}
-        _print_table([Entry(choice.format, row, choice.name, value, better or "") for row, value in shown.items()])
+        _print_table(
+            [InventoryEntry(choice.format, row, choice.name, value, better or "") for row, value in shown.items()]
+        )
     return 0
 
 
@@ -185,7 +187,7 @@ def _printable(text: str) -> str:
     return "".join(character if character.isprintable() else repr(character)[1:-1] for character in text[:300])
 
 
-def _print_table(entries: "Sequence[Entry]") -> None:
+def _print_table(entries: "Sequence[InventoryEntry]") -> None:
     lines: list[tuple[str, ...]] = [("format", "benchmark", "name", "value", "better")]
     lines += [(*map(_printable, entry),) for entry in entries[:_MAX_TABLE_LINES]]
     used = [column for column in zip(*lines, strict=True) if any(column[1:])]

@@ -10,7 +10,7 @@ from referee.configs.conditions import OPERATORS, Target
 from referee.configs.errors import SetupError
 from referee.configs.schema import Metric
 from referee.configs.units import Better, Unit, format_value
-from referee.core.readers import Choice, scale_of_name
+from referee.core.readers import MetricChoice, scale_of_name
 from referee.core.stats import Rule
 
 OUTSIDE: dict[str, Unit] = {"wall_time": "seconds", "cpu_time": "seconds", "peak_memory": "bytes"}
@@ -36,7 +36,7 @@ class ChosenMetric(BaseModel, frozen=True):
     name: str
     unit: Unit | None
     better: Better = "lower"
-    choices: dict[str, Choice] = {}
+    choices: dict[str, MetricChoice] = {}
     """How each workload's output is read. Empty for a metric that is measured from outside."""
     min_gain: float | None = None
     amount: bool = False
@@ -44,7 +44,7 @@ class ChosenMetric(BaseModel, frozen=True):
     target: tuple[str, float] | None = None
 
     @property
-    def choice(self) -> Choice | None:
+    def choice(self) -> MetricChoice | None:
         return next(iter(self.choices.values()), None)
 
     @property

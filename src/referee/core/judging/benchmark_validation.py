@@ -80,7 +80,7 @@ def require_own_imports(bench: LocalExecutor, side: Side, seed: int) -> None:
 
 
 def _differ(run: Run, broken: Run, metric: ChosenMetric) -> bool:
-    if run.silent != broken.silent or run.reading.guards != broken.reading.guards:
+    if run.silent != broken.silent or run.reading.sanity_counts != broken.reading.sanity_counts:
         return True
     if metric.choice and not metric.is_time:
         return run.values() != broken.values()

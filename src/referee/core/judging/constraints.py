@@ -149,7 +149,7 @@ def _always_over(constraint: Constraint, paired: Comparison) -> bool:
 
 def _judge(
     constraint: Constraint, pairs: Sequence[stats.Pair], rule: stats.Rule, margin: float, last: bool
-) -> stats.Finding:
+) -> stats.TestResult:
     exact = constraint.name not in OUTSIDE and len({(pair.reference, pair.candidate) for pair in pairs}) == 1
     if exact and len(pairs) > 1:
         within = OPERATORS[constraint.op](pairs[0].candidate, constraint.value * pairs[0].reference)

@@ -8,7 +8,7 @@ from referee.core.judging.request import JudgeRequest
 from referee.core.methods.pairing.comparison import Comparison, MeasurementLog
 from referee.core.methods.pairing.executor import Executor, Side
 from referee.core.model.behaviour import Guarded
-from referee.core.stats import Finding
+from referee.core.stats import TestResult
 
 
 class JudgingContext:
@@ -21,7 +21,7 @@ class JudgingContext:
         )
         self.comparison: Comparison | None = None
         self.solo: Comparison | None = None
-        self.finding: Finding | None = None
+        self.finding: TestResult | None = None
         self.detail = ""
         """In the place of the finding's own words."""
         self.checks: Literal["passed", "failed"] | None = None

@@ -104,7 +104,7 @@ def _judgment(context: JudgingContext, passed: list[str], discard: Discard | Non
         blamed=discard.commit if discard else None,
         seed=discard.seed if discard else context.seed,
         target_met=context.target_met,
-        too_small=bool(finding and finding.ground == "short" and finding.sizes.gain > 0 and not discard),
+        too_small=bool(finding and finding.basis == "short" and finding.sizes.gain > 0 and not discard),
     )
 
 

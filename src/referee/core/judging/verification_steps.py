@@ -54,7 +54,7 @@ def _settle(
         if SOLO_PAIRS < pairs < limit and pairs % 5 and comparison.round_time < 1 and comparison.has_time(spare):
             continue  # a look goes over every pair so far, and can cost as much as a short pair
         context.finding = finding = comparison.method.confirm(comparison, context.request.needs)
-        if finding.ground == "totals" or (finding.ground == "totals_unsure" and pairs % THOROUGH_PAIRS == 0):
+        if finding.basis == "totals" or (finding.basis == "totals_unsure" and pairs % THOROUGH_PAIRS == 0):
             _reject_for_a_slow_seed(context, comparison)
         if context.finding.outcome == "rejected" or pairs >= limit:
             return
@@ -155,5 +155,7 @@ def is_met(metric: ChosenMetric, values: Values, *, exact: bool) -> bool | None:
     answers = []
     for each in values.values():
         met = sum(metric.meets_target({"": value}) for value in each)
-        answers.append(met > 0 if exact and len(set(each)) == 1 else stats.side_of(each, metric.target[1], met))
+        answers.append(
+            met > 0 if exact and len(set(each)) == 1 else stats.median_meets_limit(each, metric.target[1], met)
+        )
     return False if False in answers else None if None in answers else True

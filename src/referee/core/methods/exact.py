@@ -10,7 +10,7 @@ from referee.core.methods.pairing.comparison import Comparison, new_seed
 from referee.core.methods.pairing.executor import Side
 from referee.core.methods.pairing.method import CalibrationRun, Method, MethodFit, NotApplicable
 from referee.core.methods.pairing.runs import Run, Values
-from referee.core.stats import Finding, Needs, Pair
+from referee.core.stats import Needs, Pair, TestResult
 
 AGREEING_RUNS = 5
 UNSTEADY = "a value did not repeat"
@@ -48,7 +48,7 @@ class Exact(Method):
             )
         raise NotApplicable("the metric is noisy")
 
-    def decide(self, comparison: Comparison, *, tie: bool, recorded: Values) -> Finding:
+    def decide(self, comparison: Comparison, *, tie: bool, recorded: Values) -> TestResult:
         calibration = comparison.executor.evaluator.calibration
         assert calibration
         if finding := self._repeated(comparison, calibration.seed, tie):
@@ -56,7 +56,7 @@ class Exact(Method):
         comparison.fall_back(UNSTEADY)
         return self.fallback.decide(comparison, tie=tie, recorded=recorded)
 
-    def _repeated(self, comparison: Comparison, seed: int, tie: bool) -> Finding | None:
+    def _repeated(self, comparison: Comparison, seed: int, tie: bool) -> TestResult | None:
         """None if a value that the finding rests on did not repeat."""
         if known := comparison.executor.memory.get(f"exact-{seed}-{comparison.reference.tree}"):
             old = [*map(Run.model_validate, known)]
@@ -79,7 +79,7 @@ class Exact(Method):
         _remember(comparison, comparison.candidate.tree, seed, new)
         return finding
 
-    def gate(self, comparison: Comparison, margin: float) -> Finding:
+    def gate(self, comparison: Comparison, margin: float) -> TestResult:
         seed = new_seed()
         for _ in range(2):
             comparison.add_round(seed)
@@ -89,9 +89,9 @@ class Exact(Method):
         first = {name: pairs[:1] for name, pairs in comparison.samples().items()}
         finding = stats.decide_exact(first, replace(comparison.rule, min_gain=margin, amount=False))
         lost = finding.outcome == "worse"
-        return replace(finding, outcome="exceeded" if lost else "within", ground="beyond" if lost else "within")
+        return replace(finding, outcome="exceeded" if lost else "within", basis="beyond" if lost else "within")
 
-    def confirm(self, comparison: Comparison, needs: Needs) -> Finding:
+    def confirm(self, comparison: Comparison, needs: Needs) -> TestResult:
         if _varies(comparison):
             return super().confirm(comparison, needs)
         first = {name: pairs[:1] for name, pairs in comparison.samples().items()}

@@ -8,7 +8,7 @@ from referee.core.methods.pairing.core_sharing import SharedCoreMethod
 from referee.core.methods.pairing.method import CalibrationRun, NotApplicable
 from referee.core.methods.pairing.runs import Run
 from referee.core.model.verdicts import Discard
-from referee.core.readers import Choice
+from referee.core.readers import MetricChoice
 
 SHORT = 1e-4
 """Seconds under which the system call that reads a CPU clock can be much of a sample."""
@@ -22,11 +22,11 @@ class CpuTimer(SharedCoreMethod):
     rank = 40
     why = "the benchmark is single-threaded, and its timer can count CPU time"
 
-    def command(self, command: str, choice: Choice | None) -> str:
+    def command(self, command: str, choice: MetricChoice | None) -> str:
         assert choice
         return command if choice.cpu else timers.on_cpu_clock(command, choice)
 
-    def counted(self, run: Run, choice: Choice | None) -> dict[str, float]:
+    def counted(self, run: Run, choice: MetricChoice | None) -> dict[str, float]:
         return run.instead(choice.cpu if choice else None)
 
     def require_readable(self, calibration_run: CalibrationRun) -> None:

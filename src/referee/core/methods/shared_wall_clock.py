@@ -7,7 +7,7 @@ sample either escapes the other side's time slices or takes a whole one, so a me
 from referee.core.methods.pairing.core_sharing import SharedCoreMethod
 from referee.core.methods.pairing.method import CalibrationRun, NotApplicable
 from referee.core.methods.pairing.runs import Run
-from referee.core.readers import Choice
+from referee.core.readers import MetricChoice
 
 
 class SharedWallClock(SharedCoreMethod):
@@ -18,7 +18,7 @@ class SharedWallClock(SharedCoreMethod):
     clock_name = "shared-core wall"
     why = "the benchmark is single-threaded, and reports means"
 
-    def counted(self, run: Run, choice: Choice | None) -> dict[str, float]:
+    def counted(self, run: Run, choice: MetricChoice | None) -> dict[str, float]:
         return run.instead(choice.mean if choice else None)
 
     def require_readable(self, calibration_run: CalibrationRun) -> None:

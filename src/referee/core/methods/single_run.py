@@ -9,7 +9,7 @@ from referee.core.methods.pairing import runs
 from referee.core.methods.pairing.comparison import Comparison, new_seed
 from referee.core.methods.pairing.method import CalibrationRun, Method, MethodFit
 from referee.core.methods.pairing.runs import Values
-from referee.core.stats import Finding, Needs
+from referee.core.stats import Needs, TestResult
 
 
 class Single(Method):
@@ -36,7 +36,7 @@ class Single(Method):
     def verification_time(self, pair: float) -> float:
         return 6 * pair
 
-    def decide(self, comparison: Comparison, *, tie: bool, recorded: Values) -> Finding:
+    def decide(self, comparison: Comparison, *, tie: bool, recorded: Values) -> TestResult:
         calibration = comparison.executor.evaluator.calibration
         assert calibration
         if comparison.meter.same_output or comparison.metric.counts_cases:
@@ -47,7 +47,7 @@ class Single(Method):
         spread = {workload: statistics.stdev(found) for workload, found in calibration.recorded.items()}
         return stats.decide_single(recorded, values, spread, comparison.rule, tie=tie)
 
-    def confirm(self, comparison: Comparison, needs: Needs) -> Finding:
+    def confirm(self, comparison: Comparison, needs: Needs) -> TestResult:
         return stats.confirm_single(comparison.samples(), comparison.rule, needs=needs)
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from referee.configs.units import Unit, format_value
 from referee.core.readers import NoMetric, Output, extract
-from referee.core.readers.choice import Choice, select
+from referee.core.readers.metric_choice import MetricChoice, select
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,9 @@ def judge_rows(
     )
 
 
-def _read_row(output: Output, row: str, format: str | None, name: str | None) -> tuple[Choice, float, float | None]:
+def _read_row(
+    output: Output, row: str, format: str | None, name: str | None
+) -> tuple[MetricChoice, float, float | None]:
     choice = select(output, format=format, benchmark=row, name=name) if row else None
     if choice is None:
         raise NoMetric("a row's name is empty; name two benchmarks of the report")

@@ -71,7 +71,7 @@ def plan(cwd: Path, record: str | None, goal: str | None, proposer: Mapping[str,
     """Refuses what cannot work, before anything is run or written."""
     repository = Repository.open(cwd)
     baseline = repository.resolve("HEAD")
-    tree, starter = starters.choose(starters.Tree(repository), cwd)
+    tree, starter = starters.choose(starters.Project(repository), cwd)
     for name in (*loader.DEFAULT_NAMES, BENCH):
         if (tree.root / name).exists():
             raise SetupError(f"{tree.root / name} already exists, and is left as it is. Move it away to start afresh.")

@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Callable
 
 from referee.core.readers.errors import NoMetric, listing
-from referee.core.readers.figures import names_a_time
-from referee.core.readers.reading import Reading, Row, Value
+from referee.core.readers.number_parsing import names_a_time
+from referee.core.readers.reading import Reading, ReportRow, ReportValue
 
 _SYNONYMS = {
     "time": ("wall_time", "real_time", "elapsed", "duration", "latency", "ns/op", "ns/iter", "http_req_duration"),
@@ -30,7 +30,7 @@ def key_of(name: str) -> str:
     return "_".join(name.casefold().split())
 
 
-def find_name(row: Row, wanted: str, *, synonyms: bool) -> str | None:
+def find_name(row: ReportRow, wanted: str, *, synonyms: bool) -> str | None:
     """The row's own name for a value."""
     if wanted in row.values:
         return wanted
@@ -43,16 +43,16 @@ def find_name(row: Row, wanted: str, *, synonyms: bool) -> str | None:
     return next((names[key] for key in keys if key in names), None)
 
 
-def labelled(reading: Reading) -> list[tuple[str, Row]]:
+def labelled(reading: Reading) -> list[tuple[str, ReportRow]]:
     """Each row under its name, or under its full name where names repeat."""
     times = Counter(row.name for row in reading.rows)
     return [(row.name if times[row.name] == 1 else row.full_name, row) for row in reading.rows]
 
 
-def find_row(reading: Reading, wanted: str, name: str | None = None) -> tuple[str, Row]:
+def find_row(reading: Reading, wanted: str, name: str | None = None) -> tuple[str, ReportRow]:
     """The one row that `wanted` names: in full, by a short name, or by a name with some of its qualifier."""
     rows = labelled(reading)
-    tests: tuple[Callable[[Row], bool], ...] = (
+    tests: tuple[Callable[[ReportRow], bool], ...] = (
         lambda row: wanted in (row.name, row.full_name),
         lambda row: wanted in row.aliases,
         lambda row: _is_qualified(wanted, row),
@@ -66,7 +66,7 @@ def find_row(reading: Reading, wanted: str, name: str | None = None) -> tuple[st
     return the_row([], wanted, reading)
 
 
-def the_row(found: list[tuple[str, Row]], wanted: str, reading: Reading) -> tuple[str, Row]:
+def the_row(found: list[tuple[str, ReportRow]], wanted: str, reading: Reading) -> tuple[str, ReportRow]:
     """The only one of the rows that matched, provided that it has a result."""
     labels = [label for label, _ in found]
     if not found:
@@ -85,7 +85,7 @@ def the_row(found: list[tuple[str, Row]], wanted: str, reading: Reading) -> tupl
     return found[0]
 
 
-def value_in(row: Row, name: str, hint: str = "") -> Value:
+def value_in(row: ReportRow, name: str, hint: str = "") -> ReportValue:
     """The named value, provided that it is a result."""
     where = f" of {row.name!r}" if row.name else ""
     if name not in row.values:
@@ -95,7 +95,7 @@ def value_in(row: Row, name: str, hint: str = "") -> Value:
     return row.values[name]
 
 
-def fault_of(name: str, value: Value) -> str | None:
+def fault_of(name: str, value: ReportValue) -> str | None:
     if value.problem:
         return value.problem
     if not math.isfinite(value.number):
@@ -105,7 +105,7 @@ def fault_of(name: str, value: Value) -> str | None:
     return None
 
 
-def _is_qualified(wanted: str, row: Row) -> bool:
+def _is_qualified(wanted: str, row: ReportRow) -> bool:
     name = next((name for name in (row.name, *row.aliases) if name and name in wanted), None)
     if not name or not row.qualifier:
         return False

@@ -8,7 +8,7 @@ from statistics import fmean, median
 from typing import Any, Protocol
 
 from referee.configs.units import Better, Unit
-from referee.core.readers.source import Source
+from referee.core.readers.output import DecodedOutput
 
 SECONDS = {
     "ps": 1e-12,
@@ -32,7 +32,7 @@ _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(?:,\d{3})++(?:\.\d*+)?")
 
 
 @dataclass(frozen=True)
-class Value:
+class ReportValue:
     """A number in base units. With a `problem` it is no result, and the problem says why."""
 
     number: float
@@ -44,11 +44,11 @@ class Value:
 
 
 @dataclass
-class Row:
+class ReportRow:
     """One benchmark, or the whole of a report that has no rows. Its first value is its main one."""
 
     name: str = ""
-    values: dict[str, Value] = field(default_factory=dict)
+    values: dict[str, ReportValue] = field(default_factory=dict)
     qualifier: str = ""  # what tells rows of one name apart: a package, parameters, a file
     aliases: Collection[str] = ()
     problem: str | None = None
@@ -63,13 +63,13 @@ class Row:
 class Reading:
     """Everything that one reader found in one output."""
 
-    rows: list[Row]
+    rows: list[ReportRow]
     exits: Collection[int] = ()  # the non-zero exit statuses with which the numbers still hold
-    guards: dict[str, float] = field(default_factory=dict)
+    sanity_counts: dict[str, float] = field(default_factory=dict)
     usual_rows: Collection[str] = ()  # for rows that are not workloads: where to look when none is chosen
     hint: str = ""  # how to get a name that is missing
     gives_way: bool = False  # to a METRIC line: a script that prints one has only let this text through
-    logged: Mapping[str, str] = field(default_factory=dict)  # guards that count a phrase in the command's log
+    logged: Mapping[str, str] = field(default_factory=dict)  # sanity_counts that count a phrase in the command's log
 
 
 class Reader(Protocol):
@@ -77,7 +77,7 @@ class Reader(Protocol):
 
     OWN_LINES: str  # a regex for the start of those lines of standard output that are the tool's own; empty for all
 
-    def read(self, source: Source) -> Reading | None:
+    def read(self, source: DecodedOutput) -> Reading | None:
         """What the output holds, or None if it is not in this format."""
 
 
@@ -102,36 +102,36 @@ def scaled(figure: float, factor: float) -> float:
     return figure if factor == 1 else float(f"{figure * factor:.15g}")
 
 
-def duration(printed: Any, unit: str = "s") -> Value:
-    return Value(scaled(number(printed), SECONDS[unit]), "seconds", "lower")
+def duration(printed: Any, unit: str = "s") -> ReportValue:
+    return ReportValue(scaled(number(printed), SECONDS[unit]), "seconds", "lower")
 
 
-def durations(found: Mapping[str, Any], unit: str, **keys: str) -> dict[str, Value]:
+def durations(found: Mapping[str, Any], unit: str, **keys: str) -> dict[str, ReportValue]:
     """The durations that are present, each under our name for its key."""
     return {name: duration(found[key], unit) for name, key in keys.items() if found.get(key) is not None}
 
 
-def rate(printed: Any, factor: float = 1) -> Value:
-    return Value(scaled(number(printed), factor), "per second", "higher")
+def rate(printed: Any, factor: float = 1) -> ReportValue:
+    return ReportValue(scaled(number(printed), factor), "per second", "higher")
 
 
-def size(printed: Any, factor: float = 1) -> Value:
-    return Value(scaled(number(printed), factor), "bytes", "lower")
+def size(printed: Any, factor: float = 1) -> ReportValue:
+    return ReportValue(scaled(number(printed), factor), "bytes", "lower")
 
 
-def count(printed: Any, better: Better | None = "lower") -> Value:
-    return Value(number(printed), "count", better)
+def count(printed: Any, better: Better | None = "lower") -> ReportValue:
+    return ReportValue(number(printed), "count", better)
 
 
-def percent(printed: Any, better: Better = "higher") -> Value:
-    return Value(number(printed), "percent", better)
+def percent(printed: Any, better: Better = "higher") -> ReportValue:
+    return ReportValue(number(printed), "percent", better)
 
 
-def refused(why: str) -> Value:
-    return Value(float("nan"), problem=why)
+def refused(why: str) -> ReportValue:
+    return ReportValue(float("nan"), problem=why)
 
 
-def median_of(values: list[Value]) -> Value:
+def median_of(values: list[ReportValue]) -> ReportValue:
     """The median of a benchmark's repeats. One that is no number, or a time of zero, is not outvoted."""
     for value in values:
         if not math.isfinite(value.number) or (value.unit == "seconds" and value.number <= 0):
@@ -139,29 +139,31 @@ def median_of(values: list[Value]) -> Value:
     return replace(values[0], number=median(value.number for value in values))
 
 
-def mean_of(values: list[Value]) -> Value:
+def mean_of(values: list[ReportValue]) -> ReportValue:
     """The mean of a benchmark's repeats, with the same exceptions."""
     middle = median_of(values)
     return replace(middle, number=fmean(value.number for value in values)) if middle.number > 0 else middle
 
 
-def iterations(printed: Any) -> dict[str, Value]:
+def iterations(printed: Any) -> dict[str, ReportValue]:
     """How often the benchmark ran, if the report says."""
     return {} if printed is None else {"iterations": count(printed, None)}
 
 
-def stray(line: str) -> Row:
+def stray(line: str) -> ReportRow:
     """Figures that belong to no benchmark. Left out in silence, their row could get any amount slower."""
-    return Row("(no name)", problem=f"other output broke up its line, {line.strip()[:80]!r}; keep that output quiet")
+    return ReportRow(
+        "(no name)", problem=f"other output broke up its line, {line.strip()[:80]!r}; keep that output quiet"
+    )
 
 
-def unfinished(name: str, qualifier: str = "") -> Row:
-    return Row(
+def unfinished(name: str, qualifier: str = "") -> ReportRow:
+    return ReportRow(
         name, qualifier=qualifier, problem="it started, but its figures are missing or broken up by other output"
     )
 
 
-def only(values: Iterable[Value]) -> Value:
+def only(values: Iterable[ReportValue]) -> ReportValue:
     """The value, unless it was printed more than once: code under test can print a score of its own."""
     first, *others = values
     return refused(f"was printed {len(others) + 1} times, and must be printed once") if others else first
@@ -180,4 +182,4 @@ def tally(
         "skipped": count(skipped),
         "tests": count(ran, "higher"),
     }
-    return Reading([Row(values=values)], exits, {"tests_run": ran, "tests_skipped": skipped})
+    return Reading([ReportRow(values=values)], exits, {"tests_run": ran, "tests_skipped": skipped})

@@ -3,7 +3,8 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from referee.core.readers import (
+from referee.core.readers.errors import NoMetric
+from referee.core.readers.formats import (
     benchmarkdotnet,
     benchmarkjs,
     cargo_test,
@@ -38,9 +39,8 @@ from referee.core.readers import (
     vitest_test,
     wrk,
 )
-from referee.core.readers.errors import NoMetric
+from referee.core.readers.output import DecodedOutput
 from referee.core.readers.reading import Reader, Reading
-from referee.core.readers.source import Source
 
 BENCHMARKS: dict[str, Reader] = {
     "hyperfine": hyperfine,
@@ -90,7 +90,7 @@ READERS = TOOLS | PLAIN
 FORMATS = (*READERS, "regex", "json")
 
 
-def read_as(format: str, source: Source) -> Reading | None:
+def read_as(format: str, source: DecodedOutput) -> Reading | None:
     try:
         reading = READERS[format].read(source)
     except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError) as error:
@@ -113,11 +113,11 @@ def _complete(reading: Reading) -> None:
             seen[full] += 1
             row.qualifier = f"{row.qualifier} #{seen[full]}".strip()
     if times:
-        reading.guards["failed_rows"] = sum(bool(row.problem) and not row.skipped for row in reading.rows)
-        reading.guards.setdefault("repeats", max(times.values()))
+        reading.sanity_counts["failed_rows"] = sum(bool(row.problem) and not row.skipped for row in reading.rows)
+        reading.sanity_counts.setdefault("repeats", max(times.values()))
 
 
-def recognise(source: Source) -> Iterator[tuple[str, Reading]]:
+def recognise(source: DecodedOutput) -> Iterator[tuple[str, Reading]]:
     """The reading of each tool that has a report in the output."""
     damaged, found = None, False
     for format in TOOLS:

@@ -3,20 +3,20 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from referee.core.stats.values import Finding, Needs, Pair, Rule, Samples, fewest_pairs
+from referee.core.stats.datatypes import Needs, Pair, Rule, Samples, TestResult, fewest_pairs
 
 if TYPE_CHECKING:
-    from referee.core.stats.few_runs import confirm_single, decide_exact, decide_single, side_of
     from referee.core.stats.noise import pairs_needed, resolvable_gain, spread
-    from referee.core.stats.sequential import estimate, exceeds, is_real, loses_in_total
+    from referee.core.stats.sequential import estimate, exceeds, is_significant, loses_in_total
+    from referee.core.stats.small_samples import confirm_single, decide_exact, decide_single, median_meets_limit
     from referee.core.stats.suites import by_row, confirm, decide
 
 __all__ = [
-    "Finding",
     "Needs",
     "Pair",
     "Rule",
     "Samples",
+    "TestResult",
     "by_row",
     "confirm",
     "confirm_single",
@@ -26,11 +26,11 @@ __all__ = [
     "estimate",
     "exceeds",
     "fewest_pairs",
-    "is_real",
+    "is_significant",
     "loses_in_total",
+    "median_meets_limit",
     "pairs_needed",
     "resolvable_gain",
-    "side_of",
     "spread",
 ]  # fmt: skip
 
@@ -38,7 +38,7 @@ if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> Any:
         """The tests load on first use, so that `referee show` does without numpy and scipy."""
-        for module in ("suites", "sequential", "few_runs", "noise") if name in __all__ else ():
+        for module in ("suites", "sequential", "small_samples", "noise") if name in __all__ else ():
             if found := getattr(import_module(f"{__name__}.{module}"), name, None):
                 return found
         raise AttributeError(name)

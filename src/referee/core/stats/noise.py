@@ -4,8 +4,8 @@ import math
 from collections.abc import Sequence
 from statistics import median
 
-from referee.core.stats.evidence import errors_to_show
-from referee.core.stats.values import Pair, fewest_pairs
+from referee.core.stats.betting import errors_to_show
+from referee.core.stats.datatypes import Pair, fewest_pairs
 
 
 def spread(pairs: Sequence[Pair]) -> float | None:

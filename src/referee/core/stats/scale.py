@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from referee.core.stats.values import Finding, Ground, Interval, Needs, Rule, Samples, Sizes
+from referee.core.stats.datatypes import DecisionBasis, EffectSizes, Interval, Needs, Rule, Samples, TestResult
 
 Array = NDArray[np.float64]
 
@@ -91,18 +91,20 @@ class Scale:
         return "worse" if gain < self.tolerated else "small_gain"
 
     def finding(
-        self, outcome: str, ground: Ground, gain: float, bounds: Callable[[], Interval], /, **sizes: Any
-    ) -> Finding:
+        self, outcome: str, basis: DecisionBasis, gain: float, bounds: Callable[[], Interval], /, **sizes: Any
+    ) -> TestResult:
         def interval() -> Interval:
             ends = sorted(map(self._natural, bounds() or ()))
             return (ends[0], ends[1]) if ends else None
 
         ratio, difference = (self._natural(gain), None) if self.relative else (None, self._natural(gain))
-        usual = Sizes(
+        usual = EffectSizes(
             self.relative and not self.rule.amount, self.size(gain), self.size(self.useful), self.size(self.tolerated)
         )
         stated = replace(usual, **{"pairs": self.gains.shape[1]} | sizes)
-        return Finding(outcome, self.before, self._typical(self.candidate), ratio, interval, ground, stated, difference)
+        return TestResult(
+            outcome, self.before, self._typical(self.candidate), ratio, interval, basis, stated, difference
+        )
 
     @cached_property
     def _magnitude(self) -> float:

@@ -6,10 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from referee.core.stats.evidence import Gains
+from referee.core.stats.betting import BettingTest
+from referee.core.stats.datatypes import (
+    VERIFICATION_CONFIDENCE,
+    DecisionBasis,
+    Needs,
+    Rule,
+    Samples,
+    TestResult,
+    fewest_pairs,
+)
 from referee.core.stats.scale import Array, Scale
 from referee.core.stats.totals import total_gain
-from referee.core.stats.values import VERIFICATION_CONFIDENCE, Finding, Ground, Needs, Rule, Samples, fewest_pairs
 
 HOPELESS = 0.015  # give up below this chance of success; it costs power, never validity
 PATIENCE = 6  # solo noise comes in bursts, so before this many pairs giving up takes a smaller chance
@@ -22,7 +30,7 @@ TOTALS_REFUTED = 3.0  # standard errors by which they must disagree to end the s
 TOTALS_PAIRS = 10  # with fewer, that standard error is itself too unsure
 
 
-class Seen:
+class PairedSamples:
     """The pairs so far, overall and by workload."""
 
     def __init__(self, samples: Samples, rule: Rule, *, verifying: bool = False) -> None:
@@ -32,9 +40,9 @@ class Seen:
         self.pairs = self.scale.gains.shape[1]
         waits = _disturbance({name: pairs[: self.pairs] for name, pairs in samples.items()})
         kind = rule.shared, self.scale.relative, None if verifying or self.pairs > rule.max_pairs else rule.max_pairs
-        self.overall = Gains(self.scale.gains.mean(axis=0), None if waits is None else waits.mean(axis=0), *kind)
+        self.overall = BettingTest(self.scale.gains.mean(axis=0), None if waits is None else waits.mean(axis=0), *kind)
         self.workloads = {
-            name: Gains(self.scale.gains[row], None if waits is None else waits[row], *kind)
+            name: BettingTest(self.scale.gains[row], None if waits is None else waits[row], *kind)
             for row, name in enumerate(samples)
             if len(samples) > 1
         }
@@ -49,7 +57,7 @@ class Seen:
         patience = 1 if self.scale.rule.shared else min(1, self.pairs / PATIENCE) ** 2
         return self.pairs > 1 and chance < least * patience
 
-    def veto(self, floor: float) -> Finding | None:
+    def veto(self, floor: float) -> TestResult | None:
         """What overrules the typical gain: one workload's loss, or totals well below `floor`."""
         scale, rows = self.scale, len(self.workloads) if self.scale.rule.any_row else 1
         sure = 1 - (1 - VERIFICATION_CONFIDENCE) / (rows or 1)
@@ -60,7 +68,7 @@ class Seen:
             return self.disagreement("small_gain")
         return None
 
-    def disagreement(self, outcome: str) -> Finding:
+    def disagreement(self, outcome: str) -> TestResult:
         total = total_gain(self.scale)
         return self.finding(
             "worse" if total < self.scale.tolerated else outcome, "totals", total=self.scale.size(total)
@@ -70,14 +78,16 @@ class Seen:
     def suspect(self) -> bool:
         return any(1 - each.chance_above(self.scale.tolerated) > SUSPECT for each in self.workloads.values())
 
-    def finding(self, outcome: str, ground: Ground, **sizes: Any) -> Finding:
+    def finding(self, outcome: str, basis: DecisionBasis, **sizes: Any) -> TestResult:
         bounds = partial(self.overall.bounds, self.confidence)
-        return self.scale.finding(outcome, ground, self.gain, bounds, confidence=self.stated, **sizes)
+        return self.scale.finding(outcome, basis, self.gain, bounds, confidence=self.stated, **sizes)
 
 
-def decide(samples: Samples, rule: Rule, *, tie: bool = False, last: bool = False, least: float = HOPELESS) -> Finding:
+def decide(
+    samples: Samples, rule: Rule, *, tie: bool = False, last: bool = False, least: float = HOPELESS
+) -> TestResult:
     """A trial's outcome: undecided, gain, tie, worse, small_gain or inconclusive."""
-    seen = Seen(samples, rule)
+    seen = PairedSamples(samples, rule)
     scale, overall = seen.scale, seen.overall
     useful, tolerated = scale.useful, scale.tolerated
     last = last or seen.pairs >= rule.max_pairs
@@ -106,9 +116,9 @@ def decide(samples: Samples, rule: Rule, *, tie: bool = False, last: bool = Fals
     return seen.finding("inconclusive", "out_of_pairs" if last else "noise")
 
 
-def confirm(samples: Samples, rule: Rule, *, needs: Needs = "gain") -> Finding:
+def confirm(samples: Samples, rule: Rule, *, needs: Needs = "gain") -> TestResult:
     """Verification's outcome: undecided, confirmed or rejected. It never gives up; the caller's reserve ends it."""
-    seen = Seen(samples, rule, verifying=True)
+    seen = PairedSamples(samples, rule, verifying=True)
     scale = seen.scale
     level, reach = scale.goal(needs)
     floor = (level + reach) / 2
@@ -124,12 +134,12 @@ def confirm(samples: Samples, rule: Rule, *, needs: Needs = "gain") -> Finding:
     return seen.finding("confirmed", "real" if needs == "gain" else "no_loss")
 
 
-def exceeds(samples: Samples, rule: Rule, *, margin: float, last: bool = False) -> Finding:
+def exceeds(samples: Samples, rule: Rule, *, margin: float, last: bool = False) -> TestResult:
     """Whether a loss of more than `margin`, a fraction, is shown: undecided, exceeded, within or inconclusive.
 
     It is inconclusive when time cuts it short, or when the pairs end on a loss that is all but certain.
     """
-    seen = Seen(samples, rule)
+    seen = PairedSamples(samples, rule)
     scale = seen.scale
     loss = scale.slack - scale.level(-margin)
     limit = scale.size(scale.level(-margin))
@@ -149,9 +159,9 @@ def exceeds(samples: Samples, rule: Rule, *, margin: float, last: bool = False) 
     return seen.finding("inconclusive" if last or seen.pairs >= rule.max_pairs else "undecided", "unsure")
 
 
-def is_real(samples: Samples, rule: Rule) -> bool | None:
+def is_significant(samples: Samples, rule: Rule) -> bool | None:
     """Whether there is a gain worth adding to others. None while more pairs promise to tell."""
-    seen = Seen(samples, rule)
+    seen = PairedSamples(samples, rule)
     least = seen.scale.useful * NEAR
     if seen.gain >= least and seen.overall.shows_above(0, VERIFICATION_CONFIDENCE) and not seen.suspect:
         return total_gain(seen.scale) > 0
@@ -163,9 +173,9 @@ def loses_in_total(samples: Samples, rule: Rule) -> bool:
     return total_gain(Scale.of(samples, rule)) < 0
 
 
-def estimate(samples: Samples, rule: Rule) -> Finding:
+def estimate(samples: Samples, rule: Rule) -> TestResult:
     """The numbers alone."""
-    return Seen(samples, rule).finding("undecided", "estimate")
+    return PairedSamples(samples, rule).finding("undecided", "estimate")
 
 
 def _disturbance(samples: Samples) -> Array | None:

@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 from referee.core.stats import sequential
-from referee.core.stats.sequential import PATIENCE, SUSPECT, Seen
-from referee.core.stats.values import VERIFICATION_CONFIDENCE, Finding, Needs, RowFigures, Rule, Samples
+from referee.core.stats.datatypes import VERIFICATION_CONFIDENCE, Needs, RowEstimate, Rule, Samples, TestResult
+from referee.core.stats.sequential import PATIENCE, SUSPECT, PairedSamples
 
 MOST_INTERVALS = 50
 """An interval costs twenty tests, so only the rows that moved most get one."""
@@ -18,7 +18,7 @@ UNAIDED = 0.06
 """The chance that the mean needs once every row is given up. One noisy row would else keep it in doubt for long."""
 
 
-def _hopeful(row: Seen) -> bool:
+def _hopeful(row: PairedSamples) -> bool:
     chance = row.overall.chance_to_show(0, row.scale.useful, row.confidence, row.scale.rule.max_pairs)
     return row.pairs < (3 if row.scale.rule.shared else PATIENCE) or chance > HOPEFUL
 
@@ -31,7 +31,7 @@ def _row_rule(rule: Rule, samples: Samples) -> Rule:
     return replace(rule, share=0.5 / len(samples))
 
 
-def decide(samples: Samples, rule: Rule, *, tie: bool = False, last: bool = False) -> Finding:
+def decide(samples: Samples, rule: Rule, *, tie: bool = False, last: bool = False) -> TestResult:
     """A trial's outcome: undecided, gain, tie, worse, small_gain or inconclusive."""
     if len(samples) == 1:
         return sequential.decide(samples, rule, tie=tie, last=last)
@@ -40,7 +40,7 @@ def decide(samples: Samples, rule: Rule, *, tie: bool = False, last: bool = Fals
     if whole.outcome in ("gain", "worse") or (whole.outcome in ("undecided", "tie") and not rule.any_row):
         return whole
     each = _row_rule(rule, samples)
-    seen = {name: Seen({name: pairs}, each) for name, pairs in samples.items()}
+    seen = {name: PairedSamples({name: pairs}, each) for name, pairs in samples.items()}
     rows = {name: sequential.decide({name: pairs}, each, last=last) for name, pairs in samples.items()}
     gained = max(
         (name for name in rows if rows[name].outcome == "gain"), key=lambda name: seen[name].gain, default=None
@@ -52,7 +52,7 @@ def decide(samples: Samples, rule: Rule, *, tie: bool = False, last: bool = Fals
             if seen[name].overall.shows_below(
                 seen[name].scale.tolerated, 1 - (1 - VERIFICATION_CONFIDENCE) / len(rows)
             ):
-                return resting_on(whole, name, replace(rows[name], outcome="worse", ground="row_loss"))
+                return resting_on(whole, name, replace(rows[name], outcome="worse", basis="row_loss"))
         if gained and (last or not suspects):
             return resting_on(whole, gained, rows[gained])
         doubtful += suspects if gained or doubtful else []
@@ -66,10 +66,10 @@ def decide(samples: Samples, rule: Rule, *, tie: bool = False, last: bool = Fals
         return whole
     # Once the mean is settled, and every row has had its chance to show a loss, only the doubtful rows need go on.
     narrow = whole.outcome != "undecided" and whole.sizes.pairs >= PATIENCE - 2
-    return replace(whole, outcome="undecided", ground="unsure", doubtful=tuple(dict.fromkeys(doubtful)) * narrow)
+    return replace(whole, outcome="undecided", basis="unsure", unsettled_rows=tuple(dict.fromkeys(doubtful)) * narrow)
 
 
-def confirm(samples: Samples, rule: Rule, *, needs: Needs = "gain") -> Finding:
+def confirm(samples: Samples, rule: Rule, *, needs: Needs = "gain") -> TestResult:
     """Verification's outcome: undecided, confirmed or rejected."""
     if len(samples) == 1 or not rule.any_row or needs != "gain":
         return sequential.confirm(samples, rule, needs=needs)
@@ -84,13 +84,13 @@ def confirm(samples: Samples, rule: Rule, *, needs: Needs = "gain") -> Finding:
     return harmless if waits else resting_on(whole, best, rows[best])
 
 
-def resting_on(whole: Finding, name: str, row: Finding) -> Finding:
+def resting_on(whole: TestResult, name: str, row: TestResult) -> TestResult:
     """The figures of all rows, with the outcome of one."""
     gained = name if row.outcome in ("gain", "confirmed") else None
-    return replace(whole, outcome=row.outcome, ground=row.ground, sizes=replace(row.sizes, row=name), gained=gained)
+    return replace(whole, outcome=row.outcome, basis=row.basis, sizes=replace(row.sizes, row=name), gained=gained)
 
 
-def by_row(samples: Samples, rule: Rule) -> list[RowFigures]:
+def by_row(samples: Samples, rule: Rule) -> list[RowEstimate]:
     if len(samples) < 2:
         return []
     found = {name: sequential.estimate({name: pairs}, _row_rule(rule, samples)) for name, pairs in samples.items()}

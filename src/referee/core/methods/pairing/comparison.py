@@ -15,8 +15,8 @@ from referee.core.methods.pairing.runs import Run
 from referee.core.model.text import row_name
 from referee.core.model.values import Evidence, Measurement, RowEvidence, Summary
 from referee.core.model.verdicts import Discard
-from referee.core.readers import Choice, NoMetric
-from referee.core.stats import Finding, Pair, Rule, Samples
+from referee.core.readers import MetricChoice, NoMetric
+from referee.core.stats import Pair, Rule, Samples, TestResult
 from referee.core.system import progress
 
 if TYPE_CHECKING:
@@ -42,7 +42,7 @@ class MeasurementLog:
     same_output: bool
     log: list[Measurement] = field(default_factory=list)
     runs: int = 0
-    held_out_choices: dict[str, Choice | None] = field(default_factory=dict)
+    held_out_choices: dict[str, MetricChoice | None] = field(default_factory=dict)
 
 
 class Comparison:
@@ -111,14 +111,14 @@ class Comparison:
         (execution,) = self.executor.execute([side], command, seed)
         return runs.read(execution, workload, self.metric.name, self.choice(workload), side.commit, self.config)
 
-    def _read(self, execution: Execution, side: Side, workload: str, choice: Choice | None) -> Run:
+    def _read(self, execution: Execution, side: Side, workload: str, choice: MetricChoice | None) -> Run:
         execution = replace(execution, command=self.workloads[workload])
         run = runs.read(execution, workload, self.metric.name, choice, side.commit, self.config)
         if side is self.candidate and not self._only:
             self._outputs[workload] = run.output
         return run
 
-    def choice(self, workload: str) -> Choice | None:
+    def choice(self, workload: str) -> MetricChoice | None:
         """A held-out report has the same metric and format, but may have other rows. The reference says which."""
         known, tuning, side = self.meter.held_out_choices, self.metric.choice, self.reference
         if not self.held_out:
@@ -204,12 +204,12 @@ class Comparison:
     def has_time(self, spare: float = 0.0) -> bool:
         return self.executor.time_left() - spare > 1.5 * self.round_time + 0.2
 
-    def sample(self, judge: Callable[[bool], Finding]) -> Finding:
+    def sample(self, judge: Callable[[bool], TestResult]) -> TestResult:
         """Adds pairs until `judge`, which is told whether time is up, has decided."""
         while True:
             if self.rounds:
                 finding = judge(not self.has_time())
-                self._narrow(finding.doubtful)
+                self._narrow(finding.unsettled_rows)
                 if finding.outcome != "undecided":
                     return finding
                 progress.so_far(describe(finding))
@@ -232,7 +232,7 @@ class Comparison:
             return None
         return runs.summarize(done, "\n".join(self._outputs.values())[-3000:], series.clock)
 
-    def evidence(self, finding: Finding | None = None) -> Evidence:
+    def evidence(self, finding: TestResult | None = None) -> Evidence:
         samples = self.samples()
         finding = finding or (stats.estimate(samples, self.rule) if self.rounds else None)
         names = ("before", "after", "ratio", "difference", "interval") if finding else ()

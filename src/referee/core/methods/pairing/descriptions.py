@@ -1,9 +1,9 @@
 """A finding in words."""
 
 from referee.core.model.text import counted, row_name
-from referee.core.stats.values import Finding, Ground
+from referee.core.stats.datatypes import DecisionBasis, TestResult
 
-_SENTENCES: dict[Ground, str] = {
+_SENTENCES: dict[DecisionBasis, str] = {
     "estimate": "{change}",
     "gain": "{change} where {needed} is needed{and_real}",
     "real": "{change}, and real{sure}",
@@ -24,23 +24,23 @@ _SENTENCES: dict[Ground, str] = {
 }
 
 
-def _size(finding: Finding, gain: float) -> str:
+def _size(finding: TestResult, gain: float) -> str:
     return f"{float(f'{100 * abs(gain):.3g}'):g}%" if finding.sizes.fractions else f"{abs(gain):.4g}"
 
 
-def _change(finding: Finding, gain: float) -> str:
+def _change(finding: TestResult, gain: float) -> str:
     return f"{_size(finding, gain)} {'better' if gain > 0 else 'worse'}" if gain else "no change"
 
 
-def change(finding: Finding) -> str:
+def change(finding: TestResult) -> str:
     sizes = finding.sizes
     return _change(finding, sizes.gain) + (f" on {row_name(sizes.row)}" if sizes.row else "")
 
 
-def describe(finding: Finding) -> str:
+def describe(finding: TestResult) -> str:
     sizes = finding.sizes
     sure, needed = f" at {100 * sizes.confidence:g}% confidence" * bool(sizes.confidence), _size(finding, sizes.needed)
-    sentence = _SENTENCES[finding.ground].format(
+    sentence = _SENTENCES[finding.basis].format(
         change=change(finding),
         needed=needed if sizes.needed else "any gain",
         short=f"short of the {needed} needed" if sizes.needed else "where a gain is needed",

@@ -9,8 +9,8 @@ from referee.core.evaluator.metric import ChosenMetric
 from referee.core.methods.pairing.comparison import Comparison
 from referee.core.methods.pairing.executor import Side
 from referee.core.methods.pairing.runs import Run, Values
-from referee.core.readers import Choice
-from referee.core.stats import Finding, Needs
+from referee.core.readers import MetricChoice
+from referee.core.stats import Needs, TestResult
 
 PAIRS = 4
 PAIRS_TIME = 20.0
@@ -97,11 +97,11 @@ class Method:
         """Whether a constraint on this value needs runs that have the machine to themselves."""
         return False
 
-    def command(self, command: str, choice: Choice | None) -> str:
+    def command(self, command: str, choice: MetricChoice | None) -> str:
         """What a pair runs."""
         return command
 
-    def counted(self, run: Run, choice: Choice | None) -> dict[str, float]:
+    def counted(self, run: Run, choice: MetricChoice | None) -> dict[str, float]:
         """By row, the values of a pair's run that are judged."""
         return run.reading.values
 
@@ -127,31 +127,31 @@ class Method:
     def run_pair(self, comparison: Comparison, sides: list[Side], workload: str, seed: int) -> list[Run]:
         return [comparison.run([side], workload, seed)[0] for side in sides]
 
-    def decide(self, comparison: Comparison, *, tie: bool, recorded: Values) -> Finding:
+    def decide(self, comparison: Comparison, *, tie: bool, recorded: Values) -> TestResult:
         """A trial's finding. `recorded` holds earlier values of the last gain."""
         self.get_ready(comparison)
         return comparison.sample(lambda last: stats.decide(comparison.samples(), comparison.rule, tie=tie, last=last))
 
-    def near_miss(self, comparison: Comparison, short: Finding) -> tuple[Finding, bool]:
+    def near_miss(self, comparison: Comparison, short: TestResult) -> tuple[TestResult, bool]:
         """For a finding that fell short: the finding once it is known whether there is any gain, and whether so."""
         if not self.sequential:
             return short, self.noiseless and short.sizes.gain > 0
         pairs = len(comparison.rounds)
-        while (real := stats.is_real(comparison.samples(), comparison.rule)) is None and comparison.has_time():
+        while (real := stats.is_significant(comparison.samples(), comparison.rule)) is None and comparison.has_time():
             comparison.add_round()
         if len(comparison.rounds) > pairs:
             short = stats.decide(comparison.samples(), comparison.rule, last=True)
         if real and short.outcome in ("small_gain", "inconclusive"):
-            return replace(short, outcome="small_gain", ground="near"), True
+            return replace(short, outcome="small_gain", basis="near"), True
         return short, False
 
-    def gate(self, comparison: Comparison, margin: float) -> Finding:
+    def gate(self, comparison: Comparison, margin: float) -> TestResult:
         """Whether a loss of more than the margin is shown: exceeded, within or inconclusive."""
         self.get_ready(comparison)
         return comparison.sample(
             lambda last: stats.exceeds(comparison.samples(), comparison.rule, margin=margin, last=last)
         )
 
-    def confirm(self, comparison: Comparison, needs: Needs) -> Finding:
+    def confirm(self, comparison: Comparison, needs: Needs) -> TestResult:
         """Verification's finding on the pairs so far."""
         return stats.confirm(comparison.samples(), comparison.rule, needs=needs)

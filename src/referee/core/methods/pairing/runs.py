@@ -15,7 +15,7 @@ from referee.core.methods.pairing.executor import LOG_TAIL, Execution
 from referee.core.model.text import one_line, tail
 from referee.core.model.values import Summary
 from referee.core.model.verdicts import Discard
-from referee.core.readers import Choice, Crashed, Extracted, NoMetric
+from referee.core.readers import Crashed, MetricChoice, NoMetric, RunValues
 from referee.core.system.processes import Activity, ending
 
 EXCERPT = 20_000
@@ -26,7 +26,7 @@ Values = dict[str, list[float]]
 class Run(BaseModel):
     workload: str
     name: str
-    reading: Extracted
+    reading: RunValues
     outside: dict[str, float]
     digest: str
     """Of what `same_output` compares."""
@@ -66,7 +66,9 @@ def failure(execution: Execution, error: NoMetric | None, commit: str) -> Discar
     return Discard("no_metric", f"`{execution.command}`: {one_line(str(error), 1000)}", output, commit)
 
 
-def read(execution: Execution, workload: str, name: str, choice: Choice | None, commit: str, config: Config) -> Run:
+def read(
+    execution: Execution, workload: str, name: str, choice: MetricChoice | None, commit: str, config: Config
+) -> Run:
     outcome = execution.outcome
     outside = {key: float(getattr(outcome, key)) for key in OUTSIDE}
     try:
@@ -75,12 +77,14 @@ def read(execution: Execution, workload: str, name: str, choice: Choice | None, 
         elif outcome.ok:
             wanted = any(constraint.name not in OUTSIDE for constraint in config.constraints)
             secondary = readers.secondary_values(execution.output) if wanted else {}
-            reading = Extracted(values={"": outside[name]}, secondary=secondary, guards={})
+            reading = RunValues(values={"": outside[name]}, secondary=secondary, sanity_counts={})
         else:
             raise failure(execution, None, commit)
     except NoMetric as error:
         raise failure(execution, error, commit) from None
-    behaviour = readers.behaviour(choice, execution.behaviour) if config.same_output is True else execution.behaviour
+    behaviour = (
+        readers.without_metric(choice, execution.behaviour) if config.same_output is True else execution.behaviour
+    )
     return Run(
         workload=workload,
         name=name,
@@ -102,11 +106,11 @@ def require_alike(reference: Run, candidate: Run, *, same_output: bool) -> None:
     if same_output and reference.digest != candidate.digest:
         detail = f"its output differs on {candidate.workload}, with seed {seed}"
         raise Discard("output_changed", detail, _first_difference(reference.excerpt, candidate.excerpt), seed=seed)
-    if candidate.silent and not reference.silent and not candidate.reading.guards and candidate.name in OUTSIDE:
+    if candidate.silent and not reference.silent and not candidate.reading.sanity_counts and candidate.name in OUTSIDE:
         raise Discard(
             "output_changed", f"it prints nothing on {candidate.workload}, so it may have skipped the work", seed=seed
         )
-    if lost := readers.lost_ground(reference.reading, candidate.reading):
+    if lost := readers.why_not_comparable(reference.reading, candidate.reading):
         raise Discard("implausible", lost, candidate.output, seed=seed)
 
 

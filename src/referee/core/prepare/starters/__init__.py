@@ -10,10 +10,10 @@ import yaml
 
 from referee import configs
 from referee.core.model.text import listed, one_line
-from referee.core.prepare.starters import cmake, ecosystems, javascript, jvm, python, takeover
-from referee.core.prepare.starters.tree import NO_METRIC, YARDSTICKS, Starter, Tree
+from referee.core.prepare.starters import autoresearch, cmake, ecosystems, javascript, jvm, python
+from referee.core.prepare.starters.project import NO_METRIC, YARDSTICKS, Project, Starter
 
-__all__ = ["SHIPPED", "Starter", "Tree", "advice", "choose", "render"]
+__all__ = ["SHIPPED", "Project", "Starter", "advice", "choose", "render"]
 
 SHIPPED = Path(configs.__file__).parent
 MOST_OFFERED = 8
@@ -25,9 +25,9 @@ _MANIFEST = r"pyproject\.toml|setup\.py|Cargo\.toml|go\.mod|package\.json|pom\.x
 _CORPORA = r"(?i)(.*/)?(corpus|testdata|fixtures|samples|inputs)/[^/]*"
 
 
-def choose(whole: Tree, cwd: Path) -> tuple[Tree, Starter]:
+def choose(whole: Project, cwd: Path) -> tuple[Project, Starter]:
     """The nearest project at or above `cwd`, and its starter. A set-up to take over comes first."""
-    if taken := takeover.pi(whole, cwd):
+    if taken := autoresearch.pi(whole, cwd):
         return whole, taken
     here = cwd.resolve()
     parts = here.relative_to(whole.root).parts if here.is_relative_to(whole.root) else ()
@@ -39,19 +39,19 @@ def choose(whole: Tree, cwd: Path) -> tuple[Tree, Starter]:
     return whole, _best(whole)
 
 
-def _best(tree: Tree) -> Starter:
+def _best(tree: Project) -> Starter:
     """Of several ecosystems, the first with a benchmark wins."""
     found = [starter for recognise in _ECOSYSTEMS if (starter := recognise(tree))]
-    return takeover.karpathy(tree) or min(
+    return autoresearch.karpathy(tree) or min(
         found or [ecosystems.general(tree)], key=lambda starter: (NO_METRIC in starter.to_do, not starter.benchmarks)
     )
 
 
-def _is_project(tree: Tree) -> bool:
+def _is_project(tree: Project) -> bool:
     return bool(tree.find(_MANIFEST)) or cmake.is_project(tree)
 
 
-def advice(starter: Starter, tree: Tree) -> list[str]:
+def advice(starter: Starter, tree: Project) -> list[str]:
     """What to do before the first series."""
     steps, nothing = list(starter.to_do), NO_METRIC in starter.to_do
     if not tree.committed:
@@ -76,7 +76,7 @@ def advice(starter: Starter, tree: Tree) -> list[str]:
     return steps or ["Read it, and check that the metric is what you want improved."]
 
 
-def render(starter: Starter, tree: Tree, modeline: str | None = None) -> str:
+def render(starter: Starter, tree: Project, modeline: str | None = None) -> str:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(SHIPPED / "starters"), trim_blocks=True, keep_trailing_newline=True
     )

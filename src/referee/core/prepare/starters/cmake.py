@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from referee.core.prepare.starters import ecosystems
-from referee.core.prepare.starters.tree import Benchmark, Starter, Tree, starter
+from referee.core.prepare.starters.project import Benchmark, Project, Starter, starter
 
 _CALL = re.compile(r"(?im)^[ \t]*(\w+)[ \t]*\(([^()]*)\)")
 _SOURCE = r".*\.(cc|cpp|cxx|c\+\+|cu)"
@@ -24,11 +24,11 @@ class _Executable:
     sources: list[str]
 
 
-def is_project(tree: Tree) -> bool:
+def is_project(tree: Project) -> bool:
     return bool(re.search(r"(?im)^\s*project\s*\(", tree.text("CMakeLists.txt")))
 
 
-def recognise(tree: Tree) -> Starter | None:
+def recognise(tree: Project) -> Starter | None:
     if not is_project(tree):
         return None
     lists = {path: re.sub(r"#.*", "", tree.text(path)) for path in tree.find(r"(.*/)?CMakeLists\.txt")}

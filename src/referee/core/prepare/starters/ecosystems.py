@@ -6,7 +6,7 @@ import shlex
 
 from referee.core.model.patterns import literal
 from referee.core.prepare.starters import hyperfine
-from referee.core.prepare.starters.tree import Benchmark, Starter, Tree, starter, times_itself
+from referee.core.prepare.starters.project import Benchmark, Project, Starter, starter, times_itself
 
 # Ten samples are the fewest that Criterion takes.
 _CRITERION = "--warm-up-time {} --measurement-time {} --sample-size 10 --nresamples 1001 --noplot"
@@ -20,7 +20,7 @@ MOST_PACKAGES = 4
 """Of those named in one command."""
 
 
-def cargo(tree: Tree) -> Starter | None:
+def cargo(tree: Project) -> Starter | None:
     if not tree.has("Cargo.toml"):
         return None
     workspace = "workspace" in tree.table("Cargo.toml")
@@ -39,7 +39,7 @@ def cargo(tree: Tree) -> Starter | None:
     return starter("cargo", "Rust with Cargo", benchmarks, "", test=test, built=built)
 
 
-def _benches(tree: Tree, manifest: str) -> dict[str, tuple[str, list[object]]]:
+def _benches(tree: Project, manifest: str) -> dict[str, tuple[str, list[object]]]:
     """The source and the required features of each bench target."""
     folder, declared = manifest.removesuffix("Cargo.toml"), tree.table(manifest).get("bench")
     paths = tree.find(rf"{re.escape(folder)}benches/[^/]*(/main)?\.rs")
@@ -55,7 +55,7 @@ def _benches(tree: Tree, manifest: str) -> dict[str, tuple[str, list[object]]]:
     return {name: each for name, each in found.items() if re.fullmatch(r"[\w-]+", name)}
 
 
-def go(tree: Tree) -> Starter | None:
+def go(tree: Project) -> Starter | None:
     if not tree.has("go.mod"):
         return None
     apart = tuple(path.removesuffix("go.mod") for path in tree.find(r".*/go\.mod"))
@@ -73,7 +73,7 @@ def go(tree: Tree) -> Starter | None:
     return starter("go", "Go", [suite] * bool(timed), "go run ./bench", test=test, protect=protect)
 
 
-def dotnet(tree: Tree) -> Starter | None:
+def dotnet(tree: Project) -> Starter | None:
     projects = {path: tree.text(path) for path in tree.find(r".*\.[cf]sproj")}
     if not projects:
         return None
@@ -102,7 +102,7 @@ def dotnet(tree: Tree) -> Starter | None:
     )
 
 
-def general(tree: Tree) -> Starter:
+def general(tree: Project) -> Starter:
     targets = _make_targets(tree)
     test = next((f"make -s {name}" for name in ("test", "check") if name in targets), None)
     builds = bool(targets) and not targets[0].startswith(("bench", "test", "check", "install", "help", "clean"))
@@ -111,7 +111,7 @@ def general(tree: Tree) -> Starter:
     )
 
 
-def scripts(tree: Tree) -> list[Benchmark]:
+def scripts(tree: Project) -> list[Benchmark]:
     """Those that belong to no ecosystem."""
     found = []
     for name in (name for name in _make_targets(tree) if name.startswith("bench")):
@@ -126,9 +126,9 @@ def scripts(tree: Tree) -> list[Benchmark]:
     return found
 
 
-def _makefile(tree: Tree) -> str:
+def _makefile(tree: Project) -> str:
     return "\n".join(map(tree.text, ("GNUmakefile", "Makefile", "makefile")))
 
 
-def _make_targets(tree: Tree) -> list[str]:
+def _make_targets(tree: Project) -> list[str]:
     return list(dict.fromkeys(re.findall(r"^([\w-]+)\s*:(?!=)", _makefile(tree), re.M)))

@@ -2,7 +2,7 @@
 
 import re
 
-from referee.core.prepare.starters.tree import Benchmark
+from referee.core.prepare.starters.project import Benchmark
 
 _REPEATS = re.compile(r" +(-[rmM]|--(min-|max-)?runs)[ =]*\d+")
 _WARMS_UP = re.compile(r"(?<= )(-w|--warmup)[ =]*[1-9]\d*")

@@ -5,7 +5,7 @@ import shlex
 
 from referee.core.evaluator import command_parsing
 from referee.core.prepare.starters import hyperfine
-from referee.core.prepare.starters.tree import Benchmark, Starter, Tree, starter, times_itself
+from referee.core.prepare.starters.project import Benchmark, Project, Starter, starter, times_itself
 
 _INSTALLS = (
     ("pnpm-lock.yaml", "pnpm", "install --frozen-lockfile"),
@@ -24,7 +24,7 @@ _SHORTER = {
 }
 
 
-def recognise(tree: Tree) -> Starter | None:
+def recognise(tree: Project) -> Starter | None:
     if not tree.has("package.json"):
         return None
     scripts = {name: str(command) for name, command in tree.table("package.json", "scripts").items()}
@@ -54,7 +54,7 @@ def recognise(tree: Tree) -> Starter | None:
     )
 
 
-def _installer(tree: Tree) -> tuple[str, str]:
+def _installer(tree: Project) -> tuple[str, str]:
     """By the nearest lock file. One further up counts only if it is a workspace's."""
     found = []
     for name, tool, install in _INSTALLS:
@@ -68,7 +68,7 @@ def _installer(tree: Tree) -> tuple[str, str]:
     return min(found, key=lambda each: each[0])[1] if found else _UNLOCKED
 
 
-def _script(tree: Tree, tool: str, name: str, scripts: dict[str, str]) -> Benchmark:
+def _script(tree: Project, tool: str, name: str, scripts: dict[str, str]) -> Benchmark:
     """A plain `node FILE` is run directly, which spares every run the package manager's start."""
     plain = re.fullmatch(r"node [\w ./=-]+", scripts[name]) and not {f"pre{name}", f"post{name}"} & scripts.keys()
     sources = command_parsing.executed(scripts[name], tree.files)
@@ -76,19 +76,19 @@ def _script(tree: Tree, tool: str, name: str, scripts: dict[str, str]) -> Benchm
     return timed or _of_sources(tree, scripts[name] if plain else f"{tool} run {name}", sources)
 
 
-def _of_sources(tree: Tree, command: str, sources: list[str]) -> Benchmark:
+def _of_sources(tree: Project, command: str, sources: list[str]) -> Benchmark:
     text = "\n".join(map(tree.text, sources))
     harness = match[1] if (match := _HARNESS.search(text)) else ""
     return Benchmark(command, sources, suite=bool(harness) or times_itself(text), hint=_SHORTER.get(harness, ""))
 
 
-def _version(tree: Tree, package: str) -> str:
+def _version(tree: Project, package: str) -> str:
     """As installed, else as asked for."""
     asked = tree.table("package.json", "dependencies") | tree.table("package.json", "devDependencies")
     return str(tree.table(f"node_modules/{package}/package.json").get("version") or asked.get(package) or "")
 
 
-def _vitest(tree: Tree, tool: str, script: str, files: list[str]) -> Benchmark:
+def _vitest(tree: Project, tool: str, script: str, files: list[str]) -> Benchmark:
     """Its JSON has more digits than its tables, but the flag for that depends on the version."""
     command, file = f"{_EXEC[tool]} {script}{' --run' * ('--run' not in script)}", "vitest-bench.json"
     major = re.match(r"[\^~=v]?(\d{1,3})\b", _version(tree, "vitest"))

@@ -6,7 +6,7 @@ import shlex
 
 from referee.core.model.patterns import literal
 from referee.core.prepare.starters import ecosystems
-from referee.core.prepare.starters.tree import Benchmark, Starter, Tree, starter
+from referee.core.prepare.starters.project import Benchmark, Project, Starter, starter
 
 _RESULT = "jmh.json"
 # JMH's lock is one for the host, and would stop the second of two sides that share a core.
@@ -15,7 +15,7 @@ _JMH = f"-f 1 -wi 5 -w 100ms -i 2 -r 100ms -foe true -rf json -rff {_RESULT}"
 _HINT = "raise -wi if the JIT needs more than 0.5 s to settle"
 
 
-def maven(tree: Tree) -> Starter | None:
+def maven(tree: Project) -> Starter | None:
     if not tree.has("pom.xml"):
         return None
     tool = f"{_tool(tree, 'mvnw', 'mvn')} -B -q"
@@ -43,7 +43,7 @@ def maven(tree: Tree) -> Starter | None:
     )
 
 
-def gradle(tree: Tree) -> Starter | None:
+def gradle(tree: Project) -> Starter | None:
     if not tree.find(r"(build|settings)\.gradle(\.kts)?"):
         return None
     # A daemon would outlive the command, and work beside the measurements.
@@ -69,20 +69,20 @@ def gradle(tree: Tree) -> Starter | None:
     )
 
 
-def _poms_above(tree: Tree) -> list[str]:
+def _poms_above(tree: Project) -> list[str]:
     return ["../" * up + "pom.xml" for up in range(1, len(tree.workdir.split("/")) + 1) if tree.workdir]
 
 
-def _tool(tree: Tree, wrapper: str, installed: str) -> str:
+def _tool(tree: Project, wrapper: str, installed: str) -> str:
     found = tree.nearest(wrapper)
     return installed if not found else found if "/" in found else f"./{found}"
 
 
-def _has_tests(tree: Tree) -> bool:
+def _has_tests(tree: Project) -> bool:
     return bool(tree.find(r"(.*/)?src/test/.*"))
 
 
-def _modules(tree: Tree, manifest: str) -> dict[str, list[str]]:
+def _modules(tree: Project, manifest: str) -> dict[str, list[str]]:
     """The sources that have JMH benchmarks, by the folder of their module."""
     folders = [posixpath.dirname(path) for path in tree.find(rf"(.*/)?{manifest}")]
     found: dict[str, list[str]] = {}
@@ -93,7 +93,7 @@ def _modules(tree: Tree, manifest: str) -> dict[str, list[str]]:
     return found
 
 
-def _protected(tree: Tree, benchmarks: list[Benchmark]) -> list[str]:
+def _protected(tree: Project, benchmarks: list[Benchmark]) -> list[str]:
     folders = [name for name in ("src/test/", "src/jmh/") if tree.find(rf"(.*/)?{name}.*")]
     elsewhere = [path for each in benchmarks[:1] for path in each.sources if not any(name in path for name in folders)]
     return [*(f"**/{name}" for name in folders), *map(literal, elsewhere)]

@@ -5,7 +5,7 @@ import re
 import shlex
 from collections import Counter
 
-from referee.core.prepare.starters.tree import Benchmark, Starter, Tree, starter, times_itself
+from referee.core.prepare.starters.project import Benchmark, Project, Starter, starter, times_itself
 
 _DEVELOPMENT = ("test", "tests", "testing", "dev", "bench", "benchmark", "benchmarks")
 _TEST_FILE = r"(.*/)?(test_[^/]*|[^/]*_test)\.py"
@@ -22,7 +22,7 @@ MOST_FILES = 6
 """Of those named in one command."""
 
 
-def recognise(tree: Tree) -> Starter | None:
+def recognise(tree: Project) -> Starter | None:
     requirements = tree.find(r"((dev|test)[-_])?requirements([-_](dev|tests?))?\.txt")
     if not (requirements or tree.has("pyproject.toml") or tree.has("setup.py")):
         return None
@@ -83,7 +83,7 @@ def recognise(tree: Tree) -> Starter | None:
     )
 
 
-def _uv_lock(tree: Tree) -> str | None:
+def _uv_lock(tree: Project) -> str | None:
     """The project's own, or that of the workspace that it is a member of."""
     lock = tree.nearest("uv.lock")
     if not lock or "/" not in lock:
@@ -92,12 +92,12 @@ def _uv_lock(tree: Tree) -> str | None:
     return lock if re.search(rf'(editable|virtual) = "{re.escape(way_back)}"', tree.text(lock)) else None
 
 
-def _addopts(tree: Tree) -> str:
+def _addopts(tree: Project) -> str:
     found = (re.search(r"(?m)^addopts *=.*(\n[ \t].*)*", tree.text(name)) for name in _PYTEST_SETTINGS)
     return re.sub(r"""["',]+\s*""", " ", " ".join(match[0] for match in found if match))
 
 
-def _pytest_benchmark(tree: Tree, python: str, timed: list[str], undone: list[str]) -> Benchmark:
+def _pytest_benchmark(tree: Project, python: str, timed: list[str], undone: list[str]) -> Benchmark:
     """The files are named, since `testpaths` often leaves benchmarks out, and collecting other tests takes time."""
     named = timed
     if len(timed) > MOST_FILES and all(re.fullmatch(_TEST_FILE, path) for path in timed):

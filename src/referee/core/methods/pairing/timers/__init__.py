@@ -4,14 +4,14 @@ import re
 import shlex
 from pathlib import Path
 
-from referee.core.readers import Choice
+from referee.core.readers import MetricChoice
 
 HOOKS = Path(__file__).parent
 TELLTALE = 1000
 """How much faster the clock runs in the one run that shows whether a benchmark really reads it."""
 
 
-def on_cpu_clock(command: str, choice: Choice, rate: int = 1) -> str:
+def on_cpu_clock(command: str, choice: MetricChoice, rate: int = 1) -> str:
     """The command, behind a line that sets its environment."""
     if choice.format == "pytest-benchmark":
         # Reading this clock is a system call, so a round must last longer than the default 5 µs.
