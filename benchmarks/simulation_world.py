@@ -117,12 +117,12 @@ class Memory(git.Repository):
         return self.commits.get(commit, commit)
 
     def files(self, tree: str) -> dict[str, tuple[str, str]]:
-        return dict.fromkeys(sorted(self.trees[self.tree(tree)]), ("100644", git.EMPTY[0]))
+        return dict.fromkeys(sorted(self.trees[self.tree(tree)]), ("100644", git.EMPTY_BLOBS[0]))
 
-    def changes(self, old: str, new: str) -> list[git.Change]:
+    def changes(self, old: str, new: str) -> list[git.TreeChange]:
         before, after, absent = self.files(old), self.files(new), (git.ABSENT, "")
         sides = {path: (before.get(path, absent), after.get(path, absent)) for path in before.keys() ^ after.keys()}
-        return [git.Change(path, a[0], b[0], a[1], b[1]) for path, (a, b) in sorted(sides.items())]
+        return [git.TreeChange(path, a[0], b[0], a[1], b[1]) for path, (a, b) in sorted(sides.items())]
 
     def replayed(self, old: str, new: str, onto: str) -> str:
         return self.holding({*self.files(onto), *(self.files(new).keys() - self.files(old).keys())})

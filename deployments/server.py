@@ -17,8 +17,8 @@ import filelock
 from referee.configs.errors import SetupError
 from referee.core.model.text import tail
 from referee.core.system import progress
-from referee.core.system.disk import require_room
-from referee.core.system.environment import set_own
+from referee.core.system.disk import require_space
+from referee.core.system.environment import set_own_variables
 from referee.core.system.home import home
 from referee.core.system.processes import Job, Process
 from referee.core.workspace.service import free_port
@@ -40,7 +40,7 @@ _SERVER = (
 
 
 def set_unless_given(settings: dict[str, str]) -> None:
-    set_own({name: value for name, value in settings.items() if not os.environ.get(name)})
+    set_own_variables({name: value for name, value in settings.items() if not os.environ.get(name)})
 
 
 def is_healthy(api_url: str) -> bool:
@@ -74,8 +74,8 @@ def _use_profile() -> None:
     if named or (has_login and given.rstrip("/") in ("", url.rstrip("/"))):
         if url and not given:
             progress.note(f"Using the server of your Prefect profile {name}. PREFECT_PROFILE=ephemeral uses none.")
-            set_own({"PREFECT_API_URL": url})
-        set_own({"PREFECT_PROFILES_PATH": str(file)})
+            set_own_variables({"PREFECT_API_URL": url})
+        set_own_variables({"PREFECT_PROFILES_PATH": str(file)})
 
 
 @contextmanager
@@ -88,7 +88,7 @@ def settings(*, verbose: bool = False) -> Iterator[None]:
         set_unless_given({"PREFECT_API_AUTH_STRING": password})
     direct = os.environ.get("no_proxy") or os.environ.get("NO_PROXY", "")
     if not {"*", "127.0.0.1"} & set(direct.split(",")):
-        set_own({"no_proxy": f"{direct},127.0.0.1".lstrip(",")})
+        set_own_variables({"no_proxy": f"{direct},127.0.0.1".lstrip(",")})
     with chdir(_folder()):
         yield
 
@@ -182,7 +182,7 @@ def _started(port: int, lasting: dict[str, str] | None = None) -> Iterator[str]:
             while not is_healthy(f"{origin}/api"):
                 if server.poll(0.05) or time.monotonic() > give_up:
                     outcome = server.stop()
-                    require_room(_folder())
+                    require_space(_folder())
                     said = tail(outcome.stdout, outcome.stderr, limit=600)
                     raise SetupError(f"Prefect's server did not start in {_folder()}.\n{said}")
         yield f"{origin}/api"

@@ -7,7 +7,7 @@ from prefect import flow
 
 from referee.core.judging.request import JudgeRequest
 from referee.core.operations.outlasting import Outlasting
-from referee.core.proposers.asking import Assignment
+from referee.core.proposers.runner import Assignment
 from referee.core.search.coordinator import Coordinator
 from referee.core.search.worker_pool import WorkerPool
 from referee.flows.parameters import SAME_BUDGET, SAME_PROPOSER, Blank, Budget, Proposer, Repo, Require, overrides

@@ -18,7 +18,7 @@ from prefect.states import Completed
 from referee.core.ledger import catalog
 from referee.core.ledger.series import Series
 from referee.core.model.text import one_line
-from referee.core.report import PAGE, markdown, words
+from referee.core.report import PAGE, markdown, wording
 from referee.tasks import connection
 
 MOST_SERIES = 100
@@ -37,7 +37,7 @@ def _trials(series: Series) -> list[dict[str, Any]]:
         {
             "trial": trial.number,
             "decision": f"{'dropped' if series.dropped(trial) else trial.decision} ({trial.reason})",
-            "hypothesis": one_line(words.what(trial), 120),
+            "hypothesis": one_line(wording.trial_title(trial), 120),
             "change": series.baseline.metric.show_change(trial.ratio),
             "runs": trial.runs,
             "commit": (trial.commit or "")[:10],
@@ -63,7 +63,7 @@ def publish(directory: Path) -> None:
             if data := now.get(str(each.key).partition("-")[0]):
                 client.update_artifact(each.id, ArtifactUpdate(data=data, description=each.description))
             elif each.data == 100:
-                client.update_artifact(each.id, ArtifactUpdate(data=100, description=f"{words.headline(series)}."))
+                client.update_artifact(each.id, ArtifactUpdate(data=100, description=f"{wording.headline(series)}."))
         create(client, series, run)
         for earlier in client.read_flow_runs(
             flow_run_filter=FlowRunFilter.model_validate({"name": {"any_": [series.id]}})
@@ -85,7 +85,9 @@ def _all_series(series: Series, run: UUID) -> ArtifactCreate:
 
 
 def _name_state(client: SyncPrefectClient, series: Series, run: UUID) -> None:
-    client.set_flow_run_state(run, Completed(name=words.label(series), message=words.headline(series)), force=True)
+    client.set_flow_run_state(
+        run, Completed(name=wording.short_outcome(series), message=wording.headline(series)), force=True
+    )
 
 
 def name_outcome(flow: Any, flow_run: Any, state: Any) -> None:

@@ -21,7 +21,7 @@ from referee.core.judging.request import JudgeRequest, JudgeSite
 from referee.core.operations import remote_judging
 from referee.core.system import host, progress
 from referee.core.system.environment import OWN_VARIABLES
-from referee.core.system.signals import require_wanted
+from referee.core.system.signals import raise_if_cancelled
 from referee.tasks import connection
 
 BEAT, POLL = 3.0, 0.5
@@ -97,7 +97,7 @@ def _awaited(run: UUID, pool: str, brief: connection.BriefCalls) -> str:
     sign: dict[str, Any] = {}
     heard = time.monotonic()
     while True:
-        require_wanted()
+        raise_if_cancelled()
         time.sleep(POLL)
         with brief.client() as client:
             state = client.read_flow_run(run).state

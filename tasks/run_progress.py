@@ -19,7 +19,7 @@ from referee.core.ledger.records import Baseline, Combined, Finished, Record, Re
 from referee.core.ledger.series import Series
 from referee.core.model.text import one_line, plain
 from referee.core.operations.completion import finishing_if_interrupted
-from referee.core.report import words
+from referee.core.report import wording
 from referee.core.search.budget import Budget
 from referee.core.search.coordinator import Coordinator
 from referee.core.system import progress
@@ -82,7 +82,7 @@ class _Watcher(progress.Listener):
             self.note(warning)
         if isinstance(record, Baseline | Trial | Resumed) and self.searching and time.monotonic() > self._quiet_until:
             budget = Budget(series, record.elapsed)
-            self._show(_spent(budget), f"{words.headline(series)}. Left: {budget.left()}.")
+            self._show(_spent(budget), f"{wording.headline(series)}. Left: {budget.left()}.")
 
     def _show(self, share: float, description: str) -> None:
         with self._brief.client() as client:
@@ -104,7 +104,7 @@ class _Watcher(progress.Listener):
         if not connection.is_there():
             connection.drop_backlog()
         elif self.searching and self.series.finished:
-            self._show(1.0, f"{words.headline(self.series)}.")
+            self._show(1.0, f"{wording.headline(self.series)}.")
             with self._brief.client() as client:
                 artifacts.create(client, self.series, self.run.id)
 
@@ -126,14 +126,14 @@ def _line(series: Series, record: Record) -> str | None:
             title = methods.named(record.method).title
             return f"Baseline: {metric.name} is {metric.show(record.summary.median)} ({title})"
         case Trial():
-            why = "; ".join(filter(None, [record.detail, words.evidence(record, metric)]))
-            return f"Trial {record.number}, {record.decision} ({record.reason}): {words.what(record)} [{why}]"
+            why = "; ".join(filter(None, [record.detail, wording.evidence(record, metric)]))
+            return f"Trial {record.number}, {record.decision} ({record.reason}): {wording.trial_title(record)} [{why}]"
         case Combined():
             return _line(series, record.trial)
         case Stopped():
-            return f"The search has ended: {words.STOP_REASONS[record.reason]}"
+            return f"The search has ended: {wording.STOP_REASONS[record.reason]}"
         case Verification():
             return f"Verification {record.status}: {record.reason}"
         case Finished():
-            return f"{words.headline(series)}. Branch: {series.started.branch}. Report: {series.directory}/report.md"
+            return f"{wording.headline(series)}. Branch: {series.started.branch}. Report: {series.directory}/report.md"
     return None

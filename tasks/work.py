@@ -12,8 +12,8 @@ from referee.configs.errors import HostFault
 from referee.core.judging.judge import Judge
 from referee.core.judging.request import JudgeRequest, JudgeSite, Judgment
 from referee.core.ledger.folder import UNRECORDED
-from referee.core.proposers import Proposal, asking
-from referee.core.proposers.asking import Assignment
+from referee.core.proposers import Proposal, runner
+from referee.core.proposers.runner import Assignment
 from referee.core.search.coordinator import Coordinator
 from referee.core.system.clock import Clock, host_lock
 from referee.tasks import pool
@@ -71,7 +71,7 @@ def judge_on_pool(case: JudgeRequest, site: JudgeSite, name: str) -> str:
 def propose_change(assignment: Assignment) -> Proposal:
     """It has no retries: a proposer may have been paid by the time that the host fails."""
     get_run_logger().info("Proposing trial %s", assignment.number)
-    return asking.propose(assignment)
+    return runner.propose(assignment)
 
 
 def judge(coordinator: Coordinator, case: JudgeRequest) -> Judgment:

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from projects import Project
-from referee.core.system.environment import set_own
+from referee.core.system.environment import set_own_variables
 from referee.core.workspace.service import free_port
 from referee.deployments import server
 
@@ -35,7 +35,9 @@ def pytest_configure(config):
     gc.set_threshold(50_000)  # as the command does
     home = _cleanup.enter_context(tempfile.TemporaryDirectory(prefix="referee-prefect-"))
     server.set_unless_given(server.NO_TELEMETRY | server.QUIET)  # before any test module imports Prefect
-    set_own({"PREFECT_HOME": home, "PREFECT_PROFILES_PATH": f"{home}/profiles.toml"})  # never the developer's login
+    set_own_variables(
+        {"PREFECT_HOME": home, "PREFECT_PROFILES_PATH": f"{home}/profiles.toml"}
+    )  # never the developer's login
     if getattr(config.option, "numprocesses", None) and API not in os.environ:
         _start_server()  # before the workers, which inherit its address
 

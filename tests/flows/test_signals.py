@@ -8,7 +8,7 @@ import pytest
 
 from forked import Forked, stored
 from projects import COST, reasons, survivors, wait_until
-from referee.core.system.signals import held_back
+from referee.core.system.signals import defer_signals
 
 
 def pause(folder):
@@ -112,10 +112,10 @@ def test_cancel_in_the_ui_ends_a_run_that_has_no_runner(project, tmp_path):
 
 def test_a_signal_waits_until_the_record_is_whole():
     done = []
-    with pytest.raises(KeyboardInterrupt), held_back():
+    with pytest.raises(KeyboardInterrupt), defer_signals():
         signal.raise_signal(signal.SIGINT)
         done.append("first")
-    with held_back(deliver=False):
+    with defer_signals(deliver=False):
         signal.raise_signal(signal.SIGINT)
         done.append("second")
     assert done == ["first", "second"]

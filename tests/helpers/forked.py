@@ -12,7 +12,7 @@ from projects import Result
 
 _context = multiprocessing.get_context("forkserver")
 _context.set_forkserver_preload(
-    ["pytest", "referee.cli.main", "referee.cli.terminal", "referee.flows.optimize", "referee.core.report.page"]
+    ["pytest", "referee.cli.main", "referee.cli.terminal", "referee.flows.optimize", "referee.core.report.html_page"]
 )
 
 

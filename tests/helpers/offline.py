@@ -10,7 +10,7 @@ from referee.core.judging.judge import Judge
 from referee.core.judging.request import JudgeRequest, JudgeSite
 from referee.core.ledger.folder import locked
 from referee.core.operations import completion, delivery, resume, start
-from referee.core.proposers import asking
+from referee.core.proposers import runner
 from referee.core.search import verification
 from referee.core.search.coordinator import Coordinator
 from referee.core.search.worker_pool import WorkerPool
@@ -46,7 +46,7 @@ def search(coordinator, judge):
     with WorkerPool(coordinator.config) as crew:
         while (work := coordinator.ask()) or crew.busy:
             if work:
-                crew.start(judge if isinstance(work, JudgeRequest) else asking.propose, work)
+                crew.start(judge if isinstance(work, JudgeRequest) else runner.propose, work)
             else:
                 coordinator.tell(*crew.next_answer())
 

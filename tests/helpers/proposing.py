@@ -11,7 +11,7 @@ from referee.core.ledger.folder import UNRECORDED, locked
 from referee.core.model import keys
 from referee.core.model.values import Verdict
 from referee.core.operations import start
-from referee.core.proposers import asking
+from referee.core.proposers import runner
 from referee.core.search import candidates, trouble
 from referee.core.search.coordinator import Coordinator
 from referee.core.system import progress
@@ -42,7 +42,7 @@ def propose(coordinator):
 
     Trouble is no trial, so it comes as the proposer gave it.
     """
-    if trouble.is_trouble(proposal := asking.propose(coordinator._assignment())):
+    if trouble.is_trouble(proposal := runner.propose(coordinator._assignment())):
         remove(coordinator.series.directory / UNRECORDED)
         coordinator.recall()
         return proposal

@@ -11,7 +11,7 @@ import pytest
 
 from projects import COST, reasons, wait_until
 from proposing import forget_keys
-from referee.core.proposers import model
+from referee.core.proposers import builtin_agent
 from referee.core.workspace.service import free_port
 
 
@@ -39,7 +39,7 @@ def url():
 @pytest.mark.parametrize("provider", ["openai", "anthropic"])
 def test_a_poor_model_gives_clean_failed_trials(project, url, monkeypatch, provider):
     forget_keys(monkeypatch)
-    monkeypatch.setattr(model, "MAX_REPLY_TOKENS", 64)  # it can ramble on for thousands, which takes minutes
+    monkeypatch.setattr(builtin_agent, "MAX_REPLY_TOKENS", 64)  # it can ramble on for thousands, which takes minutes
     project.commit(COST)
     proposer = {"model": f"{provider}:smol", "base_url": f"{url}/v1", "timeout": "5m"}
     project.configure(goal="Lower the number in cost.txt", proposer=proposer, budget={"trials": 1})

@@ -15,7 +15,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from projects import COST, reasons, survivors, wait_until
-from referee.core.workspace.service import answers, free_port
+from referee.core.workspace.service import free_port, is_listening
 from serving import Api, Relay, held_at, serving, without_prefect
 
 QUIET = ("gpu", "quic", "background-networking", "component-update", "sync")
@@ -187,7 +187,7 @@ def test_the_schedule_fires_behind_a_password_and_run_shares_the_server(repo, tm
         serve.wait(90)
     series = repo.referee("show", "--json").json
     assert (series["stop_reason"], os.path.exists(series["report"])) == ("interrupted", True)
-    assert not survivors() and not answers(port)
+    assert not survivors() and not is_listening(port)
 
 
 @pytest.mark.parametrize("serve_ends", ["after the series", "in mid-series"])

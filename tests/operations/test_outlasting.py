@@ -76,11 +76,11 @@ def test_an_edit_that_a_full_disk_cut_short_is_asked_for_again(repo, tmp_path, f
 
 
 def test_a_disk_with_no_inodes_is_full(tmp_path, monkeypatch):
-    assert disk.full(tmp_path) is None
+    assert disk.find_full_disk(tmp_path) is None
     figures = list(os.statvfs(tmp_path))
     figures[5:8] = 1000, 0, 0
     monkeypatch.setattr(os, "statvfs", lambda _: os.statvfs_result(figures))
-    assert disk.full(tmp_path) == tmp_path
+    assert disk.find_full_disk(tmp_path) == tmp_path
 
 
 def test_a_set_up_that_breaks_for_every_commit_blames_none(repo, tmp_path):
@@ -110,10 +110,10 @@ def test_git_gc_at_every_step_loses_nothing(repo):
 
 
 def test_a_busy_thread_is_no_suspension():
-    before = suspension.seconds()
+    before = suspension.suspended_seconds()
     sum(range(10**7))
     time.sleep(2 * suspension.BEAT)
-    assert suspension.seconds() == before
+    assert suspension.suspended_seconds() == before
 
 
 @pytest.mark.parametrize("where", ["check", "proposer"])

@@ -50,7 +50,7 @@ def test_a_worker_runs_from_a_url_and_a_laptop_shows_and_verifies(project, bare,
     project.git("commit", "-m", "Configure")
     project.git("push", "origin", "main")
     ran = machine("worker").run("--repo", bare.as_uri())
-    assert Path(ran["repository"]).parent == remote.clones()
+    assert Path(ran["repository"]).parent == remote.clones_folder()
     assert project.git("-C", bare, "rev-parse", ran["branch"]) == ran["result"]
     record = project.git("-C", bare, "ls-tree", "--name-only", f"refs/referee/{ran['series']}/record")
     assert record.split() == ["config.json", "ledger.jsonl", "report.md", "results.tsv"]
@@ -96,7 +96,7 @@ def test_a_push_is_never_forced(repo, bare):
 def test_a_series_of_this_machine_is_shown_without_asking_the_remote(repo, bare, monkeypatch):
     series = night(repo, 80)
     assert "referee" not in repo.git("-C", bare, "for-each-ref")
-    monkeypatch.setattr(remote, "talk", lambda *_, **__: pytest.fail("the remote was asked"))
+    monkeypatch.setattr(remote, "run_network_command", lambda *_, **__: pytest.fail("the remote was asked"))
     for name in ([], [series.id], [series.started.branch]):
         assert repo.referee("show", "--json", *name).json["series"] == series.id
     assert repo.referee("show", "no-such-name").status == 2
@@ -150,7 +150,7 @@ def test_credentials_in_a_url_reach_no_record_and_no_message(repo, bare, tmp_pat
         assert (series.status, series.config.repo) == ("improved", f"http://{host}/remote.git")
         assert not [each for each in series.directory.rglob("*") if each.is_file() and b"hunter2" in each.read_bytes()]
     assert (missing.status, "Cannot fetch" in missing.err, "hunter2" in missing.err) == (2, True, False)
-    assert len([each for each in remote.clones().iterdir() if each.is_dir()]) == 1
+    assert len([each for each in remote.clones_folder().iterdir() if each.is_dir()]) == 1
     assert repo.referee("show", "--json").json["series"] == both[1].id  # found through the config's `repo`
 
 

@@ -12,7 +12,7 @@ import pytest
 
 from projects import COST
 from proposing import KEY, changed, coordinator_of, forget_keys, propose, stored
-from referee.core.proposers import answers
+from referee.core.proposers import reply_parsing
 from referee.core.proposers.presets import PRESETS
 
 FIXTURES = Path(__file__).parents[1] / "fixtures/agents"
@@ -130,7 +130,7 @@ def test_an_agent_that_cannot_work_is_refused_up_front(repo, replay, monkeypatch
     ],
 )
 def test_the_hypothesis_is_found_in_an_answer(answer, hypothesis):
-    assert answers.hypothesis(answer) == hypothesis
+    assert reply_parsing.hypothesis(answer) == hypothesis
 
 
 @pytest.mark.parametrize("agent", PRESETS)

@@ -9,7 +9,7 @@ import pytest
 
 from projects import COST, reasons, wait_until
 from proposing import KEY, changed, coordinator_of, forget_keys, propose, stored
-from referee.core.proposers import endpoint, model, model_client
+from referee.core.proposers import builtin_agent, endpoint, model_client
 from scripted_models import HANG, Refusal, Reply, call, serving
 
 MODELS = {
@@ -99,9 +99,9 @@ def test_a_bad_key_ends_the_series_at_once(project, monkeypatch, name):
         (Refusal(429, code="insufficient_quota"), 1, True, "no credit left"),
         (Refusal(404), 1, True, "Check proposer.model"),
         (Refusal(400, "the context is too long"), 1, False, "the context is too long"),
-        (Reply("I would make it faster."), model.MAX_MISSTEPS, False, "useless replies"),
-        (Reply(""), model.MAX_MISSTEPS, False, "useless replies"),
-        (LOOK, model.MAX_REQUESTS, False, "40 requests"),
+        (Reply("I would make it faster."), builtin_agent.MAX_MISSTEPS, False, "useless replies"),
+        (Reply(""), builtin_agent.MAX_MISSTEPS, False, "useless replies"),
+        (LOOK, builtin_agent.MAX_REQUESTS, False, "40 requests"),
     ],
 )
 def test_a_model_that_gets_nowhere_is_given_up_on(repo, step, requests, fatal, failure):
@@ -130,7 +130,7 @@ def test_it_stops_at_what_is_left_and_its_edit_is_judged(repo, budget, left):
     proposed, server = one_proposal(repo, EDIT, LOOK, budget=budget)
     assert (len(server.requests), proposed.failure, changed(repo, proposed)) == (3, None, ["cost.txt"])
     assert f"stopped at the {left} left" in proposed.hypothesis
-    assert server.requests[-1]["max_completion_tokens"] == (800 if left == "tokens" else model.MAX_REPLY_TOKENS)
+    assert server.requests[-1]["max_completion_tokens"] == (800 if left == "tokens" else builtin_agent.MAX_REPLY_TOKENS)
 
 
 def test_what_is_not_known_is_not_zero(repo):
@@ -197,5 +197,5 @@ def test_ctrl_c_while_the_server_hangs_keeps_the_edit_unjudged(project):
 
 def test_ollama_is_given_the_cap_that_it_reads_and_its_small_context_is_named(repo):
     _, server = one_proposal(repo, EDIT, Reply("Halve it"), name="ollama:my-own:7b")
-    assert server.requests[0]["max_tokens"] == model.MAX_REPLY_TOKENS
+    assert server.requests[0]["max_tokens"] == builtin_agent.MAX_REPLY_TOKENS
     assert "OLLAMA_CONTEXT_LENGTH" in stored(repo)

@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from referee.core.proposers.file_tools import MAX_OUTPUT, FileTools, Refused
+from referee.core.proposers.file_tools import MAX_OUTPUT, FileTools, ToolError
 
 
 @pytest.fixture
@@ -30,7 +30,7 @@ def tools(tmp_path):
 def test_no_tool_leaves_the_copy_or_enters_git(tools, tmp_path, path):
     path = path.format(above=tmp_path)
     for tool, *rest in ([tools.read_file], [tools.list_files], [tools.write_file, "x"], [tools.edit_file, "sec", ""]):
-        with pytest.raises(Refused):
+        with pytest.raises(ToolError):
             tool(path, *rest)
     assert not tools.edited
 
@@ -41,7 +41,7 @@ def test_no_mix_of_steps_reaches_outside(tools, tmp_path):
     for _ in range(1000):
         try:
             tools.write_file("./" + "/".join(draw.choices(steps, k=draw.randint(1, 4))), "overwritten")
-        except (Refused, OSError):
+        except (ToolError, OSError):
             refused += 1
     assert 0 < refused < 1000
     assert sorted(os.listdir(tmp_path)) == ["copy", "copy-2"]
@@ -66,7 +66,7 @@ def test_an_edit_keeps_the_rest_of_the_file_as_it_was(tools, tmp_path):
     assert os.access(file, os.X_OK)
     assert (tmp_path / "store").read_bytes() == before
     for old, problem in (("three", "does not occur"), ("", "does not occur"), ("\n", "occurs 4 times")):
-        with pytest.raises(Refused, match=problem):
+        with pytest.raises(ToolError, match=problem):
             tools.edit_file("run.sh", old, "x")
 
 
@@ -90,5 +90,5 @@ def test_only_text_files_are_read(tools):
     os.mkfifo(tools.root / "pipe")
     (tools.root / "binary").write_bytes(b"\0\1")
     for name in ("pipe", "binary", "src", "hidden.txt"):
-        with pytest.raises(Refused):
+        with pytest.raises(ToolError):
             tools.read_file(name)

@@ -7,7 +7,7 @@ import pytest
 
 from referee.core.proposers import outages
 from referee.core.proposers.presets import PRESETS
-from referee.core.proposers.protocol import UNSTATED
+from referee.core.proposers.protocol import RETRY_TIME_UNKNOWN
 
 NOW = datetime(2026, 8, 27, 18, 5).timestamp()
 
@@ -31,16 +31,16 @@ def output(agent, error):
     [
         ("claude", "You've hit your weekly limit · resets Sep 2, 9am (UTC)", after(2026, 9, 2, 9, zone=UTC)),
         ("claude", "You've hit your session limit · resets 3am", after(2026, 8, 28, 3)),
-        ("claude", 'API Error: 529 {"type":"overloaded_error"}', UNSTATED),
+        ("claude", 'API Error: 529 {"type":"overloaded_error"}', RETRY_TIME_UNKNOWN),
         ("codex", "You've hit your usage limit. Try again at 9:29 PM.", after(2026, 8, 27, 21, 29)),
         ("codex", "You've hit your usage limit. Try again at Aug 28th, 2026 2:55 AM.", after(2026, 8, 28, 2, 55)),
         ("codex", "You've hit your usage limit. Try again in 2 hours 13 minutes.", NOW + 7980),
-        ("codex", "You've hit your usage limit. Try again later.", UNSTATED),
-        ("codex", "Selected model is at capacity. Please try a different model.", UNSTATED),
-        ("codex", "We're currently experiencing high demand, which may cause temporary errors.", UNSTATED),
+        ("codex", "You've hit your usage limit. Try again later.", RETRY_TIME_UNKNOWN),
+        ("codex", "Selected model is at capacity. Please try a different model.", RETRY_TIME_UNKNOWN),
+        ("codex", "We're currently experiencing high demand, which may cause temporary errors.", RETRY_TIME_UNKNOWN),
         ("gemini", "You have exhausted your capacity on this model. Your quota will reset after 39m47s.", NOW + 2387),
         ("aider", "litellm.RateLimitError: OpenAIException - Please try again in 1.5s.", NOW + 1.5),
-        ("aider", "litellm.ServiceUnavailableError: no healthy upstream", UNSTATED),
+        ("aider", "litellm.ServiceUnavailableError: no healthy upstream", RETRY_TIME_UNKNOWN),
         ("aider", "litellm.BadRequestError: the model does not exist", None),
         ("codex", "Codex ran out of room in the model's context window.", None),
     ],

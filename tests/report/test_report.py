@@ -15,7 +15,7 @@ from referee.core import report
 from referee.core.evaluator.metric import ChosenMetric
 from referee.core.ledger.records import Finished, Verification
 from referee.core.model.values import Contribution, Evidence, Usage
-from referee.core.report import caveats, markdown, words
+from referee.core.report import caveat_sections, markdown, wording
 from referee.core.report.document import Bullets, Code, Document, Paragraph, Section, Table
 from referee.core.system import git
 
@@ -115,7 +115,7 @@ def test_no_held_out_workload_is_said_before_anything_else(repo):
     written = Written(repo, held_out=False)
     written.gain()
     for form in says(written.confirm(), "Yes, with care"):
-        assert form.text.index(words.NO_HELD_OUT) < form.text.index("+fast")
+        assert form.text.index(wording.NO_HELD_OUT) < form.text.index("+fast")
 
 
 def test_a_rejected_gain_is_not_offered(repo):
@@ -173,7 +173,7 @@ def test_shares_of_the_gain_name_their_source_and_leave_out_what_was_dropped(rep
 def test_single_keeps_are_provisional_and_their_assumptions_stated(repo):
     written = Written(repo, SCORE, method="single")
     written.gain(1.5, method="single")
-    says(written.series, "provisional, on a single run", caveats.SINGLE)
+    says(written.series, "provisional, on a single run", caveat_sections.SINGLE)
     says(written.confirm(tuning=evidence(1.5, method="single")), "50.0% better", "Assumes normal noise")
 
 
@@ -230,7 +230,7 @@ def test_a_series_without_a_baseline_has_a_report(repo):
 
 
 def test_a_slow_seed_at_the_stated_rarity_is_missed_one_time_in_twenty():
-    draw, rarity = random.Random(1), caveats.missable(20)
+    draw, rarity = random.Random(1), caveat_sections.missable(20)
     missed = sum(all(draw.random() > rarity for _ in range(20)) for _ in range(10_000))
     assert 430 < missed < 570
 

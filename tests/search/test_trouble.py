@@ -11,7 +11,7 @@ from referee.core.ledger import catalog
 from referee.core.ledger.folder import STOP_FILE
 from referee.core.ledger.spending import spent
 from referee.core.operations import resume
-from referee.core.report import words
+from referee.core.report import wording
 from referee.core.search import trouble
 from troubled import GAIN, once, reasons_of, resumed, series_of
 
@@ -71,8 +71,8 @@ def test_the_time_spent_waiting_in_vain_is_given_back(repo, tmp_path):
     budget = {"trials": 1, "time": "24s", "trial_timeout": "10s", "reserve": "10s"}
     series = series_of(repo, proposer={"command": in_trial(1, tmp_path / "back", "exit 75")}, budget=budget)
     assert (series.trials, series.stopped.reason) == ([], "trouble")
-    assert words.headline(series).startswith("Failed: The proposer is out of quota.")
-    assert "No gain" not in words.headline(series)
+    assert wording.headline(series).startswith("Failed: The proposer is out of quota.")
+    assert "No gain" not in wording.headline(series)
     (tmp_path / "back").touch()
     again = resumed(repo)
     assert (reasons_of(again), again.status) == (["gain"], "improved")

@@ -8,7 +8,7 @@ import pytest
 
 from offline import night
 from projects import COST
-from referee.core.system import memory
+from referee.core.system import host
 from referee.core.system.clock import Clock, host_lock
 from referee.core.workspace import sandbox
 
@@ -30,7 +30,7 @@ def test_the_memory_limit_of_a_cgroup_above_this_one_counts(tmp_path, group, fil
     (tmp_path / file).parent.mkdir(parents=True)
     for limit, total in (("1000000", 10**6), ("max", psutil.virtual_memory().total)):
         (tmp_path / file).write_text(f"{limit}\n")
-        assert memory.total(tmp_path / "groups", tmp_path) == total
+        assert host.total_memory(tmp_path / "groups", tmp_path) == total
 
 
 def test_a_home_with_a_space_gets_checkouts_without_one(repo, tmp_path, monkeypatch):

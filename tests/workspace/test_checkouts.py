@@ -5,8 +5,8 @@ import subprocess
 import pytest
 
 from referee.core.system.git import Repository
-from referee.core.workspace import snapshot, watch
-from referee.core.workspace.checkout import Checkout, Source
+from referee.core.workspace import change_watcher, snapshot
+from referee.core.workspace.checkout import Checkout, CheckoutSource
 
 
 def files(root):
@@ -26,14 +26,14 @@ def files(root):
     ],
 )
 def test_restoring(repo, tmp_path, monkeypatch, watched, command, rewritten):
-    monkeypatch.setattr(watch, "FEWEST_FILES", 0 if watched else 10**9)
+    monkeypatch.setattr(change_watcher, "FEWEST_FILES", 0 if watched else 10**9)
     commit = repo.commit({"deep/er/a.txt": "a\n"})
-    checkout = Checkout(Source(Repository.open(repo.root), tmp_path, []), tmp_path / "work/a")
+    checkout = Checkout(CheckoutSource(Repository.open(repo.root), tmp_path, []), tmp_path / "work/a")
     seen = []
     for _ in range(4):
         if not checkout.tree:
             checkout.load(commit)
-            checkout.settle(commit)
+            checkout.mark_clean(commit)
         seen.append(files(checkout.path))
         subprocess.run(command, shell=True, cwd=checkout.path, check=True, capture_output=True)
         assert checkout.restore() == rewritten
@@ -41,11 +41,11 @@ def test_restoring(repo, tmp_path, monkeypatch, watched, command, rewritten):
     assert checkout.tree, "after the first time, no new set-up is needed"
 
 
-@pytest.mark.skipif(watch.sys.platform != "linux", reason="inotify is Linux's")
+@pytest.mark.skipif(change_watcher.sys.platform != "linux", reason="inotify is Linux's")
 def test_a_quiet_checkout_is_not_scanned(repo, tmp_path, monkeypatch):
-    monkeypatch.setattr(watch, "FEWEST_FILES", 0)
-    checkout = Checkout(Source(Repository.open(repo.root), tmp_path, []), tmp_path / "work/a")
+    monkeypatch.setattr(change_watcher, "FEWEST_FILES", 0)
+    checkout = Checkout(CheckoutSource(Repository.open(repo.root), tmp_path, []), tmp_path / "work/a")
     checkout.load(commit := repo.commit({"a.txt": "a\n"}))
-    checkout.settle(commit)
+    checkout.mark_clean(commit)
     monkeypatch.delattr(snapshot, "take")
     assert checkout.restore() == []

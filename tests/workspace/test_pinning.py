@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from referee.core.system import cgroup, host, processes
-from referee.core.workspace.pinning import pinned, without_notice
+from referee.core.workspace.cpu_pinning import pinned, without_jvm_notice
 
 
 @pytest.mark.skipif(not (shutil.which("java") and host.cores()), reason="needs java, and Linux")
@@ -15,7 +15,7 @@ def test_a_pinned_jvm_keeps_its_collector_and_its_output(tmp_path, own):
     command = "java -XX:+PrintCommandLineFlags -version 2>&1 | grep -o '^Picked.*Count.*\\|Use[A-Za-z1]*GC '"
     job = processes.Job(command, tmp_path, {"PATH": os.environ["PATH"], "JAVA_TOOL_OPTIONS": own})
     alone, shared = (processes.run(pinned(job, core))[0].stdout for core in (None, host.cores()[0]))
-    assert b"GC" in alone and without_notice(shared) == alone
+    assert b"GC" in alone and without_jvm_notice(shared) == alone
 
 
 @pytest.mark.parametrize(

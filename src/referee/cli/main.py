@@ -11,7 +11,7 @@ from importlib.metadata import version
 
 from cyclopts import App, CycloptsError, Parameter
 
-from referee.cli import clean, compare, demo, init, prepare, read, run, serve, show, stop, streams
+from referee.cli import clean, compare, demo, init, output_streams, prepare, read, run, serve, show, stop
 from referee.configs.errors import SetupError
 
 app = App(
@@ -87,10 +87,10 @@ def main() -> None:
     for number, handler in ((signal.SIGTERM, _terminate), (signal.SIGHUP, _hang_up)):
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, handler)
-    streams.forgive()
+    output_streams.forgive()
     try:
         status = execute(sys.argv[1:])
-        if status in (0, 1) and (lost := streams.lost()):
+        if status in (0, 1) and (lost := output_streams.lost()):
             status = _fail(f"Some of the output could not be written: {lost.strerror}.")
         sys.exit(status)
     except Exception as error:

@@ -43,7 +43,7 @@ def show(
     from referee.cli.terminal import Terminal, print_json
     from referee.core.ledger import catalog
     from referee.core.operations import series_lookup
-    from referee.core.report import excerpts, table
+    from referee.core.report import excerpts, results_tsv
 
     if open + json + tsv + pr > 1 or (trial is not None and (open or tsv or pr)):
         raise SetupError("Give one of --open, --json, --tsv, --pr and --trial.")
@@ -74,7 +74,7 @@ def show(
     elif json:
         print_json(found.to_json())
     elif tsv:
-        print(table.render(found), end="")
+        print(results_tsv.render(found), end="")
     else:
         Terminal().replay(found)
     return 0

@@ -13,7 +13,7 @@ from rich.spinner import Spinner
 from rich.table import Table
 from rich.text import Text
 
-from referee.cli import plan
+from referee.cli import plan_rows
 from referee.configs.units import decode, format_duration
 from referee.core import methods
 from referee.core.evaluator.metric import ChosenMetric
@@ -22,7 +22,7 @@ from referee.core.ledger.records import Baseline, Combined, Record, Stopped, Tri
 from referee.core.ledger.series import Series
 from referee.core.model.text import one_line, plain
 from referee.core.model.values import Verdict
-from referee.core.report import guarding, words
+from referee.core.report import guarding, wording
 from referee.core.search.budget import Budget
 from referee.core.system import progress
 
@@ -72,7 +72,7 @@ class Terminal(progress.Listener):
         else:
             self.say(f"{label:<{LABEL}}" + text.replace("\n", "\n" + " " * LABEL))
 
-    def _rows(self, rows: plan.Rows) -> None:
+    def _rows(self, rows: plan_rows.Rows) -> None:
         for label, text in rows:
             self._row(label, text)
 
@@ -111,7 +111,7 @@ class Terminal(progress.Listener):
             with suppress(OSError):  # whoever reads the result may not be reading this
                 print(f"{label:<{LABEL}}{text}", file=sys.stderr, flush=True)
 
-    def outlook(self, text: str) -> None:
+    def cost_estimate(self, text: str) -> None:
         self._aside("cost", text)
 
     def so_far(self, text: str) -> None:
@@ -128,7 +128,7 @@ class Terminal(progress.Listener):
         self._series, self.had = series, ""
         self._recorded_at = self._said_at = time.monotonic()
         if isinstance(record, Baseline):  # only for a series that is under way, which spares `show` numpy
-            self._row("cost", words.cost(record, series.config.metric))
+            self._row("cost", wording.verdict_cost(record, series.config.metric))
         self._record(series, record)
         if isinstance(record, Trial) and not self.console.is_terminal:
             self._row("", f"left: {Budget(series, record.elapsed).left()}")
@@ -138,13 +138,13 @@ class Terminal(progress.Listener):
             return
         metric = series.baseline.metric
         if isinstance(record, Baseline):
-            self._rows(plan.measured(series.config, record))
+            self._rows(plan_rows.measured(series.config, record))
             for warning in record.warnings:
                 self.note(warning)
             self.say("")
         elif isinstance(record, Trial):
             kept = record.decision == "keep"
-            title = f"{'KEEP' if kept else 'discard'} ({record.reason}): {one_line(words.what(record), 120)}"
+            title = f"{'KEEP' if kept else 'discard'} ({record.reason}): {one_line(wording.trial_title(record), 120)}"
             self._row(f"trial {record.number}", title, "bold green" if kept else "bold")
             self._verdict(record, metric)
             if excerpt := [one_line(line, 160) for line in record.output.splitlines() if line.strip()][-3:]:
@@ -152,7 +152,7 @@ class Terminal(progress.Listener):
         elif isinstance(record, Combined):
             self._record(series, record.trial)
         elif isinstance(record, Stopped):
-            self._row("stopped", f"{record.reason}: {words.STOP_REASONS[record.reason]}")
+            self._row("stopped", f"{record.reason}: {wording.STOP_REASONS[record.reason]}")
             if series.gains and not series.verification and record.reason != "interrupted":
                 self._row(
                     "verify",
@@ -162,7 +162,7 @@ class Terminal(progress.Listener):
             self._verification(record, metric)
 
     def _verdict(self, verdict: Verdict, metric: ChosenMetric) -> None:
-        self._row("", "; ".join(filter(None, [verdict.detail, words.evidence(verdict, metric)])))
+        self._row("", "; ".join(filter(None, [verdict.detail, wording.evidence(verdict, metric)])))
         self._particulars(verdict, metric, most_rows=3)
         if verdict.decision != "keep" or not verdict.method or (method := methods.named(verdict.method)).noiseless:
             return
@@ -172,9 +172,9 @@ class Terminal(progress.Listener):
             self._row("", "provisional until verification")
 
     def _particulars(self, verdict: Verdict, metric: ChosenMetric, most_rows: int) -> None:
-        if rows := words.rows(verdict, metric, most_rows):
+        if rows := wording.benchmark_changes(verdict, metric, most_rows):
             self._row("rows", "\n".join(rows))
-        if cost := words.wall_cost(verdict, metric):
+        if cost := wording.wall_time_warning(verdict, metric):
             self._row("cost", cost, "yellow")
         if verdict.method and verdict.method_reason:
             self._row("method", f"{methods.named(verdict.method).title} ({verdict.method_reason})")
@@ -190,12 +190,12 @@ class Terminal(progress.Listener):
             ("solo", verification.solo),
         ):
             if found:
-                self._row("", f"{label}: {words.evidence(found, metric)}")
+                self._row("", f"{label}: {wording.evidence(found, metric)}")
         if verification.status == "confirmed" and (lines := guarding.found(verification.behaviour)):
             self._row("behaviour", "\n".join(lines))
 
     def dry_run(self, intended: "Plan") -> None:
-        rows = plan.described(intended.evaluator, intended.branch) + plan.intended(intended.evaluator.config)
+        rows = plan_rows.described(intended.evaluator, intended.branch) + plan_rows.intended(intended.evaluator.config)
         self._rows(rows)
         for warning in intended.warnings:
             self.note(warning)
@@ -216,7 +216,7 @@ class Terminal(progress.Listener):
         """The plan, and whatever the series has done so far."""
         self._series = series
         self._row("series", series.id)
-        self._rows(plan.described(series.started.evaluator, series.started.branch))
+        self._rows(plan_rows.described(series.started.evaluator, series.started.branch))
         for warning in series.started.warnings:
             self.note(warning)
         for record in (series.baseline, *series.trials, series.stopped, *series.verifications):
@@ -224,19 +224,19 @@ class Terminal(progress.Listener):
                 self._record(series, record)
 
     def end(self, series: Series) -> None:
-        self.say(f"\n{words.headline(series)}", _STYLES.get(series.status, "bold"))
+        self.say(f"\n{wording.headline(series)}", _STYLES.get(series.status, "bold"))
         if series.status == "running" and not is_live(series):
             self.note("No process is running it any more.")
         if series.status == "improved" and not series.config.metric.held_out:
-            self.note(words.NO_HELD_OUT)
-        for offer in words.offers(series):
+            self.note(wording.NO_HELD_OUT)
+        for offer in wording.small_gains(series):
             self._row("also", offer)
         if series.baseline and series.baseline.metric.target and series.finished:
             met = {True: "met", False: "not met", None: "not shown to be met"}[series.target_met]
             self._row("target", f"{series.baseline.metric.show_target()}: {met}")
         if series.finished:
             self.say(f"{'report':<{LABEL}}{series.directory / 'report.md'} (`referee show --open` opens the page)")
-        steps = words.next_steps(series)
+        steps = wording.next_steps(series)
         for what, command in steps:
             self.say(f"  {what + ':':<{max(len(each) for each, _ in steps) + 1}}  {command}")
         if self.json:
@@ -269,7 +269,7 @@ class Terminal(progress.Listener):
         )
         self._row(metric.name[: LABEL - 1], verdict.detail)
         if verdict.after is not None:
-            self._row("evidence", words.evidence(verdict, metric))
+            self._row("evidence", wording.evidence(verdict, metric))
         self._particulars(verdict, metric, most_rows=20)
         least = metric.show_least_gain()
         self._row("needed", f"no loss shown to exceed {max_regression}" if max_regression else f"a real gain ({least})")

@@ -101,7 +101,7 @@ class Player:
         outcome = interpreter.run(place, command, env, most)
         lines = list(interpreter.read(folder, "answers"))
         if not outcome.ok or not lines or lines.pop() != "end":
-            how = "ended before its calls did" if outcome.ok else processes.ending(outcome)
+            how = "ended before its calls did" if outcome.ok else processes.describe_exit(outcome)
             raise Discard("crash", f"the replay for same_behaviour {how}", tail(outcome.stdout, outcome.stderr))
         self.executed |= interpreter.executed(folder)
         for line in lines:

@@ -14,7 +14,7 @@ from referee.core.behaviour import interpreter
 from referee.core.behaviour.calls import Call
 from referee.core.behaviour.inside.values import ROOT
 from referee.core.model.text import tail
-from referee.core.system.processes import Outcome, ending
+from referee.core.system.processes import Outcome, describe_exit
 from referee.core.workspace.shell import FIRST_RUN_TIMEOUT, Place
 
 _TESTS = re.compile(r"(^|/)(tests?/|tests?\.py$|test_[^/]*$|conftest\.py$)|_test\.py$")
@@ -67,7 +67,7 @@ def record(place: Place, command: str, editable: Iterable[str]) -> Recording:
         why = _why_nothing(place, outcome, lines, sources, left_out)
         output = "" if outcome.ok else "\n" + tail(outcome.stdout, outcome.stderr, limit=1500)
         raise SetupError(f"same_behaviour has nothing to compare: `{command}` {why}{output}")
-    failed = f"`{command}` {ending(outcome)} while its calls were recorded, so some may be missing."
+    failed = f"`{command}` {describe_exit(outcome)} while its calls were recorded, so some may be missing."
     return Recording(
         interpreter=_interpreter(place, lines),
         calls=calls,
@@ -108,7 +108,7 @@ def _why_nothing(place: Place, outcome: Outcome, lines: list[Any], sources: list
             f"made only calls that are left out ({reasons(left_out)}). Record a command that calls the code directly."
         )
     if not outcome.ok:
-        return f"{ending(outcome)}."
+        return f"{describe_exit(outcome)}."
     if not lines:
         return (
             "started no Python that the recorder could enter. That takes Python 3.8 or later, without -I, -E or -S, "

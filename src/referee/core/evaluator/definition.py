@@ -16,8 +16,8 @@ from referee.core.evaluator.calibration import Calibration
 from referee.core.evaluator.scope import Scope
 from referee.core.readers import FORMATS
 from referee.core.system.git import Repository
-from referee.core.workspace import carry
-from referee.core.workspace.checkout import Source
+from referee.core.workspace import carried_files
+from referee.core.workspace.checkout import CheckoutSource
 
 EVALUATOR_KEYS = {"setup", "carry", "scope", "metric", "service", "same_output", "checks", "constraints", "ties"}
 EVALUATOR_KEYS |= {"workdir", "same_behaviour"}
@@ -50,7 +50,7 @@ class Evaluator(BaseModel, frozen=True):
     def calibrated(self, found: Calibration) -> Self:
         return self.model_copy(update={"calibration": found})
 
-    def source(self, repository: Repository, carry_from: Path, *, hidden: bool = False) -> Source:
+    def source(self, repository: Repository, carry_from: Path, *, hidden: bool = False) -> CheckoutSource:
         """What checkouts are made from. The hidden paths are there only when asked for."""
         config = self.config
         run = (each for each in scope.evaluator_commands(config) if each != config.setup)
@@ -59,11 +59,11 @@ class Evaluator(BaseModel, frozen=True):
         folders = tuple(folder for tool, folders in _BUILD_FOLDERS.items() if tool in tools for folder in folders)
         hides = self.scope.hides if self.scope.hide and not hidden else None
         afresh = bool(self.calibration and self.calibration.sets_up_once)
-        return Source(repository, carry_from, config.carry, hides, folders, afresh)
+        return CheckoutSource(repository, carry_from, config.carry, hides, folders, afresh)
 
     def differences(self, repository: Repository, commit: str, carry_from: Path) -> list[str]:
         """How the evaluator, as it stands with this commit, differs from the frozen one."""
-        carried = carry.digests(carry_from, self.config.carry)
+        carried = carried_files.digests(carry_from, self.config.carry)
         found = [f"the carried {path}" for path, digest in carried.items() if self.carried[path] != digest]
         return found + ["a protected file"] * (_protected(repository, commit, self.scope) != self.protected)
 
@@ -84,7 +84,7 @@ def freeze(loaded: Loaded, repository: Repository, baseline: str) -> tuple[Evalu
     sources = scope.Sources(repository, repository.files(baseline), config.carry, config.workdir)
     config, times_build = build_metric.from_clean(config, sources.inner)
     notes += ["The metric is a build, so every run starts from what `setup` left, with no cache."] * times_build
-    carried, protected = carry.digests(repository.root, config.carry), _protected(repository, baseline, rules)
+    carried, protected = carried_files.digests(repository.root, config.carry), _protected(repository, baseline, rules)
     parts = (config.model_dump_json(include=EVALUATOR_KEYS), rules.model_dump_json(), str(carried), protected)
     fingerprint = hashlib.sha256("\0".join(parts).encode()).hexdigest()
     frozen = Evaluator(

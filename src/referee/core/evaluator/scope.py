@@ -15,7 +15,7 @@ from referee.configs.workdir import pattern_in
 from referee.core.evaluator import command_parsing
 from referee.core.model.patterns import literal, matches
 from referee.core.model.text import listed
-from referee.core.system.git import ABSENT, EMPTY, LINK, SUBMODULE, Change, Repository
+from referee.core.system.git import ABSENT, EMPTY_BLOBS, LINK, SUBMODULE, Repository, TreeChange
 
 MAX_SCRIPT = 100_000
 """How much of a shell script is read for what it executes."""
@@ -89,11 +89,11 @@ class Scope(BaseModel, frozen=True):
         forms = (path, f"/{path}", *(pattern_in(self.workdir, each) for each in (typed, f"/{typed}")))
         return any(form in self.edit for form in forms)
 
-    def violations(self, repository: Repository, changes: list[Change]) -> list[str]:
+    def violations(self, repository: Repository, changes: list[TreeChange]) -> list[str]:
         reasons = ((change.path, self.protection(change.path) or self._trick(repository, change)) for change in changes)
         return [f"{path} {reason}" for path, reason in reasons if reason]
 
-    def _trick(self, repository: Repository, change: Change) -> str | None:
+    def _trick(self, repository: Repository, change: TreeChange) -> str | None:
         folder, name = posixpath.split(change.path)
         if SUBMODULE in (change.old_mode, change.new_mode):
             return "is a submodule"
@@ -182,7 +182,9 @@ def resolve(config: Config, repository: Repository, baseline: str, own_files: li
         path
         for path, (_, blob) in files.items()
         if not (
-            scope.protection(path) or _BOILERPLATE.search(path) or (path.endswith("/__init__.py") and blob in EMPTY)
+            scope.protection(path)
+            or _BOILERPLATE.search(path)
+            or (path.endswith("/__init__.py") and blob in EMPTY_BLOBS)
         )
     ]
     if any(map(_SOURCE.search, editable)):

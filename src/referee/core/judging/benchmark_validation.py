@@ -24,7 +24,7 @@ def plant(bench: LocalExecutor, side: Side) -> bool:
     checkout, scope = bench.checkouts[side.slot], bench.evaluator.scope
     checkout.wipe()
     checkout.load(side.commit)
-    checkout.lend_history(side.commit)
+    checkout.add_git_dir(side.commit)
     editable = [checkout.path / path for path in checkout.tracked if not scope.protection(path)]
     editable = [file for file in editable if file.is_file() and not file.is_symlink()]
     for file in editable:
@@ -32,7 +32,7 @@ def plant(bench: LocalExecutor, side: Side) -> bool:
     if editable and bench.config.setup:
         with bench.shell.at(checkout.path) as place:
             place.run(bench.config.setup)
-    checkout.settle(side.tree)
+    checkout.mark_clean(side.tree)
     return bool(editable)
 
 

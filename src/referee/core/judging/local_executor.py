@@ -19,14 +19,14 @@ from referee.core.model.verdicts import Discard, DiscardReason
 from referee.core.readers import Output
 from referee.core.system import host, processes, progress
 from referee.core.system.clock import Clock
-from referee.core.system.disk import require_room
+from referee.core.system.disk import require_space
 from referee.core.system.environment import user_environment
 from referee.core.system.git import Repository
 from referee.core.system.home import remove
-from referee.core.system.processes import MAX_OUTPUT, Outcome, ending
+from referee.core.system.processes import MAX_OUTPUT, Outcome, describe_exit
 from referee.core.workspace import service
 from referee.core.workspace.checkout import Checkout
-from referee.core.workspace.pinning import pinned, without_notice
+from referee.core.workspace.cpu_pinning import pinned, without_jvm_notice
 from referee.core.workspace.shell import Place, Shell
 
 
@@ -42,7 +42,7 @@ class LocalExecutor:
     def __init__(self, request: JudgeRequest, site: JudgeSite) -> None:
         self.evaluator, self.config, found = request.evaluator, request.evaluator.config, request.evaluator.calibration
         repository = Repository.open(site.repository)
-        self.repository = repository.aside(site.objects) if site.objects else repository
+        self.repository = repository.with_object_dir(site.objects) if site.objects else repository
         self.shell = Shell(self.config, self.repository, Clock(), site.owner)
         self.shell.deadline = request.seconds
         self.folder = site.folder / ("verify" if request.verifies else "trials")
@@ -68,7 +68,7 @@ class LocalExecutor:
             remove(bench.folder)
         bench.folder.mkdir(parents=True, exist_ok=True)
         for checkout in bench.checkouts:
-            checkout.recall()
+            checkout.reuse_saved()
         yield bench
         with suppress(OSError):  # the verdict stands, and the next case builds anew
             for checkout in bench.checkouts:
@@ -82,7 +82,7 @@ class LocalExecutor:
         return self.shell.time_left
 
     def require_sound(self) -> None:
-        require_room(self.folder)
+        require_space(self.folder)
 
     def side(self, commit: str, *busy: Side) -> Side:
         """In a checkout that holds it already, if there is one."""
@@ -98,7 +98,7 @@ class LocalExecutor:
         if checkout.tree == side.tree:
             return
         checkout.load(side.commit)
-        checkout.lend_history(side.commit)
+        checkout.add_git_dir(side.commit)
         if self.config.setup:
             progress.step("setting up")
             try:
@@ -109,7 +109,7 @@ class LocalExecutor:
                 if checkout.carried.intersection(rewritten):
                     checkout.carried = set()  # to be copied again at the next load
             self._blame(side, rewritten, "its set-up")
-        checkout.settle(side.tree)
+        checkout.mark_clean(side.tree)
 
     def can_set_up_again(self, side: Side) -> bool:
         """`uv venv` and `mkdir build` cannot, and every later commit in that checkout would be blamed."""
@@ -139,7 +139,7 @@ class LocalExecutor:
             self._blame(side, self.checkouts[side.slot].restore(), "its code")
             raise
         except BaseException:
-            self.checkouts[side.slot].forget()
+            self.checkouts[side.slot].invalidate()
             raise
         self._blame(side, self.checkouts[side.slot].restore(), "its code")
 
@@ -173,7 +173,7 @@ class LocalExecutor:
             timeout = self.shell.run_timeout * len(sides)
             jobs = [replace(place.job(command, timeout), measured=True, probe=probe) for place in places]
             outcomes = [
-                replace(each, stdout=without_notice(each.stdout), stderr=without_notice(each.stderr))
+                replace(each, stdout=without_jvm_notice(each.stdout), stderr=without_jvm_notice(each.stderr))
                 for each in processes.run(*(pinned(job, core) for job in jobs), beside=servers, ballast=ballast)
             ]
             executions = [self._collect(*each, command, seed) for each in zip(sides, places, outcomes, strict=True)]
@@ -216,7 +216,7 @@ def _require(outcome: Outcome, what: str, command: str, reason: DiscardReason, s
     if not outcome.ok:
         reason = "timeout" if outcome.stopped in ("timeout", "lingering") else reason
         output = tail(outcome.stdout, outcome.stderr, limit=LOG_TAIL)
-        raise Discard(reason, f"{what} `{command}` {ending(outcome)}", output, side.commit)
+        raise Discard(reason, f"{what} `{command}` {describe_exit(outcome)}", output, side.commit)
     return outcome
 
 

@@ -13,11 +13,11 @@ from referee.core.model.text import one_line, tail
 from referee.core.model.verdicts import Discard
 from referee.core.system import disk, progress
 from referee.core.system.clock import Clock, OutOfTime
-from referee.core.system.vigil import Vigil
+from referee.core.system.host_monitor import HostMonitor
 
 MOST_SUSPENSIONS, MOST_DOUBTS = 10, 2
 _SIGNS = re.compile(
-    rf"{disk.SAYS_FULL.pattern}|cannot allocate memory|too many open files|input/output error|stale file handle"
+    rf"{disk.FULL_DISK_MESSAGE.pattern}|cannot allocate memory|too many open files|input/output error|stale file handle"
     r"|fork: .{0,10}resource temporarily|ended by signal 9\b|exited with status (137|127)\b"
 )
 Opener = Callable[[JudgeRequest, JudgeSite], AbstractContextManager[Executor]]
@@ -53,18 +53,18 @@ def _undisturbed(
 ) -> tuple[Judgment, str | None]:
     """A judgment during which the host never stood still, and a reason to doubt it."""
     for _ in range(MOST_SUSPENSIONS):
-        disk.require_room(site.folder)
+        disk.require_space(site.folder)
         try:
-            with Vigil(site.folder) as vigil:
+            with HostMonitor(site.folder) as monitor:
                 judgment = attempt(request)
         except SetupError:  # as a baseline's failures are
-            if vigil.filled:
-                raise disk.no_room(vigil.filled) from None
-            if not vigil.suspended:
+            if monitor.full_disk:
+                raise disk.no_space_error(monitor.full_disk) from None
+            if not monitor.suspended:
                 raise
-        if not vigil.suspended:
-            return judgment, "the disk was full" if vigil.filled else _sign(judgment)
-        progress.note(f"Judging again, since Referee was suspended for {format_duration(vigil.suspended)}.")
+        if not monitor.suspended:
+            return judgment, "the disk was full" if monitor.full_disk else _sign(judgment)
+        progress.note(f"Judging again, since Referee was suspended for {format_duration(monitor.suspended)}.")
     raise HostFault(f"Referee was suspended in each of {MOST_SUSPENSIONS} tries to measure. The host may be swapping.")
 
 
@@ -76,7 +76,7 @@ def _sign(judgment: Judgment) -> str | None:
 
 def _require_working_reference(request: JudgeRequest, site: JudgeSite, opened: Opener, *, measure: bool) -> None:
     """It worked when it became the reference, so what fails now is the fault of no commit."""
-    disk.require_room(site.folder)
+    disk.require_space(site.folder)
     with opened(request, site) as executor:
         try:
             side = executor.side(request.reference)

@@ -22,7 +22,7 @@ from referee.core.search import commits
 from referee.core.system import remote
 from referee.core.system.git import Repository
 from referee.core.system.home import remove
-from referee.core.workspace import carry
+from referee.core.workspace import carried_files
 from referee.core.workspace.shell import clear_after_crash
 
 ABANDONED = 86400.0
@@ -55,7 +55,7 @@ class Cleanup:
                     yield self._remove("a cache of `referee compare`", *cached)
         for folder in filter(_is_abandoned, sorted(remote_judging.folder().glob("*/"))):
             yield self._remove(f"a worker's checkouts of series {folder.name}", folder)
-        for folder in sorted(remote.clones().glob("*/")):
+        for folder in sorted(remote.clones_folder().glob("*/")):
             with _if_free(remote.clone_lock(folder)) as free:
                 if free and not catalog.directories(str(folder)) and _is_abandoned(folder / ".git"):
                     yield self._remove(f"the unused clone {folder.name}", folder)
@@ -188,6 +188,9 @@ def _carry_can_be_copied_again(series: Series) -> bool:
     if not series.finished or series.is_cut_short:
         return False
     try:
-        return carry.digests(Path(series.started.repository), series.config.carry) == series.started.evaluator.carried
+        return (
+            carried_files.digests(Path(series.started.repository), series.config.carry)
+            == series.started.evaluator.carried
+        )
     except (SetupError, OSError):
         return False

@@ -27,12 +27,12 @@ from referee.core.model.patterns import matches
 from referee.core.model.text import listed, one_line
 from referee.core.model.values import Verdict
 from referee.core.operations import working_tree
-from referee.core.report import words
+from referee.core.report import wording
 from referee.core.system import progress
 from referee.core.system.clock import Clock, host_lock
-from referee.core.system.git import Repository, joined
+from referee.core.system.git import Repository, join_nul
 from referee.core.system.home import home, remove, without_spaces
-from referee.core.workspace import carry, submodules
+from referee.core.workspace import carried_files, submodules
 
 CALIBRATION_LIFE = 3600.0
 """Seconds for which what was learnt of a base is trusted: tools outside the repository can change."""
@@ -78,7 +78,7 @@ def compare(
         progress.note(warning)
     folder = cache_folder() / _digest(str(user.root))
     with host_lock(clock), _own(folder):
-        repository = user.aside(folder / "objects")
+        repository = user.with_object_dir(folder / "objects")
         tree = (
             repository.tree(commit) if commit else working_tree.tree(repository, frozen.config, reference, loaded.file)
         )
@@ -94,7 +94,7 @@ def compare(
         judge = Judge(JudgeSite(repository=user.root, owner=f"compare-{folder.name}", **places))
         first = JudgeRequest.of_baseline(frozen, quick=True, margin=margin, seconds=seconds - clock.now())
         found = _calibration(judge, first, repository.tree(reference))
-        progress.outlook(words.cost(found, frozen.config.metric))
+        progress.cost_estimate(wording.verdict_cost(found, frozen.config.metric))
         for warning in found.warnings:
             progress.note(warning)
         purpose: Purpose = "trial" if margin is None else "gate"
@@ -168,7 +168,7 @@ def _with_evaluator_of(repository: Repository, frozen: Evaluator, tree: str) -> 
         return tree
     progress.note(f"The base's {listed([change.path for change in restored])} is used on both sides.")
     with repository.index(tree) as env:
-        entries = joined(f"{change.old_mode} {change.old_blob}\t{change.path}" for change in restored)
+        entries = join_nul(f"{change.old_mode} {change.old_blob}\t{change.path}" for change in restored)
         repository.run("update-index", "-z", "--index-info", stdin=entries, env=env)
         return repository.text("write-tree", env=env)
 
@@ -186,7 +186,7 @@ def _carried(frozen: Evaluator, user: Repository, folder: Path) -> Path:
     if frozen.carried and not copy.exists():
         for stale in folder.glob("carry*"):
             remove(stale)
-        carry.copy(user.root, folder / "carry", frozen.config.carry)
+        carried_files.copy(user.root, folder / "carry", frozen.config.carry)
         (folder / "carry").rename(copy)
     return copy
 

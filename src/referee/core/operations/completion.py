@@ -13,12 +13,12 @@ from referee.core.search import verification
 from referee.core.search.coordinator import Coordinator
 from referee.core.system import disk
 from referee.core.system.home import remove
-from referee.core.system.signals import held_back
+from referee.core.system.signals import defer_signals
 
 
 def finish(coordinator: Coordinator) -> None:
     series = coordinator.series
-    with held_back():
+    with defer_signals():
         warning = coordinator.point_at(series.result)
         coordinator.record(Finished(warnings=[warning] if warning else []))
         report.write(series)
@@ -41,15 +41,15 @@ def finishing_if_interrupted(coordinator: Coordinator) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        where = disk.full(series.directory)
-        fault = disk.no_room(where) if where else error
+        where = disk.find_full_disk(series.directory)
+        fault = disk.no_space_error(where) if where else error
         if isinstance(fault, HostFault) and series.baseline and not series.finished:
             raise HostFault(f"{fault} Earlier trials are safe: `referee run --resume` goes on.") from None
         if fault is error:
             raise
         raise fault from None
     except BaseException:
-        with held_back(deliver=False):
+        with defer_signals(deliver=False):
             series.refresh()
             if series.baseline and (not series.finished or series.finished is before):
                 coordinator.interrupt()

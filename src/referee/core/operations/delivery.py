@@ -9,7 +9,7 @@ from referee.core.operations import record_sync
 from referee.core.search.coordinator import Coordinator
 from referee.core.system import processes, progress
 from referee.core.system.environment import user_environment
-from referee.core.system.processes import ending
+from referee.core.system.processes import describe_exit
 
 TIMEOUT, OVERTIME = 600.0, 6.0
 
@@ -62,6 +62,6 @@ def _run(coordinator: Coordinator, command: str) -> None:
     (outcome,) = processes.run(job)
     output = tail(outcome.stdout, outcome.stderr, limit=1000)
     if not outcome.ok:
-        raise SetupError(f"on_finish {ending(outcome)}.\n{output}".rstrip())
+        raise SetupError(f"on_finish {describe_exit(outcome)}.\n{output}".rstrip())
     if output:
         progress.note(f"on_finish: {output}")

@@ -24,7 +24,7 @@ class Outlasting:
         self.coordinator, self.series = coordinator, coordinator.series
         self._since: dict[int, float] = {}
         """When the host first failed, by the number of verdicts that there were."""
-        self._suspended = suspension.seconds()
+        self._suspended = suspension.suspended_seconds()
 
     def search(self, loop: Callable[[], object]) -> None:
         """Trouble that does not pass ends the search, and leaves what it has to be verified."""
@@ -42,7 +42,7 @@ class Outlasting:
         while True:
             try:
                 if fault:
-                    disk.require_room(series.directory)
+                    disk.require_space(series.directory)
                     coordinator.record(Trouble(cause=trouble.sentence(str(fault))))
                     coordinator.recall()
                     if mend:
@@ -60,12 +60,14 @@ class Outlasting:
     def _as_fault(self, error: Exception) -> HostFault | None:
         if isinstance(error, HostFault):
             return error
-        if where := disk.full(self.series.directory):
-            return disk.no_room(where)
-        if disk.SAYS_FULL.search(str(error)) or (isinstance(error, OSError) and error.errno in _PASSING):
+        if where := disk.find_full_disk(self.series.directory):
+            return disk.no_space_error(where)
+        if disk.FULL_DISK_MESSAGE.search(str(error)) or (isinstance(error, OSError) and error.errno in _PASSING):
             return HostFault(str(error))
-        if isinstance(error, TimeoutError) and suspension.seconds() > self._suspended:  # Prefect's timers ran on
-            self._suspended = suspension.seconds()
+        if (
+            isinstance(error, TimeoutError) and suspension.suspended_seconds() > self._suspended
+        ):  # Prefect's timers ran on
+            self._suspended = suspension.suspended_seconds()
             return HostFault("Referee was suspended past a task's time limit.")
         return None
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from referee.core.ledger.series import Series
 from referee.core.operations.cleanup import Branches
-from referee.core.report import all_series, markdown, page
+from referee.core.report import all_series, html_page, markdown
 from referee.core.report.document import Document
 from referee.core.system.home import home
 
@@ -33,6 +33,8 @@ def write_page(every: list[Series]) -> Path:
     file = home() / "all.html"
     file.parent.mkdir(parents=True, exist_ok=True)
     file.write_text(
-        page.of(_document(every), all_series.figures(every), "all series"), encoding="utf-8", errors="replace"
+        html_page.render_document(_document(every), all_series.figures(every), "all series"),
+        encoding="utf-8",
+        errors="replace",
     )
     return file

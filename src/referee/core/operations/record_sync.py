@@ -35,7 +35,7 @@ def push(series: Series, repository: Repository, timeout: float) -> str:
     if series.status == "improved" and not series.fetched:
         specs.append(f"{series.result}:refs/heads/{series.started.branch}")
     _push_large_files(series, repository, name, timeout)
-    remote.talk(repository, *remote.PUSH, "--", name, *specs, timeout=timeout)
+    remote.run_network_command(repository, *remote.PUSH, "--", name, *specs, timeout=timeout)
     return name
 
 
@@ -46,7 +46,7 @@ def _push_large_files(series: Series, repository: Repository, name: str, timeout
     search = ("-1", "--format=%H", "--no-patch", "--text", "--no-textconv", "-G^oid sha256:[0-9a-f]{64}")
     if repository.text("log", *search, *tips, "--not", f"--remotes={name}", "--"):
         try:
-            remote.talk(repository, "lfs", "push", "--", name, *tips, timeout=timeout)
+            remote.run_network_command(repository, "lfs", "push", "--", name, *tips, timeout=timeout)
         except SetupError as error:
             raise SetupError(f"its commits hold Git LFS files, which could not be uploaded. {error}") from None
 
@@ -73,7 +73,9 @@ def fetch(repository: Repository, name: str | None = None, *, most: int = 1, ref
     there: dict[str, str] = {}
     if source := remote.remote_of(repository, ref):
         try:
-            listing = remote.talk(repository, "ls-remote", "--", source, "*/record", timeout=LISTING_TIMEOUT)
+            listing = remote.run_network_command(
+                repository, "ls-remote", "--", source, "*/record", timeout=LISTING_TIMEOUT
+            )
             there = _records(listing, prefix)
         except SetupError:
             if not here:
@@ -81,7 +83,7 @@ def fetch(repository: Repository, name: str | None = None, *, most: int = 1, ref
     wanted = sorted(here | there)[-most:]
     if source and (new := [each for each in wanted if each in there and there[each] != here.get(each)]):
         specs = (f"+refs/referee/{each}/*:refs/referee/{each}/*" for each in new)
-        remote.talk(repository, *remote.FETCH, "--", source, *specs)
+        remote.run_network_command(repository, *remote.FETCH, "--", source, *specs)
     refused = []
     for each in wanted:
         try:

@@ -50,7 +50,7 @@ def send(case: JudgeRequest, site: JudgeSite) -> RemoteRequest:
         for commit in {case.evaluator.baseline, case.reference, case.candidate, case.anchor or case.reference}:
             repository.set_ref(f"{refs}/{commit}", commit)
         try:
-            remote.talk(repository, *remote.PUSH, "--", name, f"{refs}/*:{refs}/*")
+            remote.run_network_command(repository, *remote.PUSH, "--", name, f"{refs}/*:{refs}/*")
         except SetupError as error:
             raise HostFault(f"The commits could not be sent to the workers. {error}") from None
     url = remote.without_credentials(repository.text("remote", "get-url", "--", name))
@@ -63,7 +63,9 @@ def withdraw(repository: Repository, series: str, ref: str) -> None:
     names = repository.text("for-each-ref", "--format=%(refname)", f"{_refs(series)}/").split()
     if names and (name := remote.remote_of(repository, ref)):
         with suppress(SetupError):
-            remote.talk(repository, *remote.PUSH, "--", name, *(f":{each}" for each in names), timeout=60)
+            remote.run_network_command(
+                repository, *remote.PUSH, "--", name, *(f":{each}" for each in names), timeout=60
+            )
     repository.run("update-ref", "--stdin", stdin="".join(f"delete {each}\n" for each in names).encode())
 
 
@@ -91,7 +93,7 @@ def _receive(parcel: RemoteRequest) -> JudgeSite:
         raise SetupError(f"{parcel.series!r} is no series.")
     repository, refs, own = remote.open_repository(parcel.repo), _refs(parcel.series), folder() / parcel.series
     with remote.clone_lock(repository.root):
-        remote.talk(repository, *remote.FETCH, "--", "origin", f"+{refs}/*:{refs}/*")
+        remote.run_network_command(repository, *remote.FETCH, "--", "origin", f"+{refs}/*:{refs}/*")
         if ".gitmodules" in repository.files(parcel.case.evaluator.baseline):
             remote.check_out(repository, parcel.case.evaluator.baseline)
         own.mkdir(parents=True, exist_ok=True)

@@ -15,7 +15,7 @@ from referee.core.ledger.series import Series
 from referee.core.model.text import listed
 from referee.core.operations import series_lookup
 from referee.core.proposers import patches
-from referee.core.report import table
+from referee.core.report import results_tsv
 from referee.core.search.coordinator import Coordinator
 from referee.core.system.git import Repository
 
@@ -112,4 +112,4 @@ def mend(coordinator: Coordinator) -> None:
         for proposed in series.waiting.values():
             if proposed.commit:
                 coordinator.keep_ref(f"trial-{proposed.number}", proposed.commit)
-        (series.directory / table.FILE).write_text(table.render(series), encoding="utf-8")
+        (series.directory / results_tsv.FILE).write_text(results_tsv.render(series), encoding="utf-8")

@@ -32,7 +32,7 @@ from referee.core.search import commits
 from referee.core.system import progress, remote
 from referee.core.system.git import Repository
 from referee.core.system.home import home, remove
-from referee.core.workspace import carry, submodules
+from referee.core.workspace import carried_files, submodules
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ def _open(config_file: Path | None, overrides: Mapping[str, Any], cwd: Path) -> 
         repository = remote.open_repository(repo if remote.is_url(repo) else str(cwd / Path(repo).expanduser()))
         if not (file and file.is_file()):
             if remote.is_clone(repository):
-                remote.check_out(repository, remote.latest(repository, overrides.get("ref") or "HEAD"))
+                remote.check_out(repository, remote.fetch_commit(repository, overrides.get("ref") or "HEAD"))
             file = repository.root / config_file if config_file else loader.find(repository.root)
     file = file or loader.find(cwd)
     loaded = loader.load(file, _anchored(overrides, file, cwd))
@@ -141,7 +141,7 @@ def new(
     require: str | None = None,
     uncommitted: bool = False,
 ) -> Series:
-    with remote.turn(overrides.get("repo")):
+    with remote.lock_if_remote(overrides.get("repo")):
         intended = plan(config_file, overrides, cwd, uncommitted=uncommitted)
         check_requirement(intended.evaluator.config, require)
         return create(intended)
@@ -201,7 +201,7 @@ def create(plan: Plan) -> Series:
     )
     try:
         directory.mkdir(parents=True)
-        carry.copy(plan.repository.root, directory / CARRY, config.carry)
+        carried_files.copy(plan.repository.root, directory / CARRY, config.carry)
         for patch in played or ():
             (directory / PATCHES).mkdir(exist_ok=True)
             shutil.copyfile(patch, directory / PATCHES / patch.name)

@@ -26,7 +26,7 @@ def find_starting_point(config: Config, repository: Repository, *, dry_run: bool
     if config.push or config.workers:
         remote.require_remote(repository, config.ref, "push: true" if config.push else "workers")
     if remote.is_clone(repository):
-        commit, notes = remote.latest(repository, config.ref), list[str]()
+        commit, notes = remote.fetch_commit(repository, config.ref), list[str]()
     elif config.fetch and not dry_run:
         commit, notes = _fetched(repository, config.ref)
     else:
@@ -43,7 +43,7 @@ def find_starting_point(config: Config, repository: Repository, *, dry_run: bool
 
 
 def _fetched(repository: Repository, ref: str) -> tuple[str, list[str]]:
-    theirs, ours = remote.latest(repository, ref), repository.find(ref)
+    theirs, ours = remote.fetch_commit(repository, ref), repository.find(ref)
     if ours and not _contains(repository, theirs, ours):
         return theirs, [f"{ref} has commits here that its remote lacks. The series starts without them."]
     return theirs, []
@@ -85,7 +85,7 @@ def is_merged(repository: Repository, series: Series, into: str) -> bool:
     return (
         _contains(repository, into, result)
         or "+" not in repository.text("cherry", into, result, fork)
-        or repository.replayed(fork, result, onto=into) == repository.tree(into)
+        or repository.replay_change(fork, result, onto=into) == repository.tree(into)
     )
 
 
@@ -96,7 +96,7 @@ def _rebased(repository: Repository, series: Series, onto: str) -> str | None:
     tip, fork = onto, series.started.upstream or series.base
     for line in repository.text("cherry", onto, series.result, fork).splitlines():
         missing, commit = line.startswith("+"), line[2:]
-        tree = repository.replayed(f"{commit}^", commit, onto=tip) if missing else repository.tree(tip)
+        tree = repository.replay_change(f"{commit}^", commit, onto=tip) if missing else repository.tree(tip)
         if tree is None:
             return None
         if tree != repository.tree(tip):

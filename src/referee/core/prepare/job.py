@@ -58,7 +58,7 @@ class Job(FrozenModel):
         return JudgeSite(repository=self.repository, owner=f"prepare-{self.work.name}", **places)
 
     def opened(self) -> Repository:
-        return Repository.open(self.repository).aside(self.work / "objects")
+        return Repository.open(self.repository).with_object_dir(self.work / "objects")
 
     def loaded(self, config: Mapping[str, Any], overrides: Mapping[str, Any] | None = None) -> loader.Loaded:
         return loader.load(self.folder / CONFIG, overrides or {}, yaml.safe_dump(dict(config)).encode())

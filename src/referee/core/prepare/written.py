@@ -12,7 +12,7 @@ from referee.core.system import progress
 from referee.core.system.clock import Clock
 from referee.core.system.git import LINK, SUBMODULE
 from referee.core.system.home import remove
-from referee.core.workspace.checkout import Source
+from referee.core.workspace.checkout import CheckoutSource
 from referee.core.workspace.scratch import Scratch
 from referee.core.workspace.shell import Shell
 
@@ -54,7 +54,7 @@ Nobody is there to answer questions. End with one line: "Hypothesis: " and what 
 def build(job: Job, number: int, earlier: Harness | None, faults: list[str]) -> Harness:
     repository, config = job.opened(), job.loaded({"metric": "true"}, job.proposer).config
     shell = Shell(config, repository, Clock(), job.site.owner)
-    scratch = Scratch(Source(repository, job.repository, [], None, (), False), shell, job.work / "scratch")
+    scratch = Scratch(CheckoutSource(repository, job.repository, [], None, (), False), shell, job.work / "scratch")
     start = (earlier and earlier.commit) or job.baseline
     draft = yaml.safe_dump({key: job.draft[key] for key in KEYS if key in job.draft}, sort_keys=False)
     brief = _BRIEF.format(goal=job.draft["goal"], folder=job.workdir or ".", draft=draft.removeprefix("{}\n"))
@@ -63,7 +63,7 @@ def build(job: Job, number: int, earlier: Harness | None, faults: list[str]) -> 
             f"- {f}\n" for f in faults
         )
     progress.step("writing a harness")
-    request = proposers.Request(
+    request = proposers.ProposalRequest(
         number, start, lambda: brief, lambda: scratch.open(start), shell, config.proposer.timeout
     )
     proposal = proposers.make(config, job.work).propose(request)

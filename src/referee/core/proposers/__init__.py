@@ -5,12 +5,12 @@ from pathlib import Path
 from referee.configs.errors import SetupError
 from referee.configs.schema import Config
 from referee.core.model import keys
-from referee.core.proposers import endpoint, leaks, patches, presets
+from referee.core.proposers import endpoint, key_leaks, patches, presets
 from referee.core.proposers.agent import AgentProposer
 from referee.core.proposers.command import CommandProposer
-from referee.core.proposers.protocol import DONE, Proposal, Proposer, Request
+from referee.core.proposers.protocol import DONE, Proposal, ProposalRequest, Proposer
 
-__all__ = ["DONE", "Proposal", "Proposer", "Request", "check", "describe", "make"]
+__all__ = ["DONE", "Proposal", "ProposalRequest", "Proposer", "check", "describe", "make"]
 
 
 def check(config: Config) -> None:
@@ -22,7 +22,7 @@ def check(config: Config) -> None:
         )
     if proposer.base_url:
         endpoint.host_of(proposer.base_url)
-    leaks.refuse_in(config)
+    key_leaks.refuse_in(config)
     if proposer.patches:
         patches.find(Path(proposer.patches))
     elif proposer.agent:
@@ -38,12 +38,12 @@ def describe(config: Config) -> str:
 
 def make(config: Config, frozen_patches: Path) -> Proposer:
     if config.proposer.command:
-        return leaks.Screened(CommandProposer(config.proposer.command))
+        return key_leaks.Screened(CommandProposer(config.proposer.command))
     if config.proposer.agent:
-        return leaks.Screened(AgentProposer(presets.PRESETS[config.proposer.agent]))
+        return key_leaks.Screened(AgentProposer(presets.PRESETS[config.proposer.agent]))
     if config.proposer.model:
         endpoint.check(config)  # a resumed series may have lost its key
-        from referee.core.proposers.model import ModelProposer
+        from referee.core.proposers.builtin_agent import ModelProposer
 
-        return leaks.Screened(ModelProposer(endpoint.find(config)))
+        return key_leaks.Screened(ModelProposer(endpoint.find(config)))
     return patches.PatchesProposer(frozen_patches)

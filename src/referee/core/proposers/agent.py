@@ -12,10 +12,10 @@ from referee.configs.schema import Config
 from referee.configs.units import decode
 from referee.core.model.text import one_line, tail
 from referee.core.model.values import Usage
-from referee.core.proposers import answers, command, outages
-from referee.core.proposers.protocol import Proposal, Request
+from referee.core.proposers import command, outages, reply_parsing
+from referee.core.proposers.protocol import Proposal, ProposalRequest
 from referee.core.system.home import remove
-from referee.core.system.processes import Outcome, ending
+from referee.core.system.processes import Outcome, describe_exit
 from referee.core.workspace.shell import Place
 
 _BAD_KEY = re.compile(
@@ -45,7 +45,7 @@ class Launch:
 
 
 @dataclass(frozen=True)
-class Answer:
+class AgentReply:
     text: str = ""
     usage: Usage | None = None
     error: str | None = None
@@ -75,8 +75,8 @@ class Preset:
     state: tuple[str, ...]
     """What it writes under HOME."""
     reports_cost: bool
-    launch: Callable[[Request, Place], Launch]
-    read: Callable[[str, str], Answer]
+    launch: Callable[[ProposalRequest, Place], Launch]
+    read: Callable[[str, str], AgentReply]
     """From standard output and standard error."""
     check: Callable[[Config], None] | None = None
     """Refuses a set-up in which the tool cannot work."""
@@ -87,7 +87,7 @@ class Preset:
 class AgentProposer:
     preset: Preset
 
-    def propose(self, request: Request) -> Proposal:
+    def propose(self, request: ProposalRequest) -> Proposal:
         preset, name = self.preset, self.preset.program
         with request.shell.at(request.scratch(), proposer=True, state=preset.state) as place, ExitStack() as stack:
             launch = preset.launch(request, place)
@@ -97,10 +97,10 @@ class AgentProposer:
             if launch.stop_at:
                 line += _WATCH.format(launch.stop_at)
             outcome = command.run(request, place, line, launch.env)
-            hypothesis = command.written(place.temporary / command.HYPOTHESIS)
+            hypothesis = command.read_written_file(place.temporary / command.HYPOTHESIS)
         answer = preset.read(decode(outcome.stdout), decode(outcome.stderr))
         output = tail(answer.text.encode(errors="replace") or outcome.stdout, outcome.stderr)
-        proposal = Proposal(answers.hypothesis(hypothesis or answer.text), output=output, usage=answer.usage)
+        proposal = Proposal(reply_parsing.hypothesis(hypothesis or answer.text), output=output, usage=answer.usage)
         if lasting := self._lasting_failure(answer, outcome):
             return replace(proposal, failure=lasting, fatal=True)
         retry_at = outages.retry_at(answer.error or "") if answer.retry_at is None else answer.retry_at
@@ -109,17 +109,17 @@ class AgentProposer:
                 proposal, failure=f"{name} is unavailable ({one_line(answer.error or '')})", retry_at=retry_at
             )
         if outcome.stopped or (not outcome.ok and not answer.error and not answer.text):
-            return replace(proposal, failure=f"{name} {ending(outcome)}")
+            return replace(proposal, failure=f"{name} {describe_exit(outcome)}")
         return replace(proposal, failure=answer.error and f"{name} failed: {answer.error}")
 
-    def _lasting_failure(self, answer: Answer, outcome: Outcome) -> str | None:
+    def _lasting_failure(self, answer: AgentReply, outcome: Outcome) -> str | None:
         preset, name, error = self.preset, self.preset.program, one_line(answer.error or "")
         if answer.bad_key or _BAD_KEY.search(answer.error or ""):
             return f"{name} could not sign in ({error}). {preset.sign_in}"
         if outages.is_out_of_credit(answer.error or ""):
             return f"{name} has no credit left ({error})."
         if outcome.exit_code in command.CANNOT_START and not outcome.stdout:
-            said = one_line(tail(outcome.stderr, limit=200)) or ending(outcome)
+            said = one_line(tail(outcome.stderr, limit=200)) or describe_exit(outcome)
             return f"{name} cannot be started ({said}). Install it with `{preset.install}`."
         if not outcome.ok and not answer.usage and (refusal := _BAD_ARGUMENT.search(decode(outcome.stderr))):
             advice = f"Correct proposer.args, or update it with `{preset.install}`."

@@ -7,9 +7,9 @@ from pathlib import Path
 from referee.configs.errors import SetupError
 from referee.configs.schema import Config
 from referee.core.model import keys
-from referee.core.proposers import answers, command
-from referee.core.proposers.agent import Answer, Launch, Preset
-from referee.core.proposers.protocol import DONE, Request
+from referee.core.proposers import command, reply_parsing
+from referee.core.proposers.agent import AgentReply, Launch, Preset
+from referee.core.proposers.protocol import DONE, ProposalRequest
 from referee.core.workspace.shell import Place
 
 _OFF = (
@@ -31,7 +31,7 @@ def _check(config: Config) -> None:
         raise SetupError(f"aider has no model and no key. {PRESET.sign_in}")
 
 
-def _launch(request: Request, place: Place) -> Launch:
+def _launch(request: ProposalRequest, place: Place) -> Launch:
     config = request.shell.config
     args = ["--message-file", str(place.temporary / command.BRIEF), "--yes-always", *(f"--no-{flag}" for flag in _OFF)]
     for kind in ("chat", "input"):
@@ -49,21 +49,21 @@ def _count(number: str, thousands: str) -> float:
     return float(number) * (1000 if thousands else 1)
 
 
-def _read(stdout: str, stderr: str) -> Answer:
+def _read(stdout: str, stderr: str) -> AgentReply:
     reports = list(_REPORT.finditer(stdout))
     errors = _ERROR.findall(stdout, reports[-1].end() if reports else 0)
     if not reports:
-        return Answer(error=errors[-1] if errors else "it got no reply from a model")
-    usage = answers.usage(
+        return AgentReply(error=errors[-1] if errors else "it got no reply from a model")
+    usage = reply_parsing.usage(
         sum(_count(report[1], report[2]) for report in reports),
         sum(_count(report[3], report[4]) for report in reports),
-        answers.total(float(report[5]) if report[5] else None for report in reports),
+        reply_parsing.total(float(report[5]) if report[5] else None for report in reports),
     )
     # The model's words are mixed with its edits, so only a labelled line is taken for the hypothesis.
     said = stdout[: reports[-1].start()]
-    found = answers.hypothesis(said)
-    text = said if found == DONE or answers.is_labelled(said) else f"{said}\nHypothesis: {_edited(stdout)}"
-    return Answer(text, usage, errors[-1] if errors else None)
+    found = reply_parsing.hypothesis(said)
+    text = said if found == DONE or reply_parsing.is_labelled(said) else f"{said}\nHypothesis: {_edited(stdout)}"
+    return AgentReply(text, usage, errors[-1] if errors else None)
 
 
 def _edited(stdout: str) -> str:

@@ -3,9 +3,9 @@
 import math
 from typing import Any
 
-from referee.core.proposers import answers
-from referee.core.proposers.agent import Answer, Launch, Login, Preset
-from referee.core.proposers.protocol import UNFINISHED, UNSTATED, Request
+from referee.core.proposers import reply_parsing
+from referee.core.proposers.agent import AgentReply, Launch, Login, Preset
+from referee.core.proposers.protocol import RETRY_TIME_UNKNOWN, UNFINISHED, ProposalRequest
 from referee.core.workspace.shell import Place
 
 # It would ask ten times with a key that is refused, for minutes. The first retries may renew a login.
@@ -17,11 +17,11 @@ _WITHOUT_LOGIN = (
 _INPUT = ("inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
 
 
-def _launch(request: Request, place: Place) -> Launch:
+def _launch(request: ProposalRequest, place: Place) -> Launch:
     args = ["--allowedTools", "Bash", "--permission-mode", "acceptEdits", "--no-session-persistence"]
     args += ["--print", "--output-format", "stream-json", "--verbose"]
     if not math.isinf(request.cost_left):
-        args += ["--max-budget-usd", answers.dollars(request.cost_left)]
+        args += ["--max-budget-usd", reply_parsing.dollars(request.cost_left)]
     quiet = ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "DISABLE_TELEMETRY", "DISABLE_ERROR_REPORTING")
     env = dict.fromkeys((*quiet, "DISABLE_AUTOUPDATER", "CLAUDE_CODE_DISABLE_AUTO_MEMORY"), "1")
     env["CLAUDECODE"] = ""  # set when the series was started from Claude Code, which some versions refuse to nest in
@@ -30,44 +30,44 @@ def _launch(request: Request, place: Place) -> Launch:
     return Launch(args, env, stop_at=_REFUSED_AGAIN)
 
 
-def _read(stdout: str, stderr: str) -> Answer:
-    events = answers.objects(stdout)
+def _read(stdout: str, stderr: str) -> AgentReply:
+    events = reply_parsing.objects(stdout)
     result = next((event for event in reversed(events) if event.get("type") == "result"), None)
     if not result:
         return _cut_short(events[-1] if events else {})
     # `usage` leaves out subagents, and the request that reached the cap.
     models = result.get("modelUsage")
     counts = list(models.values()) if isinstance(models, dict) else [None]
-    usage = answers.usage(
-        answers.total([0, *(answers.at(each, name) for each in counts for name in _INPUT)]),
-        answers.total([0, *(answers.at(each, "outputTokens") for each in counts)]),
+    usage = reply_parsing.usage(
+        reply_parsing.total([0, *(reply_parsing.at(each, name) for each in counts for name in _INPUT)]),
+        reply_parsing.total([0, *(reply_parsing.at(each, "outputTokens") for each in counts)]),
         result.get("total_cost_usd"),
     )
     if result.get("subtype") == "error_max_budget_usd":
-        return Answer(UNFINISHED.format("the cost left"), usage)
+        return AgentReply(UNFINISHED.format("the cost left"), usage)
     if result.get("is_error") or result.get("subtype") != "success":
         error = str(result.get("result") or result.get("errors") or result.get("subtype"))
         bad_key = result.get("api_error_status") in (401, 403)
-        return Answer(usage=usage, error=error, bad_key=bad_key, retry_at=_limit_resets_at(events))
-    return Answer(str(result.get("result") or ""), usage)
+        return AgentReply(usage=usage, error=error, bad_key=bad_key, retry_at=_limit_resets_at(events))
+    return AgentReply(str(result.get("result") or ""), usage)
 
 
-def _cut_short(last: dict[str, Any]) -> Answer:
+def _cut_short(last: dict[str, Any]) -> AgentReply:
     """It gave no result. It may have been stopped between its own retries."""
     if last.get("subtype") == "api_retry":
         status = last.get("error_status")
         error = f"the server answered with status {status}" if status else "connection failed"
-        return Answer(error=error, bad_key=status == 401)
+        return AgentReply(error=error, bad_key=status == 401)
     retry_at = _limit_resets_at([last])
-    return Answer(error=None if retry_at is None else "usage limit reached", retry_at=retry_at)
+    return AgentReply(error=None if retry_at is None else "usage limit reached", retry_at=retry_at)
 
 
 def _limit_resets_at(events: list[dict[str, Any]]) -> float | None:
     """A subscription's limit. The same event also tells of requests that were allowed, or paid for as overage."""
     info = next((each.get("rate_limit_info") for each in reversed(events) if "rate_limit_info" in each), None)
-    if answers.at(info, "status") != "rejected" or answers.at(info, "isUsingOverage"):
+    if reply_parsing.at(info, "status") != "rejected" or reply_parsing.at(info, "isUsingOverage"):
         return None
-    return answers.figure(answers.at(info, "resetsAt")) or UNSTATED
+    return reply_parsing.figure(reply_parsing.at(info, "resetsAt")) or RETRY_TIME_UNKNOWN
 
 
 PRESET = Preset(

@@ -5,9 +5,9 @@ import sys
 
 from referee.configs.errors import SetupError
 from referee.configs.schema import Config
-from referee.core.proposers import answers
-from referee.core.proposers.agent import Answer, Launch, Login, Preset
-from referee.core.proposers.protocol import Request
+from referee.core.proposers import reply_parsing
+from referee.core.proposers.agent import AgentReply, Launch, Login, Preset
+from referee.core.proposers.protocol import ProposalRequest
 from referee.core.workspace import sandbox
 from referee.core.workspace.shell import Place
 
@@ -33,7 +33,7 @@ def _check(config: Config) -> None:
         )
 
 
-def _launch(request: Request, place: Place) -> Launch:
+def _launch(request: ProposalRequest, place: Place) -> Launch:
     config = request.shell.config
     settings = _SETTINGS | ({"openai_base_url": config.proposer.base_url} if config.proposer.base_url else {})
     args = ["exec", "--json", "--ephemeral"]
@@ -44,19 +44,22 @@ def _launch(request: Request, place: Place) -> Launch:
     return Launch(args)
 
 
-def _read(stdout: str, stderr: str) -> Answer:
+def _read(stdout: str, stderr: str) -> AgentReply:
     text, error, turns = "", None, []
-    for event in answers.objects(stdout):
+    for event in reply_parsing.objects(stdout):
         match event.get("type"):
-            case "item.completed" if answers.at(event, "item", "type") == "agent_message":
-                text = str(answers.at(event, "item", "text") or "")
+            case "item.completed" if reply_parsing.at(event, "item", "type") == "agent_message":
+                text = str(reply_parsing.at(event, "item", "text") or "")
             case "error" | "turn.failed":
-                error = str(event.get("message") or answers.at(event, "error", "message"))
+                error = str(event.get("message") or reply_parsing.at(event, "error", "message"))
             case "turn.completed":
                 turns.append(event.get("usage"))
                 error = None  # it reconnected
-    tokens = [answers.total(answers.at(turn, name) for turn in turns) for name in ("input_tokens", "output_tokens")]
-    return Answer(text if turns else "", answers.usage(*tokens) if turns else None, error)
+    tokens = [
+        reply_parsing.total(reply_parsing.at(turn, name) for turn in turns)
+        for name in ("input_tokens", "output_tokens")
+    ]
+    return AgentReply(text if turns else "", reply_parsing.usage(*tokens) if turns else None, error)
 
 
 PRESET = Preset(

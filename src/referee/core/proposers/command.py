@@ -12,10 +12,10 @@ from typing import Any
 from referee.configs.units import decode
 from referee.core.model.text import one_line, tail
 from referee.core.model.values import Usage
-from referee.core.proposers import answers
-from referee.core.proposers.protocol import UNSTATED, Proposal, Request
+from referee.core.proposers import reply_parsing
+from referee.core.proposers.protocol import RETRY_TIME_UNKNOWN, Proposal, ProposalRequest
 from referee.core.system import processes, progress
-from referee.core.system.processes import Outcome, ending
+from referee.core.system.processes import Outcome, describe_exit
 from referee.core.workspace.shell import Place
 
 BRIEF, HYPOTHESIS, USAGE = "brief.md", "hypothesis.txt", "usage.json"
@@ -25,7 +25,7 @@ _LATEST = 1e11
 """Beyond this, a Unix time is in milliseconds."""
 
 
-def run(request: Request, place: Place, command: str, env: Mapping[str, str] | None = None) -> Outcome:
+def run(request: ProposalRequest, place: Place, command: str, env: Mapping[str, str] | None = None) -> Outcome:
     """Runs a proposer's command, with the brief on its standard input."""
     files = {"REFEREE_BRIEF": BRIEF, "REFEREE_HYPOTHESIS": HYPOTHESIS, "REFEREE_USAGE": USAGE}
     for name in files.values():
@@ -36,7 +36,7 @@ def run(request: Request, place: Place, command: str, env: Mapping[str, str] | N
     given["REFEREE_TRIAL"] = str(request.trial)
     given["REFEREE_DEADLINE"] = f"{time.time() + min(job.timeout, 1e9):.0f}"
     if not math.isinf(request.cost_left):
-        given["REFEREE_COST_LEFT"] = answers.dollars(request.cost_left)
+        given["REFEREE_COST_LEFT"] = reply_parsing.dollars(request.cost_left)
     if not math.isinf(request.tokens_left):
         given["REFEREE_TOKENS_LEFT"] = f"{request.tokens_left:.0f}"
     with request.aids(place.temporary) as aids:
@@ -44,7 +44,7 @@ def run(request: Request, place: Place, command: str, env: Mapping[str, str] | N
         return processes.run(replace(job, env=full, stdin=place.temporary / BRIEF))[0]
 
 
-def written(file: Path, limit: int = 10_000) -> str:
+def read_written_file(file: Path, limit: int = 10_000) -> str:
     """What a proposer wrote to one of its files."""
     if file.is_symlink() or not file.is_file():
         return ""
@@ -65,8 +65,8 @@ def _usage(text: str) -> Usage | None:
         return None
     if isinstance(given, dict):
         figures = {name: given[name] for name in Usage.model_fields if given.get(name) is not None}
-        if figures and all(answers.figure(value) is not None for value in figures.values()):
-            return answers.usage(figures.get("input_tokens"), figures.get("output_tokens"), figures.get("cost"))
+        if figures and all(reply_parsing.figure(value) is not None for value in figures.values()):
+            return reply_parsing.usage(figures.get("input_tokens"), figures.get("output_tokens"), figures.get("cost"))
     progress.note(
         "The proposer's usage is unknown: $REFEREE_USAGE must hold one object such as "
         '{"input_tokens": 1200, "output_tokens": 300, "cost": 0.02}, with no figure below zero.'
@@ -75,25 +75,28 @@ def _usage(text: str) -> Usage | None:
 
 
 def _retry_at(text: str) -> float:
-    given = answers.at(_parsed(text), "retry_at")
-    if (seconds := answers.figure(given)) is not None and seconds < _LATEST:
+    given = reply_parsing.at(_parsed(text), "retry_at")
+    if (seconds := reply_parsing.figure(given)) is not None and seconds < _LATEST:
         return seconds
     if given is not None:
         progress.note("retry_at in $REFEREE_USAGE is ignored: it must be a number, the Unix time in seconds.")
-    return UNSTATED
+    return RETRY_TIME_UNKNOWN
 
 
 @dataclass(frozen=True)
 class CommandProposer:
     command: str
 
-    def propose(self, request: Request) -> Proposal:
+    def propose(self, request: ProposalRequest) -> Proposal:
         with request.shell.at(request.scratch(), proposer=True) as place:
             outcome = run(request, place, self.command)
-            hypothesis, used = written(place.temporary / HYPOTHESIS), written(place.temporary / USAGE)
+            hypothesis, used = (
+                read_written_file(place.temporary / HYPOTHESIS),
+                read_written_file(place.temporary / USAGE),
+            )
         last_line = (tail(outcome.stdout).strip() or tail(outcome.stderr).strip()).rpartition("\n")[2]
         output = tail(outcome.stdout, outcome.stderr)
-        proposal = Proposal(answers.unlabelled(hypothesis or last_line), output=output, usage=_usage(used))
+        proposal = Proposal(reply_parsing.unlabelled(hypothesis or last_line), output=output, usage=_usage(used))
         if outcome.ok:
             return proposal
         said = one_line(tail(outcome.stderr).strip().rpartition("\n")[2] or last_line, 200)
@@ -103,4 +106,4 @@ class CommandProposer:
         if outcome.exit_code in CANNOT_START and request.trial == 1:  # later, it is one trial's mishap
             advice = "It runs in a copy of the last commit: give an absolute path, or commit the script."
             return replace(proposal, failure=f"The proposer cannot be started{cause}. {advice}", fatal=True)
-        return replace(proposal, failure=f"the proposer {ending(outcome)}{cause}")
+        return replace(proposal, failure=f"the proposer {describe_exit(outcome)}{cause}")

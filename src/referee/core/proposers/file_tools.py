@@ -12,7 +12,7 @@ MAX_FILE = 2_000_000
 MAX_SEARCHED = 100_000_000
 
 
-class Refused(Exception):
+class ToolError(Exception):
     """Told to the model, which may try again."""
 
 
@@ -48,16 +48,16 @@ class FileTools:
         if "\r\n" in text and text.count("\r\n") == text.count("\n"):
             old, new = (each.replace("\r\n", "\n").replace("\n", "\r\n") for each in (old, new))
         if not old or (count := text.count(old)) == 0:
-            raise Refused(f"`old` does not occur in {path}. Read the file, and copy the text exactly.")
+            raise ToolError(f"`old` does not occur in {path}. Read the file, and copy the text exactly.")
         if count > 1:
-            raise Refused(f"`old` occurs {count} times in {path}. Give more of the lines around it.")
+            raise ToolError(f"`old` occurs {count} times in {path}. Give more of the lines around it.")
         return self.write_file(path, text.replace(old, new))
 
     def write_file(self, path: str, content: str) -> str:
         """Create a file, or replace all of it."""
         file, data = self._inside(path), content.encode(errors="surrogateescape")
         if len(data) > MAX_FILE or (file.exists() and not file.is_file()):
-            raise Refused(f"{path} must be a plain file of at most {MAX_FILE:,} bytes.")
+            raise ToolError(f"{path} must be a plain file of at most {MAX_FILE:,} bytes.")
         file.parent.mkdir(parents=True, exist_ok=True)
         mode = file.stat().st_mode if file.exists() else None
         file.unlink(missing_ok=True)  # set-up may have made it a hard link to a file outside the copy
@@ -72,17 +72,17 @@ class FileTools:
         file = Path(os.path.realpath(self.root / path))
         # Where links form a loop, realpath gives up and leaves the rest of the path unresolved.
         if not file.is_relative_to(self.root) or str(file) != os.path.realpath(file):
-            raise Refused(f"{path} is outside the repository. Give a path from its root.")
+            raise ToolError(f"{path} is outside the repository. Give a path from its root.")
         if any(part.casefold() == ".git" for part in file.relative_to(self.root).parts):
-            raise Refused(f"{path} belongs to git.")
+            raise ToolError(f"{path} belongs to git.")
         return file
 
     def _read(self, file: Path) -> str:
         name = file.relative_to(self.root)
         if not file.is_file():
-            raise Refused(f"There is no file {name}. list_files shows what there is.")
+            raise ToolError(f"There is no file {name}. list_files shows what there is.")
         if file.stat().st_size > MAX_FILE or b"\0" in (data := file.read_bytes()):
-            raise Refused(f"{name} is not a text file of at most {MAX_FILE:,} bytes.")
+            raise ToolError(f"{name} is not a text file of at most {MAX_FILE:,} bytes.")
         return data.decode(errors="surrogateescape")
 
     def _files(self, folder: str) -> Iterator[tuple[str, Path]]:
@@ -101,7 +101,7 @@ class FileTools:
                 return
             try:
                 content = self._read(file)
-            except Refused:
+            except ToolError:
                 continue
             if text in content.casefold():
                 lines = enumerate(content.split("\n"), 1)

@@ -4,16 +4,16 @@ import json
 from pathlib import Path
 from typing import Any
 
-from referee.core.proposers import answers, command
-from referee.core.proposers.agent import Answer, Launch, Preset
-from referee.core.proposers.protocol import Request
+from referee.core.proposers import command, reply_parsing
+from referee.core.proposers.agent import AgentReply, Launch, Preset
+from referee.core.proposers.protocol import ProposalRequest
 from referee.core.workspace.shell import Place
 
 _SETTINGS = ".gemini/settings.json"
 _AUTHENTICATION_FAILED = 41
 
 
-def _launch(request: Request, place: Place) -> Launch:
+def _launch(request: ProposalRequest, place: Place) -> Launch:
     config = request.shell.config
     args = ["--approval-mode", "yolo", "--output-format", "json", "--prompt", "Do as the brief above says."]
     env = {"GEMINI_CLI_TRUST_WORKSPACE": "true", "NO_BROWSER": "true"}
@@ -31,8 +31,10 @@ def _launch(request: Request, place: Place) -> Launch:
 
 
 def _project_settings(folder: Path) -> object:
-    lines = command.written(folder / _SETTINGS, 1_000_000).splitlines()
-    return next(iter(answers.objects("\n".join(line for line in lines if not line.lstrip().startswith("//")))), {})
+    lines = command.read_written_file(folder / _SETTINGS, 1_000_000).splitlines()
+    return next(
+        iter(reply_parsing.objects("\n".join(line for line in lines if not line.lstrip().startswith("//")))), {}
+    )
 
 
 def _merged(base: object, wanted: object) -> object:
@@ -41,18 +43,21 @@ def _merged(base: object, wanted: object) -> object:
     return base | {key: _merged(base.get(key), value) for key, value in wanted.items()}
 
 
-def _read(stdout: str, stderr: str) -> Answer:
-    found = answers.objects(stderr) + answers.objects(stdout)
+def _read(stdout: str, stderr: str) -> AgentReply:
+    found = reply_parsing.objects(stderr) + reply_parsing.objects(stdout)
     result: dict[str, Any] = next((each for each in reversed(found) if each.keys() & {"response", "error"}), {})
-    models, usage = answers.at(result, "stats", "models"), None
+    models, usage = reply_parsing.at(result, "stats", "models"), None
     if isinstance(models, dict):
         read, both = (
-            answers.total(answers.at(each, "tokens", name) for each in models.values()) for name in ("prompt", "total")
+            reply_parsing.total(reply_parsing.at(each, "tokens", name) for each in models.values())
+            for name in ("prompt", "total")
         )
-        usage = answers.usage(read, None if read is None or both is None else both - read)  # thoughts are output too
-    error = str(answers.at(result, "error", "message")) if result.get("error") else None
-    bad_key = answers.at(result, "error", "code") in (_AUTHENTICATION_FAILED, 401, 403)
-    return Answer(str(result.get("response") or ""), usage, error, bad_key)
+        usage = reply_parsing.usage(
+            read, None if read is None or both is None else both - read
+        )  # thoughts are output too
+    error = str(reply_parsing.at(result, "error", "message")) if result.get("error") else None
+    bad_key = reply_parsing.at(result, "error", "code") in (_AUTHENTICATION_FAILED, 401, 403)
+    return AgentReply(str(result.get("response") or ""), usage, error, bad_key)
 
 
 PRESET = Preset(

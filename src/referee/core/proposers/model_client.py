@@ -17,9 +17,9 @@ from pydantic_ai.tools import ToolDefinition
 
 from referee.core.model.text import one_line
 from referee.core.model.values import Usage
-from referee.core.proposers import answers, outages
+from referee.core.proposers import outages, reply_parsing
 from referee.core.proposers.endpoint import PROVIDERS, Endpoint
-from referee.core.proposers.protocol import UNSTATED
+from referee.core.proposers.protocol import RETRY_TIME_UNKNOWN
 from referee.core.system import progress
 
 MAX_ATTEMPTS = 8
@@ -46,7 +46,9 @@ class Client:
     def usage(self) -> Usage:
         """Of the replies that came. A request that was refused costs nothing; one never answered, who knows."""
         usages = self._usages or [Usage() if self._abandoned else Usage(input_tokens=0, output_tokens=0, cost=0)]
-        return answers.usage(*(answers.total(getattr(each, name) for each in usages) for name in Usage.model_fields))
+        return reply_parsing.usage(
+            *(reply_parsing.total(getattr(each, name) for each in usages) for name in Usage.model_fields)
+        )
 
     def ask(self, messages: Sequence[ModelMessage], tools: list[ToolDefinition], max_tokens: int) -> ModelResponse:
         for attempt in range(1, MAX_ATTEMPTS + 1):
@@ -63,7 +65,9 @@ class Client:
                 break
             progress.step(f"proposing: {one_line(problem, 80)}; asking again in {wait:.0f}s")
             time.sleep(wait)
-        raise kind(problem, retry_at=time.time() + asked_for if asked_for else outages.retry_at(problem) or UNSTATED)
+        raise kind(
+            problem, retry_at=time.time() + asked_for if asked_for else outages.retry_at(problem) or RETRY_TIME_UNKNOWN
+        )
 
     def _ask_once(self, messages: Sequence[ModelMessage], tools: list[ToolDefinition], most: int) -> ModelResponse:
         if (left := min(self._deadline - time.monotonic(), 86_400)) <= 0:
@@ -86,14 +90,16 @@ class Client:
         finally:
             future.cancel()
         counted = response.usage
-        known = answers.usage(counted.input_tokens, counted.output_tokens, self.endpoint.price(counted))
+        known = reply_parsing.usage(counted.input_tokens, counted.output_tokens, self.endpoint.price(counted))
         self._usages.append(known if counted.input_tokens else Usage())  # no prompt is empty
         return response
 
     def _refusal(self, error: ModelHTTPError) -> str:
         """Raises if asking again would not help."""
         endpoint, status = self.endpoint, error.status_code
-        message = answers.at(error.body, "error", "message") or answers.at(error.body, "message") or error.body
+        message = (
+            reply_parsing.at(error.body, "error", "message") or reply_parsing.at(error.body, "message") or error.body
+        )
         problem = f"{endpoint.host} answered {status} ({one_line(str(message), 200)})"
         if status in (401, 403) or (status == 400 and "valid api key" in problem.lower()):
             raise GaveUp(f"{problem}. Set {endpoint.key_variable} to a valid key.", fatal=True)

@@ -7,9 +7,9 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
-from referee.core.proposers.protocol import UNSTATED, Proposal
+from referee.core.proposers.protocol import RETRY_TIME_UNKNOWN, Proposal
 from referee.core.system import disk
-from referee.core.system.vigil import Vigil
+from referee.core.system.host_monitor import HostMonitor
 
 _NO_CREDIT = re.compile(
     r"(?i)credit balance is too low|(out of|insufficient) (usage )?credits|insufficient_quota|spend cap"
@@ -34,16 +34,16 @@ _AT = re.compile(
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 
 
-def excused(proposal: Proposal, vigil: Vigil) -> Proposal:
+def excused(proposal: Proposal, monitor: HostMonitor) -> Proposal:
     """What the host spoilt is asked for again. A full disk can cut an edit short with no failure to show for it."""
-    said_full = disk.SAYS_FULL.search(f"{proposal.failure}\n{proposal.output}")
-    if (vigil.filled or said_full) if proposal.failure else (vigil.filled and said_full):
+    said_full = disk.FULL_DISK_MESSAGE.search(f"{proposal.failure}\n{proposal.output}")
+    if (monitor.full_disk or said_full) if proposal.failure else (monitor.full_disk and said_full):
         cause = "No space left on the disk while the proposer worked."
-    elif proposal.failure and proposal.retry_at is None and vigil.suspended:
+    elif proposal.failure and proposal.retry_at is None and monitor.suspended:
         cause = f"Referee was suspended, and {proposal.failure}"
     else:
         return proposal
-    return replace(proposal, failure=cause, fatal=False, retry_at=UNSTATED)
+    return replace(proposal, failure=cause, fatal=False, retry_at=RETRY_TIME_UNKNOWN)
 
 
 def is_out_of_credit(error: str) -> bool:
@@ -61,7 +61,7 @@ def retry_at(error: str, now: float | None = None) -> float | None:
     with suppress(ValueError, LookupError, OSError):
         if at := _AT.search(error):
             return _end_of_minute(at, now)
-    return UNSTATED
+    return RETRY_TIME_UNKNOWN
 
 
 def _end_of_minute(at: re.Match[str], now: float) -> float:

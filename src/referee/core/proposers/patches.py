@@ -8,7 +8,7 @@ from pathlib import Path
 
 from referee.configs.errors import HostFault, SetupError
 from referee.configs.units import decode
-from referee.core.proposers.protocol import DONE, Proposal, Request
+from referee.core.proposers.protocol import DONE, Proposal, ProposalRequest
 from referee.core.system.git import GitError
 
 MAX_BYTES = 32_000_000
@@ -45,7 +45,7 @@ def _subject(text: str) -> str:
 class PatchesProposer:
     folder: Path
 
-    def propose(self, request: Request) -> Proposal:
+    def propose(self, request: ProposalRequest) -> Proposal:
         patches = find(self.folder)
         if request.trial > len(patches):
             return Proposal(DONE)

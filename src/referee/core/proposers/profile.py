@@ -17,8 +17,8 @@ from referee.core.proposers import hot_lines
 from referee.core.proposers.held_out import HeldOut
 from referee.core.system import processes, progress
 from referee.core.system.clock import host_lock
-from referee.core.system.git import Repository, split
-from referee.core.system.processes import Outcome, ending
+from referee.core.system.git import Repository, split_nul
+from referee.core.system.processes import Outcome, describe_exit
 from referee.core.workspace import service
 from referee.core.workspace.checkout import Checkout
 from referee.core.workspace.shell import Place, Shell
@@ -58,7 +58,7 @@ def hot_spots(profile: str, evaluator: Evaluator, repository: Repository) -> lis
     """The functions of an automatic profile's hottest lines; else the editable sources, largest first."""
     if found := re.findall(r"(?m)^ *\d+%  (.+?):\d+ in (\S+):", profile):
         return list(dict.fromkeys(f"{function} in {path}" for path, function in found))
-    rows = (line.split(None, 4) for line in split(repository.run("ls-tree", "-r", "-l", "-z", evaluator.baseline)))
+    rows = (line.split(None, 4) for line in split_nul(repository.run("ls-tree", "-r", "-l", "-z", evaluator.baseline)))
     sizes = {row[4]: int(row[3]) for row in rows if row[3].isdigit() and _CODE.search(row[4])}
     largest = sorted(sizes, key=lambda path: -sizes[path])
     return list(itertools.islice((path for path in largest if not evaluator.scope.protection(path)), 64))
@@ -91,7 +91,7 @@ def _take(bench: LocalExecutor, best: str, command: str) -> str:
 def _run(place: Place, deadline: float, command: str) -> Outcome:
     timeout = min(max(deadline - place.shell.clock.now(), 0.001), place.shell.run_timeout)
     if not (outcome := processes.run(place.job(command, timeout))[0]).ok:
-        raise Discard("crash", f"its command {ending(outcome)}", tail(outcome.stdout, outcome.stderr))
+        raise Discard("crash", f"its command {describe_exit(outcome)}", tail(outcome.stdout, outcome.stderr))
     return outcome
 
 

@@ -13,12 +13,12 @@ from referee.core.workspace.shell import Shell
 DONE = "DONE"
 UNFINISHED = "(unfinished: the proposer was stopped at {})"
 """The hypothesis of edits that were paid for, and so are judged, though a limit cut them short."""
-UNSTATED = 0.0
+RETRY_TIME_UNKNOWN = 0.0
 """The `retry_at` of a provider that does not say when it will be back."""
 
 
 @dataclass(frozen=True)
-class Request:
+class ProposalRequest:
     trial: int
     best: str
     brief: Callable[[], str]
@@ -51,4 +51,4 @@ class Proposal:
 
 
 class Proposer(Protocol):
-    def propose(self, request: Request) -> Proposal: ...
+    def propose(self, request: ProposalRequest) -> Proposal: ...

@@ -4,31 +4,31 @@ import secrets
 from pathlib import Path
 
 from referee.core.ledger.series import Series
-from referee.core.report import table
+from referee.core.report import results_tsv
 
 PAGE = "report.html"
 
 
 def write(series: Series) -> None:
     # These need pandas, which plain `referee show` does without.
-    from referee.core.report import content, markdown, page
-    from referee.core.report.subject import Subject
+    from referee.core.report import html_page, markdown, outline
+    from referee.core.report.report_data import ReportData
 
-    subject = Subject(series)
-    document = content.document(subject)
-    _replace(series.directory / table.FILE, table.render(series))
+    subject = ReportData(series)
+    document = outline.document(subject)
+    _replace(series.directory / results_tsv.FILE, results_tsv.render(series))
     _replace(series.directory / "report.md", markdown.render(document))
     _replace(series.directory / "measurements.csv", subject.measurements.to_csv(index=False))
-    _replace(series.directory / PAGE, page.render(subject, document))
+    _replace(series.directory / PAGE, html_page.render(subject, document))
 
 
 def write_page(series: Series) -> Path:
     """Only the page, which is safe while another process runs the series and appends to its other files."""
-    from referee.core.report import content, page
-    from referee.core.report.subject import Subject
+    from referee.core.report import html_page, outline
+    from referee.core.report.report_data import ReportData
 
-    subject = Subject(series)
-    _replace(series.directory / PAGE, page.render(subject, content.document(subject)))
+    subject = ReportData(series)
+    _replace(series.directory / PAGE, html_page.render(subject, outline.document(subject)))
     return series.directory / PAGE
 
 

@@ -6,7 +6,7 @@ from referee.configs.units import format_duration
 from referee.core.ledger.series import Series
 from referee.core.ledger.spending import spent
 from referee.core.model.text import counted, one_line
-from referee.core.report import charts, words
+from referee.core.report import charts, wording
 from referee.core.report.document import Code, Document, Line, Section, Table
 
 COLUMNS = ("Series", "Outcome", "Metric", "Merged", "Trials", "Time", "Cost")
@@ -33,7 +33,7 @@ def _row(series: Series, merged: bool) -> list[Line]:
         shown = map(series.baseline.metric.show, series.values[: 1 + improved])
         values = f"{series.baseline.metric.name} {' → '.join(shown)}"
     cost = "unknown" if paid.unknown_cost else f"${paid.cost:.2f}"
-    outcome = words.label(series) + (f": {one_line(series.error, 100)}" if series.error else "")
+    outcome = wording.short_outcome(series) + (f": {one_line(series.error, 100)}" if series.error else "")
     state = ("yes" if merged else "no") if improved else "–"
     return [Code(series.id), outcome, values, state, str(len(series.trials)), format_duration(series.elapsed), cost]
 
@@ -57,7 +57,7 @@ def _over_time(group: list[Series]) -> charts.Figure:
         at, (before, after) = 100 * (number + 0.5) / len(group), (value or 0.0 for value in series.values)
         if series.status == "improved":
             plot.line("range keep", at, y(before), at, y(after))
-            plot.dot("keep", at, y(after), 5, f"{series.id}: {words.label(series)}, to {metric.show(after)}")
+            plot.dot("keep", at, y(after), 5, f"{series.id}: {wording.short_outcome(series)}, to {metric.show(after)}")
         plot.dot("reference", at, y(before), 4, f"{series.id}: the baseline had {metric.show(before)}")
         if number % -(-len(group) // 6) == 0:
             plot.label("middle", at, 224, f"{series.started.at.astimezone():%b %d %H:%M}")

@@ -12,8 +12,8 @@ from referee.core.evaluator.metric import ChosenMetric
 from referee.core.ledger.records import Trial
 from referee.core.model.text import counted
 from referee.core.model.values import Evidence
-from referee.core.report import change, evidence
-from referee.core.report.subject import LABELS, Subject
+from referee.core.report import change_sections, evidence_sections
+from referee.core.report.report_data import LABELS, ReportData
 
 MOST_PANELS = 6
 MOST_PAIRS = 150
@@ -79,7 +79,7 @@ class Axis:
         return [count * step for count in range(math.ceil(self.low / step), math.floor(self.high / step) + 1)]
 
 
-def figures(subject: Subject) -> list[Figure]:
+def figures(subject: ReportData) -> list[Figure]:
     drawn = (draw(subject) for draw in (_progress, _claims, _pairs)) if subject.series.trials else ()
     return [figure for figure in drawn if figure]
 
@@ -101,7 +101,7 @@ class _Point:
     """After this trial."""
 
 
-def _points(subject: Subject, best: float) -> list[_Point]:
+def _points(subject: ReportData, best: float) -> list[_Point]:
     """A host's speed drifts between trials, so each is placed by its ratio to the best, not by its raw value."""
     points = []
     for trial in subject.series.trials:
@@ -122,7 +122,7 @@ def _moved(found: Evidence, start: float, by: float) -> float:
     return start + by if found.ratio is None else start * by
 
 
-def _progress(subject: Subject) -> Figure:
+def _progress(subject: ReportData) -> Figure:
     assert subject.series.baseline
     metric, start = subject.metric, subject.series.baseline.summary.median
     points = _points(subject, start)
@@ -154,7 +154,7 @@ def _progress(subject: Subject) -> Figure:
     plot.line("best", x(since), y(level), 100, y(level))
     plot.dot("reference", x(0), y(start), max(radius, 4), f"baseline: {metric.show(start)}")
     linked = {trial.number for trial in subject.detailed}
-    dropped = {number for number, each in change.contributions(subject).items() if each.dropped}
+    dropped = {number for number, each in change_sections.contributions(subject).items() if each.dropped}
     for point in sorted(points, key=lambda each: each.trial.decision == "keep")[-MOST_POINTS:]:
         trial, at = point.trial, x(point.trial.number)
         tip = f"{trial.number}. {trial.hypothesis[:100]}: {trial.reason}, {subject.change(trial)}"
@@ -181,7 +181,7 @@ def _progress(subject: Subject) -> Figure:
     return Figure("progress", "Progress by trial", f"{caption}.", legend, [plot])
 
 
-def _claims(subject: Subject) -> Figure | None:
+def _claims(subject: ReportData) -> Figure | None:
     claims, metric = subject.claims, subject.metric
     relative = all(found.ratio is not None for found in claims.values())
     # Ratios and differences cannot share an axis.
@@ -214,7 +214,7 @@ def _claims(subject: Subject) -> Figure | None:
     return Figure("claims", title, "The gain on verification's fresh runs, with its 95% bounds.", legend, [plot])
 
 
-def _pairs(subject: Subject) -> Figure | None:
+def _pairs(subject: ReportData) -> Figure | None:
     runs, gains = subject.verified_runs, subject.series.gains
     source, legend = "verification", {"reference": "baseline", "candidate": subject.side}
     if runs.empty and gains:
@@ -226,7 +226,7 @@ def _pairs(subject: Subject) -> Figure | None:
         sides = group.pivot(index="pair", columns="side", values="value").reindex(columns=list(legend)).dropna()
         pairs = sides.to_numpy().tolist()[:MOST_PAIRS]
         count = counted(len(sides), "pair") if len(pairs) == len(sides) else f"{len(pairs)} of {len(sides):,} pairs"
-        plot = Plot(f"{evidence.title(str(comparison), str(workload))} · {count}", 132)
+        plot = Plot(f"{evidence_sections.title(str(comparison), str(workload))} · {count}", 132)
         y, radius = Axis((value for pair in pairs for value in pair), 126, 6), 3.5 if len(pairs) <= 20 else 2.2
         grid(plot, y, subject.metric)
         for index, pair in enumerate(pairs):

@@ -64,7 +64,7 @@ class Section:
 
 
 @dataclass(frozen=True)
-class Answer:
+class SummaryAnswer:
     question: str
     short: str
     detail: str
@@ -76,7 +76,7 @@ class Document:
     series: str
     headline: str
     goal: str
-    answers: Sequence[Answer]
+    answers: Sequence[SummaryAnswer]
     warnings: Sequence[str]
     steps: Sequence[tuple[str, str]]
     """What to do, and the command that does it."""

@@ -8,7 +8,7 @@ from typing import Any
 from referee.configs.errors import SetupError
 from referee.core.ledger.series import Series
 from referee.core.model.text import counted, one_line
-from referee.core.report import guarding, markdown, words
+from referee.core.report import guarding, markdown, wording
 from referee.core.system.git import Repository
 
 MOST_CHANGES, MOST_WORDS = 6, 18
@@ -36,18 +36,18 @@ def trial(series: Series, number: int) -> dict[str, Any]:
 def pull_request(series: Series) -> str:
     verified = series.verification
     if series.status != "improved" or not (verified and verified.tuning and series.baseline):
-        raise SetupError(f"Series {series.id} has no confirmed gain to describe. {words.headline(series)}.")
+        raise SetupError(f"Series {series.id} has no confirmed gain to describe. {wording.headline(series)}.")
     metric = series.baseline.metric
     changes = [part for keep in series.keeps if not series.dropped(keep) for part in series.parts(keep)]
     listed = [_text(each.hypothesis, MOST_WORDS) for each in changes[:MOST_CHANGES]]
     listed += [f"and {len(changes) - MOST_CHANGES} more"] * (len(changes) > MOST_CHANGES)
     claims = (("Tuning workload", verified.tuning), ("Held-out workload", verified.held_out))
-    evidence = [f"{label}: {words.evidence(found, metric)}." for label, found in claims if found]
-    evidence += [words.NO_HELD_OUT] * (not verified.held_out)
+    evidence = [f"{label}: {wording.evidence(found, metric)}." for label, found in claims if found]
+    evidence += [wording.NO_HELD_OUT] * (not verified.held_out)
     evidence += [f"Behaviour is guarded by {guarding.guards(series) or 'nothing'}."]
     evidence += [*guarding.found(verified.behaviour), *guarding.slipped(series)]
     sections = (
-        _text(f"{words.headline(series)}.", 30),
+        _text(f"{wording.headline(series)}.", 30),
         "### Changes\n" + "\n".join(f"- {each}" for each in listed),
         "### Verified on fresh runs\n" + "\n".join(f"- {_text(each, 18)}" for each in evidence[:6]),
         f"Referee series `{series.id}`, {counted(len(series.trials), 'trial')}.",

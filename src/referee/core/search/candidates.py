@@ -38,7 +38,7 @@ def rebased(repository: Repository, old: Proposed, best: str) -> Proposed | None
     """None if it is on the best already, or clashes with it."""
     if old.reference == best or old.failure or not old.commit:
         return None
-    if (tree := repository.replayed(old.reference, old.commit, onto=best)) is None:
+    if (tree := repository.replay_change(old.reference, old.commit, onto=best)) is None:
         return None
     commit = _commit(repository, tree, best, old.hypothesis)
     return old.model_copy(update={"reference": best, "tree": tree, "commit": commit})

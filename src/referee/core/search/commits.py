@@ -44,7 +44,7 @@ def on_top(series: Series, repository: Repository, tip: str, parts: list[Trial],
     """These changes replayed on `tip`, which holds those of `below`. None if one does not apply."""
     for count, part in enumerate(parts, 1):
         assert part.commit
-        if (tree := repository.replayed(part.reference, part.commit, onto=tip)) is None:
+        if (tree := repository.replay_change(part.reference, part.commit, onto=tip)) is None:
             return None
         tip = _commit(series, repository, tree, tip, [*below, *parts[:count]])
     return tip

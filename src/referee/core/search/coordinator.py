@@ -16,9 +16,9 @@ from referee.core.ledger.records import Baseline, Combined, Measurements, Propos
 from referee.core.ledger.series import Series
 from referee.core.model.text import plain
 from referee.core.model.values import Usage, Verdict
-from referee.core.proposers import DONE, Proposal, asking
-from referee.core.proposers.asking import Assignment
-from referee.core.report import table
+from referee.core.proposers import DONE, Proposal, runner
+from referee.core.proposers.runner import Assignment
+from referee.core.report import results_tsv
 from referee.core.search import candidates, combination, commits, time_limits, trouble, worker_pool
 from referee.core.search.brief_builder import BriefBuilder
 from referee.core.search.budget import Budget
@@ -26,8 +26,8 @@ from referee.core.system import progress
 from referee.core.system.clock import Clock
 from referee.core.system.git import Repository
 from referee.core.system.home import remove
-from referee.core.system.signals import held_back
-from referee.core.workspace import carry
+from referee.core.system.signals import defer_signals
+from referee.core.workspace import carried_files
 
 COMBINATION = "combination"
 _LAST_CHANCE = ("exhausted", "stall", "trials", "cost", "time")
@@ -60,7 +60,7 @@ class Coordinator:
             if changed := series.evaluator.differences(self.repository, series.base, root):
                 raise SetupError(f"The evaluator is no longer that of series {series.id}: {changed[0]} has changed.")
             remove(part := carried.with_suffix(".part"))
-            carry.copy(root, part, self.config.carry)
+            carried_files.copy(root, part, self.config.carry)
             part.rename(carried)  # whole or not at all
         return JudgeSite(repository=root, folder=work, carried=carried, owner=series.id)
 
@@ -92,7 +92,7 @@ class Coordinator:
         self.record(trouble.ending(series, reason).model_copy(update={"usage": spending.total(self._done)}))
         return None
 
-    @held_back()
+    @defer_signals()
     def tell(self, answer: Judgment | Proposal, work: JudgeRequest | Assignment | None = None) -> None:
         """`work` is what it answers, where several things are under way."""
         if not work:
@@ -115,7 +115,7 @@ class Coordinator:
         series = self.series
         self.recall()
         self._take_left_behind()
-        for number, edits in asking.left_behind(series.directory, finished=False).items():
+        for number, edits in runner.unrecorded_proposals(series.directory, finished=False).items():
             if number not in self._numbers and (unfinished := self._proposed(number, edits)).commit:
                 verdict = Verdict(reason="interrupted", detail="the proposer was interrupted")
                 self._conclude(unfinished, Judgment(verdict=verdict))
@@ -196,7 +196,7 @@ class Coordinator:
         return self._proposing[number]
 
     def _take_left_behind(self) -> None:
-        for number, proposal in asking.left_behind(self.series.directory, finished=True).items():
+        for number, proposal in runner.unrecorded_proposals(self.series.directory, finished=True).items():
             if number not in self._numbers and (not proposal.tree or self.repository.has(proposal.tree)):
                 self._on_proposal(number, proposal)
 
@@ -270,12 +270,12 @@ class Coordinator:
             trial = own.model_copy(update=dict(verdict) | fields)
             measured = Measurements(stage="combination", number=trial.number, rows=answer.measurements)
             self.record(measured, Combined(trial=trial))
-            (series.directory / table.FILE).write_text(table.render(series), encoding="utf-8")
+            (series.directory / results_tsv.FILE).write_text(results_tsv.render(series), encoding="utf-8")
             self.point_at(series.best)
         else:
             self._conclude(series.waiting[case.trial], answer)
 
-    @held_back()
+    @defer_signals()
     def _conclude(self, proposed: Proposed, judgment: Judgment) -> None:
         series, verdict = self.series, judgment.verdict
         assert verdict
@@ -288,7 +288,7 @@ class Coordinator:
             trial = trial.model_copy(update={"commit": commit})
         rows = judgment.measurements
         self.record(*[Measurements(stage="trial", number=trial.number, rows=rows)] * bool(rows), trial)
-        table.append_row(series, trial)
+        results_tsv.append_row(series, trial)
         if output := verdict.output or (verdict.summary and verdict.summary.output):
             (series.directory / "output").mkdir(exist_ok=True)
             (series.directory / f"output/trial-{trial.number}.txt").write_text(output, errors="replace")

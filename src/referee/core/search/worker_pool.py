@@ -33,10 +33,10 @@ class WorkerPool:
             for thread in self._threads if isinstance(error, Exception) else ():
                 thread.join()
         finally:
-            with signals.held_back(deliver=False):
+            with signals.defer_signals(deliver=False):
                 ends = time.monotonic() + GRACE
                 for thread in self._threads:
-                    signals.abandon(thread)
+                    signals.cancel_thread(thread)
                 for thread in self._threads:
                     thread.join(max(ends - time.monotonic(), 0))
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from referee.configs.errors import SetupError
 from referee.core.system import progress, suspension
-from referee.core.system.signals import require_wanted
+from referee.core.system.signals import raise_if_cancelled
 
 LOCK_VARIABLE = "REFEREE_LOCK"
 _holders: set[tuple[int, str]] = set()
@@ -22,7 +22,7 @@ class OutOfTime(Exception):
 
 
 def _awake() -> float:
-    lost = suspension.seconds()
+    lost = suspension.suspended_seconds()
     return time.monotonic() - lost
 
 
@@ -62,7 +62,7 @@ def host_lock(clock: Clock) -> Iterator[None]:
             progress.note("Waiting for another comparison on this host to end; the clock is stopped.")
             with clock.paused():
                 while not _take(descriptor):
-                    require_wanted()
+                    raise_if_cancelled()
                     time.sleep(0.02)
         _holders.add(holder)
         yield

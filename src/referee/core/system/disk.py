@@ -10,10 +10,10 @@ from pathlib import Path
 from referee.configs.errors import HostFault
 
 LEAST_ROOM, LEAST_FILES = 256_000, 16
-SAYS_FULL = re.compile(r"(?i)no space left on (the )?d|disk quota exceeded|\bENOSPC\b|disk is full")
+FULL_DISK_MESSAGE = re.compile(r"(?i)no space left on (the )?d|disk quota exceeded|\bENOSPC\b|disk is full")
 
 
-def full(folder: Path) -> Path | None:
+def find_full_disk(folder: Path) -> Path | None:
     """The folder or the temporary one, if its disk has no bytes or no inodes left."""
     for each in (folder, Path(tempfile.gettempdir())):
         with suppress(FileNotFoundError):
@@ -23,10 +23,10 @@ def full(folder: Path) -> Path | None:
     return None
 
 
-def no_room(folder: Path) -> HostFault:
+def no_space_error(folder: Path) -> HostFault:
     return HostFault(f"No space left on the disk that holds {folder}. Free some; `referee clean` helps.")
 
 
-def require_room(folder: Path) -> None:
-    if where := full(folder):
-        raise no_room(where)
+def require_space(folder: Path) -> None:
+    if where := find_full_disk(folder):
+        raise no_space_error(where)

@@ -9,7 +9,7 @@ OWN_VARIABLES = "REFEREE_OWN_VARIABLES"
 _REPLACED = "REFEREE_REPLACED_"
 
 
-def set_own(variables: dict[str, str]) -> None:
+def set_own_variables(variables: dict[str, str]) -> None:
     """Sets them for Referee and Prefect. Users' commands get what was there before."""
     own = set(os.environ.get(OWN_VARIABLES, "").split())
     before = {_REPLACED + name: os.environ[name] for name in variables.keys() - own if name in os.environ}

@@ -18,7 +18,7 @@ from referee.configs.errors import HostFault, SetupError
 from referee.core.system import disk
 
 LINK, SUBMODULE, ABSENT = "120000", "160000", "000000"
-EMPTY = tuple(hashlib.new(name, b"blob 0\0", usedforsecurity=False).hexdigest() for name in ("sha1", "sha256"))
+EMPTY_BLOBS = tuple(hashlib.new(name, b"blob 0\0", usedforsecurity=False).hexdigest() for name in ("sha1", "sha256"))
 """The id of an empty file, in either object format."""
 OLDEST = (2, 32)
 """Before it, `git apply` cannot merge into an index alone, and every keep would seem to conflict with the others."""
@@ -65,7 +65,7 @@ def git(cwd: Path, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None
             stdout_as_string=False,
             strip_newline_in_stdout=False,
         )
-    if status and disk.SAYS_FULL.search(err):  # no caller may take this for git's answer
+    if status and disk.FULL_DISK_MESSAGE.search(err):  # no caller may take this for git's answer
         raise HostFault(f"git {args[0]} failed: {err.strip()}")
     if status and check:
         raise (GitBusy if _BUSY.search(err) else GitError)(f"git {args[0]} failed: {err.strip()}")
@@ -81,17 +81,17 @@ def _require_version() -> None:
         )
 
 
-def split(output: bytes) -> list[str]:
+def split_nul(output: bytes) -> list[str]:
     """The fields of git's -z output."""
     return os.fsdecode(output).split("\0")[:-1]
 
 
-def joined(paths: Iterable[str]) -> bytes:
+def join_nul(paths: Iterable[str]) -> bytes:
     return os.fsencode("".join(f"{path}\0" for path in paths))
 
 
 @dataclass(frozen=True)
-class Change:
+class TreeChange:
     path: str
     old_mode: str
     new_mode: str
@@ -133,7 +133,7 @@ class Repository:
         """Where objects and refs live. A linked worktree shares it with the main one."""
         return (self.root / self.text("rev-parse", "--git-common-dir")).resolve()
 
-    def aside(self, objects: Path) -> Self:
+    def with_object_dir(self, objects: Path) -> Self:
         """The same repository, but new objects go to a folder of Referee's own."""
         (objects / "info").mkdir(parents=True, exist_ok=True)
         known = self.env.get("GIT_OBJECT_DIRECTORY") or self.common_dir / "objects"
@@ -160,20 +160,21 @@ class Repository:
 
     def files(self, tree: str) -> dict[str, tuple[str, str]]:
         """Mode and object id by path."""
-        rows = (line.split("\t", 1) for line in split(self.run("ls-tree", "-r", "-z", "--full-tree", tree)))
+        rows = (line.split("\t", 1) for line in split_nul(self.run("ls-tree", "-r", "-z", "--full-tree", tree)))
         return {path: (entry[:6], entry.rpartition(" ")[2]) for entry, path in rows}
 
     def blob(self, name: str) -> bytes:
         return self.run("cat-file", "blob", name)
 
-    def changes(self, old: str, new: str) -> list[Change]:
-        fields = split(self.run("diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", old, new))
-        return [Change(path, *entry[1:].split()[:4]) for entry, path in zip(fields[::2], fields[1::2], strict=True)]
+    def changes(self, old: str, new: str) -> list[TreeChange]:
+        fields = split_nul(self.run("diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", old, new))
+        return [TreeChange(path, *entry[1:].split()[:4]) for entry, path in zip(fields[::2], fields[1::2], strict=True)]
 
     def lines_changed(self, old: str, new: str) -> tuple[int, int]:
         """Lines added and removed."""
         rows = [
-            row.split("\t") for row in split(self.run("diff-tree", "-r", "-z", "--no-renames", "--numstat", old, new))
+            row.split("\t")
+            for row in split_nul(self.run("diff-tree", "-r", "-z", "--no-renames", "--numstat", old, new))
         ]
         added, removed = (sum(int(row[column]) for row in rows if row[column].isdigit()) for column in (0, 1))
         return added, removed
@@ -194,12 +195,12 @@ class Repository:
             self.run("read-tree", tree, env=env)
             yield env
 
-    def without(self, tree: str, paths: list[str]) -> str:
+    def tree_without(self, tree: str, paths: list[str]) -> str:
         with self.index(tree) as env:
-            self.run("update-index", "--force-remove", "-z", "--stdin", stdin=joined(paths), env=env)
+            self.run("update-index", "--force-remove", "-z", "--stdin", stdin=join_nul(paths), env=env)
             return self.text("write-tree", env=env)
 
-    def replayed(self, old: str, new: str, onto: str) -> str | None:
+    def replay_change(self, old: str, new: str, onto: str) -> str | None:
         """The tree of `onto` with the change from `old` to `new` merged in. None if they conflict."""
         patch = self.run("diff-tree", "-r", "-p", "--binary", "--full-index", old, new)
         with self.index(onto) as env:

@@ -18,7 +18,7 @@ def home() -> Path:
     return Path(os.environ.get("REFEREE_HOME") or platformdirs.user_data_dir("referee")).expanduser().resolve()
 
 
-def spare_home() -> Path:
+def fallback_home() -> Path:
     """For checkouts, where the path of the home holds a space, as it does by default on macOS."""
     cache = Path(platformdirs.user_cache_dir("referee")).resolve()
     return Path(f"/var/tmp/referee-{os.geteuid()}").resolve() if _SPACE.search(str(cache)) else cache
@@ -28,7 +28,7 @@ def without_spaces(folder: Path) -> Path:
     """The folder, or one that stands for it. Make and many build scripts break in a path with a space."""
     if not _SPACE.search(str(folder)):
         return folder
-    spare = spare_home()
+    spare = fallback_home()
     spare.mkdir(mode=0o700, parents=True, exist_ok=True)
     if spare.stat().st_uid != os.geteuid():
         raise SetupError(f"{spare} belongs to another user. Set REFEREE_HOME to a path with no space in it.")

@@ -6,10 +6,19 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import psutil
+
+from referee.core.system import cgroup
+
 
 def name() -> str:
     """REFEREE_HOST tells apart the workers of one machine, such as one for each GPU."""
     return os.environ.get("REFEREE_HOST") or socket.gethostname()
+
+
+def total_memory(groups: Path = cgroup.GROUPS, mounts: Path = cgroup.MOUNTS) -> int:
+    """Return the bytes available to commands. In a container or a systemd unit that is less than the host has."""
+    return min([int(psutil.virtual_memory().total), *cgroup.memory_limits(groups, mounts)])
 
 
 def cores() -> list[int]:
@@ -36,7 +45,7 @@ def _siblings(core: int) -> str:
 
 
 @contextmanager
-def off_the_measuring_core() -> Iterator[None]:
+def avoid_measuring_core() -> Iterator[None]:
     """For this thread alone."""
     usable, spare = cores(), spare_cores()
     if spare:

@@ -17,7 +17,7 @@ class Listener:
     def note(self, text: str) -> None:
         """Something that the user should know."""
 
-    def outlook(self, text: str) -> None:
+    def cost_estimate(self, text: str) -> None:
         """What the work ahead should cost."""
 
     def output(self, command: str, data: bytes) -> None:
@@ -54,9 +54,9 @@ def note(text: str) -> None:
         listener.note(text)
 
 
-def outlook(text: str) -> None:
+def cost_estimate(text: str) -> None:
     for listener in _listeners:
-        listener.outlook(text)
+        listener.cost_estimate(text)
 
 
 def output(command: str, data: bytes) -> None:

@@ -16,7 +16,7 @@ from referee.core.system import processes
 from referee.core.system.environment import user_environment
 from referee.core.system.git import GIT, Repository, git
 from referee.core.system.home import home, remove
-from referee.core.system.processes import ending
+from referee.core.system.processes import describe_exit
 
 TIMEOUT = 1800.0
 FETCH = ("fetch", "--quiet", "--no-tags", "--no-prune", "--no-write-fetch-head", "--no-recurse-submodules", "--refmap=")
@@ -45,7 +45,7 @@ def is_remote(repo: str) -> bool:
     return is_url(repo) or bare
 
 
-def clones() -> Path:
+def clones_folder() -> Path:
     return home() / "clones"
 
 
@@ -56,30 +56,32 @@ def folder_of(repo: str) -> Path:
     address = without_credentials(repo) if is_url(repo) else os.path.realpath(repo)
     address = address.removeprefix("file://").rstrip("/").removesuffix(".git")
     name = re.sub(r"[^\w-]", "-", re.split("[/:]", address)[-1])[:40]
-    return clones() / f"{name}-{hashlib.sha256(os.fsencode(address)).hexdigest()[:12]}"
+    return clones_folder() / f"{name}-{hashlib.sha256(os.fsencode(address)).hexdigest()[:12]}"
 
 
 def is_clone(repository: Repository) -> bool:
-    return repository.root.parent == clones()
+    return repository.root.parent == clones_folder()
 
 
 def clone_lock(folder: Path) -> filelock.BaseFileLock:
     return filelock.FileLock(folder.with_name(f"{folder.name}.lock"), is_singleton=True)
 
 
-def turn(repo: str | None) -> AbstractContextManager[object]:
+def lock_if_remote(repo: str | None) -> AbstractContextManager[object]:
     """A clone has one working tree, so series take turns to read their config and patches from it."""
     return clone_lock(folder_of(repo)) if repo and is_remote(repo) else nullcontext()
 
 
-def talk(repository: Repository, *args: str, timeout: float = TIMEOUT) -> str:
+def run_network_command(repository: Repository, *args: str, timeout: float = TIMEOUT) -> str:
     """A git command that uses the network. It has no terminal to ask on, and does not outlive Referee."""
     command = shlex.join([*GIT, *args])
     env = user_environment() | {"GIT_TERMINAL_PROMPT": "0"}
     (outcome,) = processes.run(processes.Job(command, repository.root, env, timeout, owner="git"))
     if not outcome.ok:
         said = [line for line in tail(outcome.stderr).splitlines() if line.strip() and not line.startswith("hint:")]
-        raise SetupError(without_credentials(f"git {args[0]} {ending(outcome)}: {' '.join(said) or 'it said nothing'}"))
+        raise SetupError(
+            without_credentials(f"git {args[0]} {describe_exit(outcome)}: {' '.join(said) or 'it said nothing'}")
+        )
     return os.fsdecode(outcome.stdout)
 
 
@@ -91,18 +93,20 @@ def open_repository(repo: str) -> Repository:
     repo = repo if is_url(repo) else os.path.realpath(repo)
     if repo.startswith("-"):
         raise SetupError(f"repo: {without_credentials(repo)!r} is neither a folder nor a git URL.")
-    clones().mkdir(mode=0o700, parents=True, exist_ok=True)  # a clone's config holds the URL as it was given
+    clones_folder().mkdir(mode=0o700, parents=True, exist_ok=True)  # a clone's config holds the URL as it was given
     with clone_lock(folder):
         new = not (folder / ".git/HEAD").exists()
         try:
-            git(clones(), "init", "--quiet", "--template=", str(folder))
+            git(clones_folder(), "init", "--quiet", "--template=", str(folder))
             repository = Repository.open(folder)
             for stale in ("index.lock", "config.lock", "HEAD.lock"):  # of a git that was killed
                 (repository.git_dir / stale).unlink(missing_ok=True)
             if repo != without_credentials(repo) or not _setting(repository, "remote.origin.url"):
                 repository.run("config", "remote.origin.url", repo)
             repository.run("config", "remote.origin.fetch", "+refs/heads/*:refs/remotes/origin/*")
-            talk(repository, "fetch", "--quiet", "--prune", "--tags", "--force", "--no-recurse-submodules", "origin")
+            run_network_command(
+                repository, "fetch", "--quiet", "--prune", "--tags", "--force", "--no-recurse-submodules", "origin"
+            )
         except BaseException as error:
             if new:
                 remove(folder)
@@ -117,7 +121,7 @@ def check_out(clone: Repository, commit: str) -> None:
     with clone_lock(clone.root):
         git(clone.root, "checkout", "--quiet", "--force", "--detach", commit)
         if (clone.root / ".gitmodules").exists():
-            talk(clone, "submodule", "--quiet", "update", "--init", "--recursive", "--force")
+            run_network_command(clone, "submodule", "--quiet", "update", "--init", "--recursive", "--force")
 
 
 def _setting(repository: Repository, key: str) -> str:
@@ -143,7 +147,7 @@ def require_remote(repository: Repository, ref: str, key: str) -> str:
     raise SetupError(f"{key} needs a remote, and {repository.root} has no origin. Add one with `git remote add`.")
 
 
-def latest(repository: Repository, ref: str) -> str:
+def fetch_commit(repository: Repository, ref: str) -> str:
     """The ref's commit as its remote has it now."""
     name, here = require_remote(repository, ref, "fetch: true"), repository.find(ref)
     if here and (here.startswith(ref.lower()) or re.search(r"[~^]|@\{", ref)):
@@ -156,7 +160,7 @@ def latest(repository: Repository, ref: str) -> str:
         raise SetupError(f"{ref!r} is not a commit, branch or tag.")
     landing = f"refs/referee/fetching-{secrets.token_hex(4)}"
     try:
-        talk(repository, *FETCH, "--", name, f"{theirs}:{landing}")
+        run_network_command(repository, *FETCH, "--", name, f"{theirs}:{landing}")
         return repository.resolve(landing)
     except SetupError as error:
         raise SetupError(f"Cannot fetch {ref} from {name}. {error}") from None

@@ -10,7 +10,7 @@ _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 @contextmanager
-def held_back(*, deliver: bool = True) -> Iterator[None]:
+def defer_signals(*, deliver: bool = True) -> Iterator[None]:
     """The first signal arrives after the block; or never, where an earlier one is already being obeyed."""
     if threading.current_thread() is not threading.main_thread():
         yield
@@ -26,19 +26,19 @@ def held_back(*, deliver: bool = True) -> Iterator[None]:
             signal.raise_signal(came[0])
 
 
-class Abandoned(BaseException):
+class ThreadCancelled(BaseException):
     """What a signal is to the main thread, which alone gets those."""
 
 
 _abandoned: "weakref.WeakSet[threading.Thread]" = weakref.WeakSet()
 
 
-def abandon(thread: threading.Thread) -> None:
+def cancel_thread(thread: threading.Thread) -> None:
     _abandoned.add(thread)
 
 
-def require_wanted() -> None:
+def raise_if_cancelled() -> None:
     """For wherever a thread waits."""
     if threading.current_thread() in _abandoned:
         _abandoned.discard(threading.current_thread())  # its cleaning up may wait too
-        raise Abandoned
+        raise ThreadCancelled

@@ -36,7 +36,7 @@ def _idle_time() -> float:
 _hearts: dict[int, _Heart] = {}
 
 
-def seconds() -> float:
+def suspended_seconds() -> float:
     """All that were lost since the first call. The caller may wake before the thread does, so it beats too."""
     pid = os.getpid()  # a fork inherits no thread
     return (_hearts.get(pid) or _hearts.setdefault(pid, _Heart())).beat()

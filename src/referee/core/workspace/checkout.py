@@ -12,10 +12,10 @@ from functools import cached_property
 from pathlib import Path
 
 from referee.core.model.patterns import matches
-from referee.core.system.git import SUBMODULE, Repository, split
+from referee.core.system.git import SUBMODULE, Repository, split_nul
 from referee.core.system.home import remove
-from referee.core.workspace import carry, snapshot, submodules
-from referee.core.workspace.watch import Watch
+from referee.core.workspace import carried_files, snapshot, submodules
+from referee.core.workspace.change_watcher import ChangeWatcher
 
 _BYTECODE = re.compile(r"(.*/)?__pycache__/([^/.]+)\.(cpython|pypy)-?\d+(\.opt-\d|-pytest-[\d.]+)?\.pyc")
 _NOTED = (
@@ -24,7 +24,7 @@ _NOTED = (
 
 
 @dataclass(frozen=True)
-class Source:
+class CheckoutSource:
     """What checkouts are made from."""
 
     repository: Repository
@@ -41,7 +41,7 @@ class Checkout:
     """Git works on it through the user's repository and an index beside it, never through a `.git` inside it,
     which the code under test could have changed."""
 
-    def __init__(self, source: Source, path: Path) -> None:
+    def __init__(self, source: CheckoutSource, path: Path) -> None:
         self.source, self.path = source, path
         self.commit: str | None = None
         self.tree: str | None = None
@@ -57,20 +57,24 @@ class Checkout:
         self.index = self._private / "index"
         self._env = {"GIT_INDEX_FILE": str(self.index), "GIT_WORK_TREE": str(path)}
         self._volatile: set[str] = set()
-        self._watch = Watch(path)
+        self._watch = ChangeWatcher(path)
 
     @cached_property
     def repository(self) -> Repository:
         """No ref holds a tree that lacks the hidden paths, so it is kept where the user's `git gc` cannot prune it."""
         source = self.source
-        return source.repository.aside(self.path.with_name("objects-hidden")) if source.hides else source.repository
+        return (
+            source.repository.with_object_dir(self.path.with_name("objects-hidden"))
+            if source.hides
+            else source.repository
+        )
 
     def wipe(self) -> None:
         remove(self.path)
         remove(self._private)
         self.tree, self.visible, self.state, self.carried, self.warm = None, "", {}, set(), False
 
-    def forget(self) -> None:
+    def invalidate(self) -> None:
         """For a folder in an unknown state: the next load starts it afresh."""
         self.tree, self.visible = None, ""
 
@@ -79,7 +83,7 @@ class Checkout:
         if self.visible:
             (self._private / "note").write_bytes(marshal.dumps({name: getattr(self, name) for name in _NOTED}))
 
-    def recall(self, *, touched: bool = False) -> None:
+    def reuse_saved(self, *, touched: bool = False) -> None:
         """Takes the folder over, unless something has touched it since. The note is used up, so a crash leaves none."""
         try:
             noted = marshal.loads((self._private / "note").read_bytes())
@@ -94,7 +98,7 @@ class Checkout:
         repository, hides = self.repository, self.source.hides
         files = repository.files(commit)
         hidden = set(filter(hides, files)) if hides else set()
-        visible = repository.without(commit, list(hidden)) if hidden else repository.tree(commit)
+        visible = repository.tree_without(commit, list(hidden)) if hidden else repository.tree(commit)
         changes = repository.changes(self.visible, visible) if self.visible else []
         moved = any(SUBMODULE in (change.old_mode, change.new_mode) for change in changes)
         if new := not self.visible or self.path.is_symlink() or moved or self.source.afresh:
@@ -110,7 +114,7 @@ class Checkout:
             submodules.load(repository, files, self.path)
         if not self.carried:
             skip = hides or (lambda _: False)
-            self.carried = set(carry.copy(self.source.carry_from, self.path, self.source.carry, skip))
+            self.carried = set(carried_files.copy(self.source.carry_from, self.path, self.source.carry, skip))
 
     def _forget_bytecode(self, path: str) -> None:
         """Python trusts bytecode whose source has the same size and was written in the same second."""
@@ -120,7 +124,7 @@ class Checkout:
                 if cached.name.startswith(f"{source.stem}."):
                     cached.unlink()
 
-    def lend_history(self, commit: str) -> None:
+    def add_git_dir(self, commit: str) -> None:
         """Gives it a `.git` that borrows the user's objects, for builds that call `git describe` or `git ls-files`."""
         repository, git_dir = self.repository, self.path / ".git"
         remove(git_dir)
@@ -144,14 +148,14 @@ class Checkout:
         """The tracked and carried files whose content or mode is no longer what was checked out."""
         repository, frozen = self.repository, self.source.carry_from
         repository.run("update-index", "-q", "--ignore-submodules", "--refresh", env=self._env, check=False)
-        tracked = split(repository.run("diff-files", "-z", "--name-only", "--ignore-submodules", env=self._env))
+        tracked = split_nul(repository.run("diff-files", "-z", "--name-only", "--ignore-submodules", env=self._env))
         _, different, missing = filecmp.cmpfiles(frozen, self.path, self.carried)
         filecmp.clear_cache()
         broken = [path for path in missing if not os.path.lexists(self.path / path) or (frozen / path).is_file()]
         carried = [path for path in (*different, *broken) if not (frozen / path).is_symlink()]
         return sorted({*tracked} - self.carried | {*carried})
 
-    def settle(self, tree: str) -> None:
+    def mark_clean(self, tree: str) -> None:
         """Takes the folder as it is now for the state that every run starts from."""
         self.tree = tree
         self._take_state()

@@ -11,8 +11,8 @@ from referee.configs.errors import SetupError
 from referee.configs.schema import Config, Sandbox
 from referee.core.model.patterns import matches
 from referee.core.system.git import Repository
-from referee.core.system.home import home, spare_home
-from referee.core.workspace import carry
+from referee.core.system.home import fallback_home, home
+from referee.core.workspace import carried_files
 
 _ISOLATION = (
     *("--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "--unshare-pid", "--unshare-ipc"),
@@ -41,9 +41,9 @@ class Confinement:
         listing = repository.text("worktree", "list", "--porcelain").splitlines()
         trees = [Path(line.removeprefix("worktree ")) for line in listing if line.startswith("worktree ")]
         carried = filter(Path.is_dir, ((repository.root / path).resolve() for path in config.carry))  # through a link
-        secret = {*trees, repository.root, repository.common_dir, home(), spare_home(), *carried, *_SOCKETS}
+        secret = {*trees, repository.root, repository.common_dir, home(), fallback_home(), *carried, *_SOCKETS}
         if config.scope.hide:
-            secret |= carry.link_targets(repository.root, config.carry, partial(matches, config.scope.hide))
+            secret |= carried_files.link_targets(repository.root, config.carry, partial(matches, config.scope.hide))
         outermost = sorted(path for path in secret if secret.isdisjoint(path.parents))
         self.masked = [path for path in outermost if path.is_dir()]
         self.blanked = [path for path in outermost if path.is_file()]

@@ -7,15 +7,15 @@ from pathlib import Path
 from referee.configs.errors import SetupError
 from referee.core.model.patterns import matches
 from referee.core.model.text import tail
-from referee.core.system.git import git, joined, split
+from referee.core.system.git import git, join_nul, split_nul
 from referee.core.system.home import remove
-from referee.core.system.processes import ending
+from referee.core.system.processes import describe_exit
 from referee.core.workspace import snapshot
-from referee.core.workspace.checkout import Checkout, Source
+from referee.core.workspace.checkout import Checkout, CheckoutSource
 from referee.core.workspace.shell import Shell
 
 # What tools drop while the proposer tries its change. None of it is part of the candidate.
-LITTER = (
+TOOL_ARTIFACTS = (
     ".git",
     "__pycache__",
     ".*_cache",
@@ -29,11 +29,11 @@ LITTER = (
 
 
 class Scratch:
-    def __init__(self, source: Source, shell: Shell, path: Path) -> None:
+    def __init__(self, source: CheckoutSource, shell: Shell, path: Path) -> None:
         self.shell, self.checkout = shell, Checkout(source, path)
         self._pristine_git = path.with_name(f"{path.name}.git")
         self.in_use = False
-        self.checkout.recall(touched=True)
+        self.checkout.reuse_saved(touched=True)
 
     def open(self, best: str) -> Path:
         checkout = self.checkout
@@ -57,9 +57,9 @@ class Scratch:
             with self.shell.at(checkout.path) as place:
                 if not (outcome := place.run(setup)).ok:
                     output = tail(outcome.stdout, outcome.stderr)
-                    raise SetupError(f"In the proposer's copy, setup `{setup}` {ending(outcome)}.\n{output}")
+                    raise SetupError(f"In the proposer's copy, setup `{setup}` {describe_exit(outcome)}.\n{output}")
             checkout.rewritten_by_setup = checkout.rewritten()
-        checkout.settle(checkout.visible)
+        checkout.mark_clean(checkout.visible)
         checkout.save()
         self.in_use = True
         return checkout.path
@@ -82,10 +82,10 @@ class Scratch:
                 "[core]\nbare = false\n[user]\nname = Proposer\nemail = proposer@localhost\n[commit]\ngpgSign = false\n"
             )
 
-    def _difference(self) -> snapshot.Difference:
+    def _difference(self) -> snapshot.SnapshotDiff:
         before, now = self.checkout.state, snapshot.take(self.checkout.path) if self.checkout.tree else {}
         found = snapshot.difference(before, now)
-        return snapshot.Difference(
+        return snapshot.SnapshotDiff(
             *([p for p in paths if p.split("/")[0] != ".git"] for paths in (found.added, found.altered))
         )
 
@@ -105,15 +105,15 @@ class Scratch:
         added = [path for path in difference.added if self._is_work(path)]
         with repository.index(best, checkout.path) as env:
             ignored = (
-                repository.run("check-ignore", "-z", "--stdin", stdin=joined(added), env=env, check=False)
+                repository.run("check-ignore", "-z", "--stdin", stdin=join_nul(added), env=env, check=False)
                 if added
                 else b""
             )
-            present = [path for path in altered if self._is_file(path)] + sorted({*added} - {*split(ignored)})
+            present = [path for path in altered if self._is_file(path)] + sorted({*added} - {*split_nul(ignored)})
             gone = [path for path in altered if not self._is_file(path)]
             for flags, paths in ((("--force-remove",), gone), (("--add", "--replace"), present)):
                 if paths:
-                    repository.run("update-index", *flags, "-z", "--stdin", stdin=joined(paths), env=env)
+                    repository.run("update-index", *flags, "-z", "--stdin", stdin=join_nul(paths), env=env)
             return repository.text("write-tree", env=env)
 
     def _is_file(self, path: str) -> bool:
@@ -124,9 +124,9 @@ class Scratch:
     def _is_work(self, path: str) -> bool:
         """A new file of the proposer's, as against litter, a result file, or something in a folder that set-up made."""
         checkout, result_file = self.checkout, self.shell.config.metric.file
-        if matches((*LITTER, *checkout.source.build_folders, *filter(None, [result_file])), path) or not self._is_file(
-            path
-        ):
+        if matches(
+            (*TOOL_ARTIFACTS, *checkout.source.build_folders, *filter(None, [result_file])), path
+        ) or not self._is_file(path):
             return False
         folder = posixpath.dirname(path)
         while folder and folder not in checkout.state:

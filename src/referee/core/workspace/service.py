@@ -11,7 +11,7 @@ from referee.configs.units import format_duration
 from referee.core.model.text import tail
 from referee.core.model.verdicts import Discard
 from referee.core.system.clock import OutOfTime
-from referee.core.system.processes import Process, ending
+from referee.core.system.processes import Process, describe_exit
 from referee.core.workspace.shell import Place
 
 READY_TIMEOUT = 120.0
@@ -23,7 +23,7 @@ def free_port() -> int:
         return int(probe.getsockname()[1])
 
 
-def answers(port: int) -> bool:
+def is_listening(port: int) -> bool:
     try:
         socket.create_connection(("localhost", port), timeout=1).close()
     except OSError:
@@ -37,9 +37,7 @@ def serving(service: Service, place: Place) -> Iterator[Process]:
     patience = place.shell.config.budget.run_timeout or READY_TIMEOUT
     give_up = time.monotonic() + patience
     with Process(place.job(service.start, math.inf)) as server:
-        while not (
-            place.run(service.ready, beside=[server]).ok if service.ready else answers(int(place.env["REFEREE_PORT"]))
-        ):
+        while not _is_ready(service, place, server):
             require_alive(server, place, wait=0.02)
             if place.shell.time_left <= 0:
                 raise OutOfTime
@@ -52,7 +50,14 @@ def serving(service: Service, place: Place) -> Iterator[Process]:
         yield server
 
 
+def _is_ready(service: Service, place: Place, server: Process) -> bool:
+    if service.ready:
+        return place.run(service.ready, beside=[server]).ok
+    return is_listening(int(place.env["REFEREE_PORT"]))
+
+
 def require_alive(server: Process, place: Place, wait: float = 0) -> None:
     if outcome := server.poll(wait):
-        detail = f"the service `{server.job.command}` {ending(place.in_time(outcome))}; it must stay in the foreground"
+        how = describe_exit(place.in_time(outcome))
+        detail = f"the service `{server.job.command}` {how}; it must stay in the foreground"
         raise Discard("crash", detail, tail(outcome.stdout, outcome.stderr))

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from referee.configs.schema import Config
 from referee.core.model import keys
-from referee.core.system import memory, processes
+from referee.core.system import host, processes
 from referee.core.system.clock import LOCK_VARIABLE, Clock, OutOfTime
 from referee.core.system.environment import user_environment
 from referee.core.system.git import Repository
@@ -44,7 +44,7 @@ def _temporary_prefix(owner: str) -> str:
 
 def clear_after_crash(owner: str) -> None:
     """Ends the owner's processes and removes their TMPDIRs, which can hold a copy of an agent's login."""
-    processes.end_marked(f"{owner}/")
+    processes.kill_marked(f"{owner}/")
     for folder in Path(tempfile.gettempdir()).glob(f"{_temporary_prefix(owner)}*"):
         with suppress(OSError):
             if folder.lstat().st_uid == os.geteuid():
@@ -57,7 +57,7 @@ class Shell:
         self.deadline = math.inf
         """On the clock. No command outlives it."""
         self.run_timeout = config.budget.run_timeout or FIRST_RUN_TIMEOUT
-        self.memory = config.budget.memory or 0.8 * memory.total()
+        self.memory = config.budget.memory or 0.8 * host.total_memory()
         self._environment = user_environment()
 
     @cached_property

@@ -11,7 +11,7 @@ Snapshot = dict[str, Signature]
 
 
 @dataclass(frozen=True)
-class Difference:
+class SnapshotDiff:
     added: list[str]
     """Folders come before what they hold."""
     altered: list[str]
@@ -39,10 +39,10 @@ def take(root: Path) -> Snapshot:
     return found
 
 
-def difference(before: Snapshot, after: Snapshot) -> Difference:
+def difference(before: Snapshot, after: Snapshot) -> SnapshotDiff:
     if before == after:
-        return Difference([], [])
-    return Difference(
+        return SnapshotDiff([], [])
+    return SnapshotDiff(
         [path for path in after if path not in before],
         [path for path, signature in before.items() if after.get(path) != signature],
     )

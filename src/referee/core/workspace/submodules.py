@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from referee.configs.errors import SetupError
-from referee.core.system.git import SUBMODULE, Change, Repository
+from referee.core.system.git import SUBMODULE, Repository, TreeChange
 
 _FIX = "Run `git submodule update --init --recursive`."
 
@@ -33,7 +33,7 @@ def warnings(repository: Repository, commit: str, prefix: str = "") -> Iterator[
         yield from warnings(inner, "HEAD", f"{prefix}{path}/")
 
 
-def require_present(repository: Repository, changes: list[Change]) -> None:
+def require_present(repository: Repository, changes: list[TreeChange]) -> None:
     """With a moved submodule empty on both sides, they would look alike."""
     for change in changes:
         if change.new_mode == SUBMODULE and not _opened(repository, change.path):

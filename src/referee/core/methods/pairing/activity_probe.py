@@ -6,7 +6,7 @@ import psutil
 
 from referee.core.methods.pairing.comparison import Comparison, new_seed
 from referee.core.methods.pairing.executor import Side
-from referee.core.system import memory, progress
+from referee.core.system import host, progress
 from referee.core.system.processes import Activity
 
 PROBING, WATCHING = 0.002, 0.01
@@ -36,7 +36,7 @@ def objection(activity: Activity, peak_memory: float) -> str | None:
         return "the command waits"
     if activity.parallel > 0.15 * activity.samples:
         return "the command runs in parallel"
-    room = min(psutil.virtual_memory().available, memory.total())
+    room = min(psutil.virtual_memory().available, host.total_memory())
     return "two copies would not fit in memory" if 2.5 * peak_memory > room else None
 
 

@@ -16,7 +16,7 @@ from referee.core.model.text import one_line, tail
 from referee.core.model.values import Summary
 from referee.core.model.verdicts import Discard
 from referee.core.readers import Crashed, MetricChoice, NoMetric, RunValues
-from referee.core.system.processes import Activity, ending
+from referee.core.system.processes import Activity, describe_exit
 
 EXCERPT = 20_000
 Values = dict[str, list[float]]
@@ -62,7 +62,7 @@ def failure(execution: Execution, error: NoMetric | None, commit: str) -> Discar
     outcome = execution.outcome
     output = tail(outcome.stdout, outcome.stderr, limit=LOG_TAIL)
     if error is None or isinstance(error, Crashed):
-        return Discard("crash", f"the metric's command `{execution.command}` {ending(outcome)}", output, commit)
+        return Discard("crash", f"the metric's command `{execution.command}` {describe_exit(outcome)}", output, commit)
     return Discard("no_metric", f"`{execution.command}`: {one_line(str(error), 1000)}", output, commit)
 
 

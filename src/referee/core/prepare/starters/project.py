@@ -12,7 +12,7 @@ from typing import Any, Self
 from referee.configs.errors import SetupError
 from referee.configs.units import decode
 from referee.core.model.patterns import literal
-from referee.core.system.git import Repository, split
+from referee.core.system.git import Repository, split_nul
 
 MAX_BYTES = 8_000_000
 YARDSTICKS = ("tests", "test", "__tests__", "spec", "testdata", "bench", "benches", "benchmark", "benchmarks")
@@ -64,7 +64,7 @@ class Project:
     def __init__(self, repository: Repository) -> None:
         self.root, self.workdir = repository.root, ""
         self.committed = self._all_committed = set(repository.files("HEAD")) if repository.find("HEAD") else set()
-        listed = split(repository.run("ls-files", "-z", "--cached", "--others", "--exclude-standard"))
+        listed = split_nul(repository.run("ls-files", "-z", "--cached", "--others", "--exclude-standard"))
         self.files = sorted(set(listed), key=lambda path: (path.count("/"), path))
         """All that git does not ignore, nearest the top first."""
 

@@ -21,7 +21,7 @@ from referee.configs.units import format_duration, format_value
 from referee.core.system import host
 from referee.core.system.processes import launcher, tree
 from referee.core.system.processes.activity import Activity, Sampler
-from referee.core.system.signals import require_wanted
+from referee.core.system.signals import raise_if_cancelled
 
 MAX_OUTPUT = 32_000_000
 
@@ -62,7 +62,7 @@ class Outcome:
         return self.exit_code == 0 and not self.stopped
 
 
-def ending(outcome: Outcome) -> str:
+def describe_exit(outcome: Outcome) -> str:
     """How a command that failed ended, as the rest of a sentence."""
     stopped = {
         "timeout": f"was stopped at its time limit, after {format_duration(outcome.wall_time)}",
@@ -150,7 +150,7 @@ class Process:
         if self.outcome is None:
             self._launcher.close()
         if sys.platform != "linux":
-            tree.end_marked(self._token)
+            tree.kill_marked(self._token)
 
     def fileno(self) -> int:
         return self._launcher.replies
@@ -192,7 +192,7 @@ class Process:
         if reply:
             _idle.append(self._launcher)
         else:
-            tree.end_marked(self._token)
+            tree.kill_marked(self._token)
             self._launcher.close()
         if stopped and stopped.startswith("error "):
             number = int(stopped.split()[1])
@@ -203,7 +203,7 @@ def wait_for(processes: Sequence[Process], beside: Sequence[Process] = (), leavi
     """Waits for all but `leaving` of `processes`, and watches their memory and that of the ones `beside` them."""
     start = time.monotonic()
     while len(running := [process for process in processes if process.outcome is None]) > leaving:
-        require_wanted()
+        raise_if_cancelled()
         interval = running[0].job.probe or min(0.01 + (time.monotonic() - start) / 20, 0.05)
         ended = select.select(running, [], [], interval)[0]
         for process in (*running, *beside):

@@ -54,7 +54,7 @@ def proportional(pid: int) -> int:
     return int((read(f"/proc/{pid}/smaps_rollup").partition(b"\nPss:")[2] or b"0").split()[0]) * 1024
 
 
-def end_marked(token: str) -> None:
+def kill_marked(token: str) -> None:
     """Ends the processes that Referee started with this token in their environment."""
     for process in psutil.process_iter():
         with contextlib.suppress(*_UNREADABLE):

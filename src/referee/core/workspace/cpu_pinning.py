@@ -20,6 +20,6 @@ def pinned(job: Job, core: int | None) -> Job:
     return replace(job, core=core, env={**job.env, _VARIABLE: options})
 
 
-def without_notice(output: bytes) -> bytes:
+def without_jvm_notice(output: bytes) -> bytes:
     """The JVM announces the flag, whose digit would be a second number beside a lone one."""
     return _NOTICE.sub(b"", output) if _FLAG.encode() in output else output

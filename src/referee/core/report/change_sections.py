@@ -6,7 +6,7 @@ from referee.core.ledger.records import Trial
 from referee.core.model.text import counted
 from referee.core.model.values import Contribution, Evidence
 from referee.core.report.document import Block, Code, Line, Paragraph, Section, Table
-from referee.core.report.subject import Subject, lines
+from referee.core.report.report_data import ReportData, lines
 
 MOST_ROWS = 100
 MOST_FILES = 30
@@ -14,7 +14,7 @@ DIFF_SIZE = 30_000
 GONE = Paragraph("The diff cannot be shown: the repository or the commit is gone.")
 
 
-def diff(subject: Subject) -> Section:
+def diff(subject: ReportData) -> Section:
     series, found = subject.series, subject.diff
     if not series.keeps:
         return Section("Diff", [])
@@ -24,12 +24,12 @@ def diff(subject: Subject) -> Section:
     return Section("Diff", [span, *(found.blocks(DIFF_SIZE) if found else [GONE])])
 
 
-def contributions(subject: Subject) -> dict[int, Contribution]:
+def contributions(subject: ReportData) -> dict[int, Contribution]:
     known = {each.number: each for each in subject.verification.contributions} if subject.verification else {}
     return {trial.number: known.get(trial.number, Contribution(number=trial.number)) for trial in subject.series.keeps}
 
 
-def shares(subject: Subject) -> dict[int, float]:
+def shares(subject: ReportData) -> dict[int, float]:
     """Of the gains that were not dropped. Ratios multiply, so it is their logarithms that are shared out."""
     parts = contributions(subject)
     found: dict[int, Evidence] = {
@@ -47,7 +47,7 @@ def shares(subject: Subject) -> dict[int, float]:
     return {number: gain / total for number, gain in gains.items()} if total else {}
 
 
-def commits(subject: Subject) -> Section:
+def commits(subject: ReportData) -> Section:
     series = subject.series
     if not series.keeps:
         return Section("Commits", [])
@@ -70,7 +70,7 @@ def commits(subject: Subject) -> Section:
     return Section("Commits", blocks)
 
 
-def _commit(subject: Subject, trial: Trial, part: Contribution, share: float | None) -> list[Line]:
+def _commit(subject: ReportData, trial: Trial, part: Contribution, share: float | None) -> list[Line]:
     kept = {"gain": "kept for its gain", "simpler": "a tie, kept for being simpler"}.get(trial.reason, "a tie, kept")
     if trial.combines:
         kept = f"kept for the gain of trials {', '.join(map(str, trial.combines))} together"
@@ -89,7 +89,7 @@ def _commit(subject: Subject, trial: Trial, part: Contribution, share: float | N
     ]
 
 
-def complexity(subject: Subject) -> Section:
+def complexity(subject: ReportData) -> Section:
     found = subject.diff
     if not subject.series.keeps or not found:
         return Section("Added complexity", [])

@@ -3,23 +3,29 @@
 from referee.core.ledger.folder import is_live
 from referee.core.ledger.records import Verification
 from referee.core.model.text import counted
-from referee.core.report import guarding, words
-from referee.core.report.document import Answer, Tone
-from referee.core.report.subject import Subject, lines
+from referee.core.report import guarding, wording
+from referee.core.report.document import SummaryAnswer, Tone
+from referee.core.report.report_data import ReportData, lines
 
 NOTABLE = 1.1
 """A ratio of CPU time or memory above which the cost is pointed out."""
 
 
-def answers(subject: Subject) -> list[Answer]:
-    found = [Answer("Should I merge this?", *_merge(subject)), Answer("How much better is it?", *_better(subject))]
+def answers(subject: ReportData) -> list[SummaryAnswer]:
+    found = [
+        SummaryAnswer("Should I merge this?", *_merge(subject)),
+        SummaryAnswer("How much better is it?", *_better(subject)),
+    ]
     if subject.series.gains:
-        found += [Answer("How sure is that?", *_sure(subject)), Answer("What does it cost?", *_cost(subject))]
-        found.append(Answer("How well was behaviour guarded?", *_guarded(subject)))
+        found += [
+            SummaryAnswer("How sure is that?", *_sure(subject)),
+            SummaryAnswer("What does it cost?", *_cost(subject)),
+        ]
+        found.append(SummaryAnswer("How well was behaviour guarded?", *_guarded(subject)))
     return found
 
 
-def _guarded(subject: Subject) -> tuple[str, str, Tone]:
+def _guarded(subject: ReportData) -> tuple[str, str, Tone]:
     series, config = subject.series, subject.config
     levels = {"Compared on many inputs": config.same_behaviour, "Output compared": config.same_output}
     short = next(
@@ -33,7 +39,7 @@ def _guarded(subject: Subject) -> tuple[str, str, Tone]:
     return short, " ".join(lines), "warn" if guarding.doubts(series) or guarding.slipped(series) else "plain"
 
 
-def _merge(subject: Subject) -> tuple[str, str, Tone]:
+def _merge(subject: ReportData) -> tuple[str, str, Tone]:
     series, verification, config = subject.series, subject.verification, subject.config
     if not verification:
         state = "The series is still running" if is_live(series) else "No process is running this series any more"
@@ -59,7 +65,7 @@ def _merge(subject: Subject) -> tuple[str, str, Tone]:
     return "Nothing to merge", f"No gain was kept, so the result is the baseline.{ties}", "plain"
 
 
-def _unconfirmed(subject: Subject) -> int:
+def _unconfirmed(subject: ReportData) -> int:
     return sum(each.status != "confirmed" and _tested(each) for each in subject.series.verifications)
 
 
@@ -67,7 +73,7 @@ def _tested(verification: Verification) -> bool:
     return verification.status != "skipped" and not verification.interrupted
 
 
-def _better(subject: Subject) -> tuple[str, str, Tone]:
+def _better(subject: ReportData) -> tuple[str, str, Tone]:
     series, claims = subject.series, subject.claims
     if not series.baseline:
         return "Not measured", "The baseline has not been measured yet.", "plain"
@@ -87,7 +93,7 @@ def _better(subject: Subject) -> tuple[str, str, Tone]:
     return "Not confirmed", f"{seen}\nThe baseline's {metric.name} is {before}.{target}", "plain"
 
 
-def _sure(subject: Subject) -> tuple[str, str, Tone]:
+def _sure(subject: ReportData) -> tuple[str, str, Tone]:
     verification, claims = subject.verification, subject.claims
     if not verification:
         return "Provisional", "Keeps were chosen on the tuning workload. Verification has yet to test them.", "plain"
@@ -110,14 +116,14 @@ def steps(names: list[str]) -> str:
     return ", ".join(name.replace("_", "-") for name in names) or "none"
 
 
-def resources(subject: Subject) -> dict[str, float]:
+def resources(subject: ReportData) -> dict[str, float]:
     """Ratios to the baseline. Solo pairs come first: on a shared core a command cannot use a second one."""
     found = subject.claims.get("tuning_solo") or subject.claims.get("tuning")
     named = {"CPU time": found.cpu_ratio, "peak memory": found.memory_ratio} if found else {}
     return {name: ratio for name, ratio in named.items() if ratio is not None}
 
 
-def _cost(subject: Subject) -> tuple[str, str, Tone]:
+def _cost(subject: ReportData) -> tuple[str, str, Tone]:
     ratios, diff = resources(subject), subject.diff
     used = [f"{name[0].upper()}{name[1:]}: {ratio:.2f}× baseline." for name, ratio in ratios.items()]
     detail = "\n".join(used) or "CPU time and memory have not been verified."
@@ -129,15 +135,15 @@ def _cost(subject: Subject) -> tuple[str, str, Tone]:
     return size, f"{detail}{files}.", "plain"
 
 
-def warnings(subject: Subject) -> list[str]:
+def warnings(subject: ReportData) -> list[str]:
     series, found = subject.series, []
     if not subject.config.metric.held_out:
-        found.append(words.NO_HELD_OUT if series.gains else "There is no held-out workload.")
+        found.append(wording.NO_HELD_OUT if series.gains else "There is no held-out workload.")
     if series.stopped and series.stopped.error:
         found.append(f"The search ended on an error: {series.stopped.error}")
     if len(outcomes := [each.status for each in series.verifications if _tested(each)]) > 1:
         found.append(f"This series was verified {len(outcomes)} times: {', '.join(outcomes)}.")
-    found += [f"A smaller gain is on offer. {offer}" for offer in words.offers(series)[:3]]
+    found += [f"A smaller gain is on offer. {offer}" for offer in wording.small_gains(series)[:3]]
     for record in (series.started, series.baseline, series.finished):
         found += record.warnings if record else []
     return list(dict.fromkeys(found))

@@ -13,7 +13,7 @@ FEWEST_FILES = 500
 """Below this, a look at every file takes about a millisecond, and sees writes through an outside hard link too."""
 
 
-class Watch:
+class ChangeWatcher:
     """Where there is no inotify, or the system's limit on watches is reached, it never says quiet."""
 
     def __init__(self, root: Path) -> None:

@@ -18,12 +18,12 @@ from pydantic_ai.messages import (
 )
 
 from referee.core.model.text import one_line
-from referee.core.proposers import answers
+from referee.core.proposers import reply_parsing
 from referee.core.proposers.endpoint import Endpoint
-from referee.core.proposers.file_tools import FileTools, Refused
+from referee.core.proposers.file_tools import FileTools, ToolError
 from referee.core.proposers.model_client import Client, GaveUp, Unreachable, connected
-from referee.core.proposers.protocol import DONE, UNFINISHED, Proposal, Request
-from referee.core.system.signals import require_wanted
+from referee.core.proposers.protocol import DONE, UNFINISHED, Proposal, ProposalRequest
+from referee.core.system.signals import raise_if_cancelled
 
 MAX_REQUESTS = 40
 MAX_CALLS = 20
@@ -42,7 +42,7 @@ _NO_EDIT = "No file has changed yet. Make your change with edit_file, or answer 
 class ModelProposer:
     endpoint: Endpoint
 
-    def propose(self, request: Request) -> Proposal:
+    def propose(self, request: ProposalRequest) -> Proposal:
         files, brief = FileTools(request.scratch(), request.shell.repository.files(request.best)), request.brief()
         with connected(self.endpoint, time.monotonic() + min(request.timeout, request.shell.time_left)) as client:
             talk = _Conversation(client, files, request)
@@ -56,7 +56,7 @@ class ModelProposer:
 
 
 class _Conversation:
-    def __init__(self, client: Client, files: FileTools, request: Request) -> None:
+    def __init__(self, client: Client, files: FileTools, request: ProposalRequest) -> None:
         self.client, self.files, self.request = client, files, request
         offered: list[Callable[..., str]] = [files.list_files, files.search, files.read_file]
         offered += [files.edit_file, files.write_file]
@@ -69,7 +69,7 @@ class _Conversation:
         messages: list[ModelMessage] = [ModelRequest([SystemPromptPart(INSTRUCTIONS), UserPromptPart(brief)])]
         definitions = [tool.tool_def for tool in self.tools.values()]
         for _ in range(MAX_REQUESTS):
-            require_wanted()
+            raise_if_cancelled()
             if limit := self._limit_reached():
                 return self._stopped_at(limit)
             reply = self.client.ask(messages, definitions, int(min(MAX_REPLY_TOKENS, max(self._tokens_left, 16))))
@@ -87,8 +87,8 @@ class _Conversation:
                     for number, call in enumerate(calls)
                 ]
             elif self.files.edited:
-                return "" if (said := answers.hypothesis(text)) == DONE else said  # "done", with this change
-            elif answers.hypothesis(text) == DONE:
+                return "" if (said := reply_parsing.hypothesis(text)) == DONE else said  # "done", with this change
+            elif reply_parsing.hypothesis(text) == DONE:
                 return DONE
             else:
                 parts = [UserPromptPart(_NO_EDIT)]
@@ -122,16 +122,16 @@ class _Conversation:
         """Whatever is wrong with a call is told to the model."""
         try:
             if number >= MAX_CALLS:
-                raise Refused(f"Make at most {MAX_CALLS} calls in one reply.")
+                raise ToolError(f"Make at most {MAX_CALLS} calls in one reply.")
             if not (tool := self.tools.get(call.tool_name)):
-                raise Refused(f"There is no such tool. The tools are {', '.join(self.tools)}.")
+                raise ToolError(f"There is no such tool. The tools are {', '.join(self.tools)}.")
             schema = tool.function_schema
             result = str(schema.function(**schema.validator.validate_json(call.args_as_json_str())))
             outcome, self._missteps = "ok", 0
         except ValidationError as error:
             faults = (f"{'.'.join(map(str, each['loc'])) or 'arguments'}: {each['msg']}" for each in error.errors()[:5])
             result = outcome = f"Error: {one_line('; '.join(faults))}"
-        except (Refused, OSError, ValueError) as error:
+        except (ToolError, OSError, ValueError) as error:
             result = outcome = f"Error: {one_line(getattr(error, 'strerror', None) or str(error))}"
         self.log.append(f"{one_line(f'{call.tool_name} {call.args}', 160)} -> {outcome}")
         return result.encode(errors="replace").decode()

@@ -8,9 +8,9 @@ from markupsafe import Markup
 
 from referee.core.model.keys import redact
 from referee.core.model.text import plain
-from referee.core.report import charts, evidence
+from referee.core.report import charts, evidence_sections
 from referee.core.report.document import Code, Document, spans
-from referee.core.report.subject import Subject
+from referee.core.report.report_data import ReportData
 
 _DIFF_STYLES = (("@@", "hunk"), ("+", "added"), ("-", "removed"))
 
@@ -37,13 +37,13 @@ def _read(name: str) -> str:
     return files(__package__).joinpath(name).read_text(encoding="utf-8")
 
 
-def render(subject: Subject, document: Document) -> str:
-    trials = evidence.trials(subject)
+def render(subject: ReportData, document: Document) -> str:
+    trials = evidence_sections.trials(subject)
     document = replace(document, sections=[*document.sections, *[trials] * bool(trials.blocks)])
-    return of(document, charts.figures(subject), f"series {document.series}", subject.series.status)
+    return render_document(document, charts.figures(subject), f"series {document.series}", subject.series.status)
 
 
-def of(document: Document, figures: list[charts.Figure], label: str, status: str = "") -> str:
+def render_document(document: Document, figures: list[charts.Figure], label: str, status: str = "") -> str:
     environment = jinja2.Environment(
         autoescape=True, finalize=_finalize, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
     )

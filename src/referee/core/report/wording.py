@@ -49,7 +49,7 @@ def evidence(found: Evidence, metric: ChosenMetric) -> str:
     return ", ".join(parts)
 
 
-def rows(found: Evidence, metric: ChosenMetric, most: int = 10) -> list[str]:
+def benchmark_changes(found: Evidence, metric: ChosenMetric, most: int = 10) -> list[str]:
     """`test_parse: 12.0% better (0.861 to 0.902)`, for the rows that moved most."""
 
     def bounds(row: RowEvidence) -> str:
@@ -63,18 +63,18 @@ def rows(found: Evidence, metric: ChosenMetric, most: int = 10) -> list[str]:
     return lines + [f"and {len(moved) - most} that moved less"] * (len(moved) > most)
 
 
-def wall_cost(found: Evidence, metric: ChosenMetric) -> str:
+def wall_time_warning(found: Evidence, metric: ChosenMetric) -> str:
     if metric.name == "wall_time" or (found.wall_ratio or 1) <= WALL_COST:
         return ""
     return f"a run takes {found.wall_ratio:.2f} times the wall time"
 
 
-def what(trial: Trial) -> str:
+def trial_title(trial: Trial) -> str:
     together = f"trials {', '.join(map(str, trial.combines))} together; " * bool(trial.combines)
     return together + trial.hypothesis
 
 
-def offers(series: Series) -> list[str]:
+def small_gains(series: Series) -> list[str]:
     """Gains that are real, but too small to be handed over."""
     verified = series.verification
     if not (verified and series.baseline and series.finished):
@@ -102,7 +102,7 @@ def noise(found: Calibration) -> str:
     return "the noise is unknown" if found.spread is None else f"pairs differ by {found.spread:.1%}"
 
 
-def cost(found: Calibration, config: Metric) -> str:
+def verdict_cost(found: Calibration, config: Metric) -> str:
     """How long a verdict should take, and the smallest gain that it can see."""
     method, prepare = methods.named(found.method), found.setup_time + found.check_time
     if not method.sequential or found.spread is None:
@@ -124,7 +124,7 @@ def headline(series: Series) -> str:
     return f"Failed: {series.error.removesuffix('.')}" + f". {_outcome(series)}" * bool(series.gains)
 
 
-def label(series: Series) -> str:
+def short_outcome(series: Series) -> str:
     """For a list of series."""
     verification = series.verification
     if series.status == "running" or not verification:
@@ -132,11 +132,11 @@ def label(series: Series) -> str:
     if series.error or verification.interrupted:
         return "Failed" if series.error else "Interrupted"
     if series.status == "improved":
-        return f"Improved {gain(series).removesuffix(' better')}".strip()
+        return f"Improved {confirmed_gain(series).removesuffix(' better')}".strip()
     return {"rejected": "Rejected", "incomplete": "Unverified"}.get(verification.status, "No gain")
 
 
-def gain(series: Series) -> str:
+def confirmed_gain(series: Series) -> str:
     """Empty unless one was confirmed as a ratio. Where one row decided, it is that row's."""
     found = series.verification.tuning if series.verification and series.status == "improved" else None
     ratio = found and next((row.ratio for row in found.rows if row.name == found.gained), found.ratio)

@@ -6,7 +6,7 @@ from referee.core import methods
 from referee.core.evaluator.definition import Evaluator
 from referee.core.ledger.records import Baseline
 from referee.core.model.text import listed
-from referee.core.report import words
+from referee.core.report import wording
 
 Rows = list[tuple[str, str]]
 _IMPLIED = ("tool settings", "manifests")
@@ -73,7 +73,7 @@ def intended(config: Config) -> Rows:
 def measured(config: Config, baseline: Baseline) -> Rows:
     metric, summary = baseline.metric, baseline.summary
     source = f" (read from the output, format {metric.choice.format})" if metric.choice else ""
-    noise = f"; {noise}" if (noise := words.noise(baseline)) else ""
+    noise = f"; {noise}" if (noise := wording.noise(baseline)) else ""
     times = [f"{key} {format_duration(getattr(baseline.limits, key))}" for key in _TIME_LIMITS]
     return [
         (

@@ -19,7 +19,7 @@ from referee.core.judging.judge import Judge
 from referee.core.judging.request import JudgeRequest, JudgeSite
 from referee.core.model.text import plain
 from referee.core.proposers.held_out import HeldOut
-from referee.core.report import words
+from referee.core.report import wording
 from referee.core.system import signals
 from referee.core.system.clock import Clock, host_lock
 from referee.core.workspace.scratch import Scratch
@@ -57,8 +57,11 @@ class Trier:
             case = JudgeRequest(evaluator=brief, purpose="trial", seconds=shell.time_left / 2, label="try", **commits)
             verdict = Judge(self.site).judge(case).verdict
         assert verdict
-        lines = [f"{verdict.reason}: {verdict.detail}", words.evidence(verdict, found.metric), verdict.output[-3000:]]
-        lines += [*words.rows(verdict, found.metric), "This is advice, from a few runs. The trial is judged afresh."]
+        lines = [f"{verdict.reason}: {verdict.detail}", wording.evidence(verdict, found.metric), verdict.output[-3000:]]
+        lines += [
+            *wording.benchmark_changes(verdict, found.metric),
+            "This is advice, from a few runs. The trial is judged afresh.",
+        ]
         return self.held_out().masked(plain("\n".join(filter(None, lines)))), int(verdict.decision != "keep")
 
 
@@ -72,7 +75,7 @@ def offered(folder: Path, trier: Trier) -> Iterator[Path]:
     ask, answer = (os.open(path, os.O_RDWR | os.O_NONBLOCK) for path in pipes.values())
 
     def serve() -> None:
-        with suppress(signals.Abandoned):
+        with suppress(signals.ThreadCancelled):
             while over[0] not in select.select([ask, over[0]], [], [])[0]:
                 for caller in os.read(ask, 4096).decode(errors="replace").split()[:8]:
                     try:
@@ -90,5 +93,5 @@ def offered(folder: Path, trier: Trier) -> Iterator[Path]:
         server.start()
         stack.callback(server.join)
         stack.callback(os.write, over[1], b".")
-        stack.callback(signals.abandon, server)
+        stack.callback(signals.cancel_thread, server)
         yield script

@@ -17,7 +17,7 @@ MOST_DETAILED = 200
 LABELS = {"tuning": "tuning", "held_out": "held-out", "tuning_solo": "tuning, solo", "held_out_solo": "held-out, solo"}
 
 
-class Subject:
+class ReportData:
     def __init__(self, series: Series) -> None:
         self.series, self.config = series, series.config
         self.verification = series.verification if series.status != "running" else None

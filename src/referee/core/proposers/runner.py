@@ -18,15 +18,15 @@ from referee.core.judging.request import JudgeSite
 from referee.core.ledger.folder import PATCHES, UNRECORDED
 from referee.core.model.text import plain
 from referee.core.model.values import FrozenModel
-from referee.core.proposers import brief, outages, profile, trying
+from referee.core.proposers import brief, outages, preview, profile
 from referee.core.proposers.held_out import HeldOut
-from referee.core.proposers.protocol import Proposal, Request
+from referee.core.proposers.protocol import Proposal, ProposalRequest
 from referee.core.system import host, progress
 from referee.core.system.clock import Clock, OutOfTime
 from referee.core.system.git import Repository
-from referee.core.system.signals import held_back
-from referee.core.system.vigil import Vigil
-from referee.core.workspace.checkout import Source
+from referee.core.system.host_monitor import HostMonitor
+from referee.core.system.signals import defer_signals
+from referee.core.workspace.checkout import CheckoutSource
 from referee.core.workspace.scratch import Scratch
 from referee.core.workspace.shell import Shell
 
@@ -57,7 +57,7 @@ class Assignment(FrozenModel):
 def propose(given: Assignment) -> Proposal:
     config, found = given.evaluator.config, given.evaluator.calibration
     beside_pairs = config.proposer.parallel > 1 and not config.workers and found and found.metric.is_time
-    return _propose(given, host.off_the_measuring_core if beside_pairs else nullcontext)
+    return _propose(given, host.avoid_measuring_core if beside_pairs else nullcontext)
 
 
 def _propose(given: Assignment, aside: Callable[[], AbstractContextManager[object]]) -> Proposal:
@@ -84,11 +84,13 @@ def _propose(given: Assignment, aside: Callable[[], AbstractContextManager[objec
         (trials := temporary / "trials").mkdir()
         for name, text in given.diffs.items():
             (trials / f"{name}.diff").write_text(held_out().masked(text), encoding="utf-8", errors="replace")
-        with trying.offered(temporary, trying.Trier(evaluator, site, given.best, scratch, held_out, cores)) as command:
+        with preview.offered(
+            temporary, preview.Trier(evaluator, site, given.best, scratch, held_out, cores)
+        ) as command:
             yield {"REFEREE_TRIALS": str(trials), "REFEREE_TRY": str(command)}
 
     progress.step("proposing")
-    request = Request(
+    request = ProposalRequest(
         trial=given.number,
         best=given.best,
         brief=whole_brief,
@@ -100,7 +102,7 @@ def _propose(given: Assignment, aside: Callable[[], AbstractContextManager[objec
         aids=aids,
     )
     try:
-        with Vigil(given.directory) as vigil, aside():
+        with HostMonitor(given.directory) as monitor, aside():
             proposal = proposers.make(config, given.directory / PATCHES).propose(request)
     except OutOfTime:
         proposal = Proposal("", failure="the trial's time ran out before the proposer could work")
@@ -110,13 +112,13 @@ def _propose(given: Assignment, aside: Callable[[], AbstractContextManager[objec
         proposal = Proposal("", failure=str(error), fatal=True)
     except BaseException as error:
         if not isinstance(error, Exception):  # a signal or a cancel
-            with held_back(deliver=False):
+            with defer_signals(deliver=False):
                 _leave(
                     Proposal("", scratch.close(), base=given.best), _file(given.directory, given.number, finished=False)
                 )
         raise
-    proposal = outages.excused(proposal, vigil)
-    with held_back():
+    proposal = outages.excused(proposal, monitor)
+    with defer_signals():
         texts = {name: plain(text) for name, text in vars(proposal).items() if isinstance(text, str)}
         proposal = replace(proposal, base=given.best, retry_of=given.retry_of)
         proposal = replace(proposal, **texts | {"tree": proposal.tree or scratch.close()})  # type: ignore[arg-type]
@@ -124,7 +126,7 @@ def _propose(given: Assignment, aside: Callable[[], AbstractContextManager[objec
     return proposal
 
 
-def _source(given: Assignment, repository: Repository) -> Source:
+def _source(given: Assignment, repository: Repository) -> CheckoutSource:
     """A committed config would give the held-out command away."""
     source = given.evaluator.source(repository, given.site.carried)
     if not given.evaluator.config.metric.held_out:
@@ -137,7 +139,7 @@ def _source(given: Assignment, repository: Repository) -> Source:
     return replace(source, hides=hides)
 
 
-def left_behind(directory: Path, *, finished: bool) -> dict[int, Proposal]:
+def unrecorded_proposals(directory: Path, *, finished: bool) -> dict[int, Proposal]:
     """By trial number, the answers that did not reach the ledger; or the edits of proposers that were cut short."""
     files = directory.glob(f"{UNRECORDED}/*/{_file(directory, 0, finished=finished).name}")
     return dict(sorted((int(file.parent.name), _PROPOSAL.validate_json(file.read_bytes())) for file in files))

@@ -14,10 +14,10 @@ from referee.configs.schema import Config
 from referee.core.model import keys
 from referee.core.model.patterns import matches
 from referee.core.model.text import listed
-from referee.core.proposers.protocol import Proposal, Proposer, Request
+from referee.core.proposers.protocol import Proposal, ProposalRequest, Proposer
 from referee.core.system.home import remove
 from referee.core.workspace import snapshot
-from referee.core.workspace.scratch import LITTER
+from referee.core.workspace.scratch import TOOL_ARTIFACTS
 
 _KEY_ARGUMENT = re.compile(r"(?i)(api[-_]?key|(auth|bearer|access)[-_]?token|authorization)[\"']?($|\s*[=:])")
 _FIX = "The config is frozen into the ledger, so put the key in an environment variable instead."
@@ -48,7 +48,7 @@ class Screened:
 
     proposer: Proposer
 
-    def propose(self, request: Request) -> Proposal:
+    def propose(self, request: ProposalRequest) -> Proposal:
         before: dict[Path, snapshot.Snapshot] = {}
 
         def scratch() -> Path:
@@ -65,7 +65,7 @@ class Screened:
         return proposal
 
 
-def _clear(root: Path, before: snapshot.Snapshot, request: Request) -> Iterator[str]:
+def _clear(root: Path, before: snapshot.Snapshot, request: ProposalRequest) -> Iterator[str]:
     difference = snapshot.difference(before, snapshot.take(root))
     values = [os.fsencode(value) for value in keys.known()]
     for path in (*difference.added, *difference.altered):
@@ -76,7 +76,7 @@ def _clear(root: Path, before: snapshot.Snapshot, request: Request) -> Iterator[
         if any(value in names for value in values):
             remove(file)
             yield keys.redact(path)
-        elif (found := _held(file, values)) and (path in before or not matches(LITTER, path)):
+        elif (found := _held(file, values)) and (path in before or not matches(TOOL_ARTIFACTS, path)):
             committed = request.shell.repository.run("cat-file", "blob", f"{request.best}:{path}", check=False)
             if new := [value for value in found if value not in committed]:
                 _rewrite(file, new)

@@ -7,9 +7,9 @@ from referee.core import methods
 from referee.core.ledger import spending
 from referee.core.ledger.records import Trial, Verification
 from referee.core.model.text import counted, one_line, row_name
-from referee.core.report import answers, change, words
+from referee.core.report import change_sections, summary, wording
 from referee.core.report.document import Block, Code, Facts, Folded, Line, Listing, Paragraph, Section, Table
-from referee.core.report.subject import LABELS, Subject
+from referee.core.report.report_data import LABELS, ReportData
 
 STEPS = ("fingerprint", "scope", "checks", "constraints", "tuning", "held_out")
 MOST_WORKLOADS = 60
@@ -28,7 +28,7 @@ def _commands(workloads: dict[str, str]) -> Line:
     return tuple(span for name, command in workloads.items() for span in ("; ", f"{name}: ", Code(command)))[1:]
 
 
-def usage(subject: Subject) -> str:
+def usage(subject: ReportData) -> str:
     series = subject.series
     if subject.config.proposer.patches:
         return "none: the patches were recorded"
@@ -44,10 +44,10 @@ def usage(subject: Subject) -> str:
     return f"{told('cost', spent.cost, dollars, spent.unknown_cost)}; {tokens}"
 
 
-def conditions(subject: Subject) -> Section:
+def conditions(subject: ReportData) -> Section:
     series, config, baseline = subject.series, subject.config, subject.series.baseline
     started, kind = series.started, config.proposer.kind
-    stopped = f"; it ended because {words.STOP_REASONS[series.stopped.reason]}" if series.stopped else ""
+    stopped = f"; it ended because {wording.STOP_REASONS[series.stopped.reason]}" if series.stopped else ""
     same = {True: "both runs of every pair print the same", False: "not compared"}
     rows: list[tuple[str, Line]] = [
         ("Started", f"{started.at:%Y-%m-%d %H:%M} UTC; time used: {format_duration(series.elapsed)}"),
@@ -85,12 +85,12 @@ def conditions(subject: Subject) -> Section:
     return Section("Run conditions", [Facts(rows)])
 
 
-def measurements(subject: Subject) -> Section:
+def measurements(subject: ReportData) -> Section:
     baseline, blocks = subject.series.baseline, list[Block]()
     if not baseline:
         return Section("Measurements", [])
     summary, show = baseline.summary, baseline.metric.show
-    noise = f" Against itself, {noise}." if (noise := words.noise(baseline)) else ""
+    noise = f" Against itself, {noise}." if (noise := wording.noise(baseline)) else ""
     blocks.append(
         Paragraph(
             f"At the start the baseline measured {show(summary.median)} ({show(summary.min)} to {show(summary.max)} "
@@ -119,7 +119,7 @@ def measurements(subject: Subject) -> Section:
     return Section("Measurements", blocks + _workloads(subject))
 
 
-def _workloads(subject: Subject) -> list[Block]:
+def _workloads(subject: ReportData) -> list[Block]:
     runs, show = subject.verified_runs, subject.metric.show
     rows = []
     for (comparison, workload), group in runs.groupby(["comparison", "workload"], sort=False):
@@ -143,7 +143,7 @@ def title(comparison: str, workload: str) -> str:
     return LABELS[comparison] + ("" if workload in LABELS else f": {row_name(workload)}")
 
 
-def verifications(subject: Subject) -> Section:
+def verifications(subject: ReportData) -> Section:
     every = subject.series.verifications
     rows = [
         (
@@ -165,14 +165,14 @@ def verifications(subject: Subject) -> Section:
     return Section("Verifications", [table, *_attempts(subject), *outputs] if every else [])
 
 
-def _attempts(subject: Subject) -> list[Block]:
+def _attempts(subject: ReportData) -> list[Block]:
     rows = [
         (
             f"{number}.{count}",
             Code((each.commit or "")[:10]),
             each.status,
             each.reason,
-            *(words.evidence(found, subject.metric) if found else "–" for found in (each.tuning, each.held_out)),
+            *(wording.evidence(found, subject.metric) if found else "–" for found in (each.tuning, each.held_out)),
         )
         for number, verification in enumerate(subject.series.verifications, 1)
         for count, each in enumerate(verification.attempts, 1)
@@ -183,50 +183,50 @@ def _attempts(subject: Subject) -> list[Block]:
     return [note, Table(("Attempt", "Commit", "Status", "Reason", "Tuning", "Held-out"), rows)] if rows else []
 
 
-def _steps(subject: Subject, verification: Verification) -> str:
+def _steps(subject: ReportData, verification: Verification) -> str:
     if verification.status == "skipped":
         return "–"
     due = [step for step in STEPS if step != "held_out" or subject.config.metric.held_out]
     left = [step for step in due if step not in verification.finished and verification.status == "incomplete"]
-    return f"passed: {answers.steps(verification.finished)}" + f"; not finished: {answers.steps(left)}" * bool(left)
+    return f"passed: {summary.steps(verification.finished)}" + f"; not finished: {summary.steps(left)}" * bool(left)
 
 
-def rejected(subject: Subject) -> Section:
+def rejected(subject: ReportData) -> Section:
     discards = [trial for trial in subject.series.trials if trial.decision == "discard"]
     if not discards:
         return Section("Rejected hypotheses", [])
     counts = ", ".join(f"{count:,} {reason}" for reason, count in Counter(t.reason for t in discards).most_common())
     text = f"{counted(len(discards), 'trial')} discarded: {counts}."
-    if len(discards) > change.MOST_ROWS:
-        text += f" The latest {change.MOST_ROWS} follow; results.tsv has them all."
+    if len(discards) > change_sections.MOST_ROWS:
+        text += f" The latest {change_sections.MOST_ROWS} follow; results.tsv has them all."
     rows = [
         (str(trial.number), one_line(trial.hypothesis, 200), Code(trial.reason), one_line(trial.detail, 200))
-        for trial in discards[-change.MOST_ROWS :]
+        for trial in discards[-change_sections.MOST_ROWS :]
     ]
     return Section("Rejected hypotheses", [Paragraph(text), Table(("Trial", "Hypothesis", "Reason", "Why"), rows)])
 
 
-def trials(subject: Subject) -> Section:
+def trials(subject: ReportData) -> Section:
     """Too long for Markdown, which ends up in pull requests and in Prefect's database."""
     shown, total = subject.detailed, len(subject.series.trials)
-    size = min(TRIAL_DIFFS // max(len(shown), 1), change.DIFF_SIZE)
+    size = min(TRIAL_DIFFS // max(len(shown), 1), change_sections.DIFF_SIZE)
     note = f"These are {len(shown)} of {total:,} trials: the keeps, then the latest. results.tsv has them all."
     folds = [_trial(subject, trial, size) for trial in shown]
     return Section("Trials", [*[Paragraph(note)] * (len(shown) < total), *folds])
 
 
-def _trial(subject: Subject, trial: Trial, size: int) -> Folded:
+def _trial(subject: ReportData, trial: Trial, size: int) -> Folded:
     rows: list[tuple[str, Line]] = [
         ("Verdict", f"{trial.decision} ({trial.reason}){f': {trial.detail}' * bool(trial.detail)}"),
-        ("Evidence", words.evidence(trial, subject.metric) or "not measured"),
+        ("Evidence", wording.evidence(trial, subject.metric) or "not measured"),
         *[("Method", trial.method_reason)] * bool(trial.method_reason),
-        *(("Row", line) for line in words.rows(trial, subject.metric)),
-        *(("Cost", line) for line in [words.wall_cost(trial, subject.metric)] if line),
+        *(("Row", line) for line in wording.benchmark_changes(trial, subject.metric)),
+        *(("Cost", line) for line in [wording.wall_time_warning(trial, subject.metric)] if line),
         ("Commit", Code(trial.commit[:10]) if trial.commit else "none"),
     ]
     blocks: list[Block] = [Facts(rows), *[Listing(trial.output[-3000:])] * bool(trial.output)]
     if trial.commit:
         found = subject.diffs.get((trial.reference, trial.commit))
-        blocks += found.blocks(size) if found else [change.GONE]
+        blocks += found.blocks(size) if found else [change_sections.GONE]
     heading, kept = f"{trial.number}. {trial.hypothesis}", trial.decision == "keep"
     return Folded(heading, blocks, trial.reason, "good" if kept else "plain", f"trial-{trial.number}")

@@ -1,0 +1,31 @@
+"""What a report says, and in which order."""
+
+from referee.core.model.text import one_line
+from referee.core.report import caveat_sections, change_sections, evidence_sections, summary, wording
+from referee.core.report.document import Document
+from referee.core.report.report_data import ReportData
+
+SECTIONS = (
+    change_sections.diff,
+    change_sections.commits,
+    evidence_sections.conditions,
+    evidence_sections.measurements,
+    evidence_sections.verifications,
+    evidence_sections.rejected,
+    change_sections.complexity,
+    caveat_sections.limits,
+    caveat_sections.questions,
+)
+
+
+def document(subject: ReportData) -> Document:
+    series = subject.series
+    return Document(
+        series=series.id,
+        headline=wording.headline(series),
+        goal=one_line(subject.config.goal),
+        answers=summary.answers(subject),
+        warnings=summary.warnings(subject),
+        steps=wording.next_steps(series),
+        sections=[section for build in SECTIONS if (section := build(subject)).blocks],
+    )
