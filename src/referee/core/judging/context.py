@@ -8,6 +8,8 @@ from referee.core.judging.request import JudgeRequest
 from referee.core.methods.pairing.comparison import Comparison, MeasurementLog
 from referee.core.methods.pairing.executor import Executor, Side
 from referee.core.model.behaviour import Guarded
+from referee.core.model.values import ConstraintResult
+from referee.core.model.warnings import VerdictWarning
 from referee.core.stats import TestResult
 
 
@@ -29,6 +31,8 @@ class JudgingContext:
         self.seed: int | None = None
         self.target_met: bool | None = None
         self.near_miss = False
+        self.warnings: list[VerdictWarning] = []
+        self.constraints: list[ConstraintResult] = []
 
     @cached_property
     def sides(self) -> tuple[Side, Side]:

@@ -15,6 +15,7 @@ from referee.core.methods.pairing.descriptions import describe
 from referee.core.methods.pairing.executor import Executor
 from referee.core.model.values import Verdict
 from referee.core.model.verdicts import Discard
+from referee.core.model.warnings import distinct
 from referee.core.system import host
 from referee.core.system.clock import Clock, OutOfTime, host_lock
 
@@ -84,6 +85,8 @@ def _judgment(context: JudgingContext, passed: list[str], discard: Discard | Non
         decision="keep" if holds else "discard",
         checks=context.checks,
         behaviour=context.behaviour,
+        warnings=distinct(context.warnings),
+        constraints=context.constraints,
         host=host.name(),
         near_miss=context.near_miss and not discard,
         lines_added=added,

@@ -5,8 +5,10 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
+from referee.configs.units import Unit, format_value
 from referee.core.model.behaviour import Guarded
 from referee.core.model.verdicts import DiscardReason, KeepReason
+from referee.core.model.warnings import VerdictWarning
 
 StopReason = Literal[
     "interrupted", "stopped", "target", "keeps", "failures", "trouble", "exhausted", "stall", "trials", "cost", "time"
@@ -92,6 +94,28 @@ class Evidence(FrozenModel):
     memory_ratio: float | None = None
 
 
+class ConstraintResult(FrozenModel):
+    """The values on which one constraint was judged, for one workload."""
+
+    constraint: str
+    name: str
+    workload: str | None = None
+    value: float
+    baseline: float | None = None
+    """The baseline's value, for a relative constraint."""
+    unit: Unit | None = None
+    met: bool
+
+    @property
+    def text(self) -> str:
+        value = format_value(self.value, self.unit)
+        where = f"on {self.workload}" if self.workload else "since the baseline"
+        if self.baseline is None:
+            return f"{self.name} is {value} {where}, against {self.constraint}"
+        baseline = format_value(self.baseline, self.unit)
+        return f"{self.name} is {value} {where} and the baseline's {baseline}, against {self.constraint}"
+
+
 class Verdict(Evidence):
     decision: Literal["keep", "discard"] = "discard"
     reason: KeepReason | DiscardReason
@@ -108,6 +132,8 @@ class Verdict(Evidence):
     """Where it was judged."""
     near_miss: bool = False
     """A gain that was shown to be real, but short of min_gain."""
+    warnings: list[VerdictWarning] = []
+    constraints: list[ConstraintResult] = []
 
 
 class VerificationAttempt(FrozenModel):
@@ -126,6 +152,16 @@ class VerificationAttempt(FrozenModel):
     """It was rejected only because its gain is short of min_gain."""
     output: str = ""
     behaviour: Guarded | None = None
+    warnings: list[VerdictWarning] = []
+    constraints: list[ConstraintResult] = []
+
+
+def remarks_json(judged: Verdict | VerificationAttempt) -> dict[str, object]:
+    """The JSON fields that trials, verifications and `compare` have in common."""
+    return {
+        "warnings": [warning.to_json() for warning in judged.warnings],
+        "constraints": [result.model_dump(mode="json") for result in judged.constraints],
+    }
 
 
 class Contribution(FrozenModel):

@@ -1,0 +1,58 @@
+"""Doubts that do not decide a verdict. They are stored with it as data, and put into words only here."""
+
+from collections.abc import Iterable
+from enum import StrEnum
+
+from pydantic import BaseModel
+
+
+class WarningKind(StrEnum):
+    """The values are stored in the ledger and printed in JSON. Each kind has a sentence in `_SENTENCES`."""
+
+    WORK_VANISHED = "work_vanished"
+    WALL_CLOCK_UNCONFIRMED = "wall_clock_unconfirmed"
+    RETRIED_FAILURE = "retried_failure"
+    NO_OUTPUT_TO_COMPARE = "no_output_to_compare"
+    METRIC_IGNORES_CODE = "metric_ignores_code"
+    SETUP = "setup"
+
+
+_SENTENCES = {
+    WarningKind.WORK_VANISHED: (
+        "The work seems to have vanished: {detail} is {factor:,.0f} times better. Check that the benchmark uses the "
+        "result, and that nothing is put off until later or kept from an earlier call."
+    ),
+    WarningKind.WALL_CLOCK_UNCONFIRMED: (
+        "The gain was measured on a shared core, and {pairs:.0f} pairs on the wall clock did not confirm it "
+        "({detail}). Set `metric.method: solo` to judge it by the wall clock alone."
+    ),
+    WarningKind.RETRIED_FAILURE: "It was judged again after a failure that was put down to the host: {detail}.",
+    WarningKind.NO_OUTPUT_TO_COMPARE: (
+        "same_output has nothing to compare: metric lines aside, the command prints nothing."
+    ),
+    WarningKind.METRIC_IGNORES_CODE: (
+        "{detail} is 0 with the editable files broken too. Check that the command reads the checkout."
+    ),
+    WarningKind.SETUP: "{detail}",
+}
+
+
+class VerdictWarning(BaseModel, frozen=True):
+    """A reason to read a verdict with care. The ledger stores it: add fields only, with defaults."""
+
+    kind: WarningKind
+    detail: str = ""
+    figures: dict[str, float] = {}
+    """The finite numbers that the kind's sentence names."""
+
+    @property
+    def text(self) -> str:
+        return _SENTENCES[self.kind].format(detail=self.detail, **self.figures)
+
+    def to_json(self) -> dict[str, object]:
+        return {"kind": self.kind.value, "text": self.text, "figures": self.figures}
+
+
+def distinct(warnings: Iterable[VerdictWarning]) -> list[VerdictWarning]:
+    """Drops the warnings that say the same as an earlier one."""
+    return list({warning.text: warning for warning in warnings}.values())
