@@ -66,6 +66,31 @@ def pushed(project):
     project.run()
 
 
+def dropped(project):
+    """Verification drops a gain that the held-out workload lacks, and then the user leaves another out."""
+    bench = "awk -v column=$1 '{ sum += $column } END { print \"METRIC cost=\" sum }' ?.txt\n"
+    project.commit({f"{name}.txt": "100 100\n" for name in "abcd"} | {"bench.sh": bench})
+    edits = "1) echo 50 100 > a.txt;; 2) echo 60 60 > b.txt;; 3) echo 70 70 > c.txt;; 4) echo 80 80 > d.txt;;"
+    project.configure(
+        metric={"command": "bash bench.sh 1", "held_out": "bash bench.sh 2", "better": "lower"},
+        proposer={"command": f"case $REFEREE_TRIAL in {edits} esac; echo Edit $REFEREE_TRIAL"},
+        budget={"trials": 3},
+    )
+    project.run()
+    assert project.referee("verify", "--without", 2).status == 0
+
+
+def rejected(project):
+    """The only gain makes the held-out workload worse."""
+    project.commit({"cost.txt": "400 400\n", "bench.sh": "echo METRIC cost=$(cut -d' ' -f$1 cost.txt)\n"})
+    project.configure(
+        metric={"command": "bash bench.sh 1", "held_out": "bash bench.sh 2", "better": "lower"},
+        proposer={"command": "if [ $REFEREE_TRIAL = 1 ]; then echo 310 500; else echo 350 350; fi > cost.txt"},
+        budget={"trials": 1},
+    )
+    project.run()
+
+
 def _exported(repository, folder):
     """Every ref, as text for `git fast-import`."""
     stream = io.BytesIO(subprocess.check_output(["git", "fast-export", "--all"], cwd=repository))
@@ -115,8 +140,9 @@ def restore(stored, project):
 
 def main(target):
     os.environ["GIT_CONFIG_GLOBAL"] = os.devnull
+    os.environ["REFEREE_HOST"] = "recorded"
     promised = {}
-    for step in (finished, killed, pushed, *surface.PARTS.values()):
+    for step in (finished, killed, pushed, dropped, rejected, *surface.PARTS.values()):
         with tempfile.TemporaryDirectory() as name:
             folder = Path(name).resolve()
             os.environ["REFEREE_HOME"] = str(folder / "home")
