@@ -1,4 +1,4 @@
-"""Confines a command with bubblewrap: it reads the host less the secrets of the series, and writes only its own."""
+"""The `sandbox` option: under bubblewrap a command cannot read the series' secrets, and writes only its own folders."""
 
 import os
 import shutil
@@ -12,12 +12,9 @@ from referee.configs.schema import Config, Sandbox
 from referee.core.model.patterns import matches
 from referee.core.system.git import Repository
 from referee.core.system.home import fallback_home, home
+from referee.core.system.processes.kernel_confinement import BUBBLEWRAP_ISOLATION
 from referee.core.workspace import carried_files
 
-_ISOLATION = (
-    *("--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "--unshare-pid", "--unshare-ipc"),
-    *("--cap-drop", "ALL", "--die-with-parent"),
-)
 # /run holds the sockets of daemons that would do anything for a command, Docker's among them.
 _SOCKETS = (Path("/run"),)
 _NEEDED_FROM_RUN = (Path("/etc/resolv.conf"), Path("/run/current-system"))
@@ -30,7 +27,9 @@ On Ubuntu 24.04 and later, AppArmor keeps bubblewrap from making user namespaces
   sudo apparmor_parser -r /etc/apparmor.d/bwrap-userns-restrict"""
 
 
-class Confinement:
+class SandboxMounts:
+    """What a sandboxed command of this series may see and write, as arguments for bubblewrap."""
+
     def __init__(self, config: Config, repository: Repository) -> None:
         self.network = isinstance(config.sandbox, Sandbox) and config.sandbox.network
         self.program = _working_bubblewrap()
@@ -49,16 +48,24 @@ class Confinement:
         self.blanked = [path for path in outermost if path.is_file()]
         # An activated virtual environment is often inside the repository.
         environments = (Path(entry).parent for entry in os.environ.get("PATH", "").split(os.pathsep) if entry)
-        needed = [*(each for each in environments if (each / "pyvenv.cfg").is_file()), *_NEEDED_FROM_RUN]
+        needed = [*(folder for folder in environments if (folder / "pyvenv.cfg").is_file()), *_NEEDED_FROM_RUN]
         self.shown = [path.resolve() for path in needed if path.exists() and path.resolve() not in secret]
 
-    def wrapper(self, writable: Iterable[Path], *, proposer: bool) -> list[str]:
-        words = [self.program, *_ISOLATION, *([] if proposer or self.network else ["--unshare-net"])]
-        words += [word for path in self.masked for word in ("--tmpfs", str(path))]
-        words += [word for path in self.shown for word in ("--ro-bind", str(path), str(path))]
-        words += [word for path in self.blanked for word in ("--ro-bind", os.devnull, str(path))]
-        words += [word for path in writable for word in ("--bind", str(path), str(path))]
-        return [*words, *(word for path in self.masked for word in ("--remount-ro", str(path))), "--"]
+    def wrapper(self, writable: Iterable[Path], *, network: bool) -> list[str]:
+        words = [self.program, *BUBBLEWRAP_ISOLATION]
+        if not network:
+            words.append("--unshare-net")
+        for path in self.masked:
+            words += ["--tmpfs", str(path)]
+        for path in self.shown:
+            words += ["--ro-bind", str(path), str(path)]
+        for path in self.blanked:
+            words += ["--ro-bind", os.devnull, str(path)]
+        for path in writable:
+            words += ["--bind", str(path), str(path)]
+        for path in self.masked:
+            words += ["--remount-ro", str(path)]
+        return [*words, "--"]
 
 
 def _working_bubblewrap() -> str:
@@ -67,7 +74,7 @@ def _working_bubblewrap() -> str:
         raise SetupError(
             "`sandbox` needs bubblewrap, which runs on Linux only, and bwrap is not on the PATH. Install it."
         )
-    if why := obstacle(_ISOLATION):
+    if why := obstacle(BUBBLEWRAP_ISOLATION):
         raise SetupError(f"`sandbox` cannot be used here, so nothing was run: {why}")
     return program
 

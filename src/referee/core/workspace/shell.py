@@ -2,6 +2,7 @@
 
 import math
 import os
+import shutil
 import tempfile
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
@@ -17,8 +18,8 @@ from referee.core.system.clock import LOCK_VARIABLE, Clock, OutOfTime
 from referee.core.system.environment import user_environment
 from referee.core.system.git import Repository
 from referee.core.system.home import remove
-from referee.core.system.processes import Job, Outcome, Process
-from referee.core.workspace import sandbox
+from referee.core.system.processes import Job, Outcome, Process, kernel_confinement
+from referee.core.workspace import confinement, sandbox
 
 FIRST_RUN_TIMEOUT = 3600.0
 """For a command whose usual time is not known yet."""
@@ -52,6 +53,8 @@ def clear_after_crash(owner: str) -> None:
 
 
 class Shell:
+    """Makes places for the commands of one series, all under its deadline and limits."""
+
     def __init__(self, config: Config, repository: Repository, clock: Clock, owner: str) -> None:
         self.config, self.repository, self.clock, self.owner = config, repository, clock, owner
         self.deadline = math.inf
@@ -61,8 +64,8 @@ class Shell:
         self._environment = user_environment()
 
     @cached_property
-    def _confinement(self) -> sandbox.Confinement | None:
-        return sandbox.Confinement(self.config, self.repository) if self.config.sandbox else None
+    def sandbox_mounts(self) -> sandbox.SandboxMounts | None:
+        return sandbox.SandboxMounts(self.config, self.repository) if self.config.sandbox else None
 
     @property
     def time_left(self) -> float:
@@ -78,7 +81,7 @@ class Shell:
         `state` names the paths under HOME that an agent must be able to write, also in a sandbox.
         """
         cwd = folder if proposer and self.config.proposer.kind != "command" else folder / self.config.workdir
-        temporary = Path(tempfile.mkdtemp(prefix=_temporary_prefix(self.owner)))
+        temporary = Path(tempfile.mkdtemp(prefix=_temporary_prefix(self.owner))).resolve()
         try:
             full = self._localized(folder) | {"TMPDIR": str(temporary), "PWD": str(cwd), **(env or {})}
             if not proposer:
@@ -87,8 +90,9 @@ class Shell:
                 if self.config.proposer.kind in ("agent", "model"):
                     full = {name: value for name, value in full.items() if not keys.is_model_key(name)}
             wrapper = []
-            if self._confinement:
-                wrapper = self._confinement.wrapper([folder, temporary], proposer=proposer)
+            if self.sandbox_mounts:
+                network = proposer or self.sandbox_mounts.network
+                wrapper = self.sandbox_mounts.wrapper([folder, temporary], network=network)
                 full["XDG_CACHE_HOME"] = str(temporary / ".cache")
                 if state and full.get("HOME") == str(Path.home()):
                     full["HOME"] = str(sandbox.stand_in_home(Path.home(), temporary / "home", state))
@@ -117,23 +121,57 @@ class Shell:
 
 @dataclass(frozen=True)
 class Place:
+    """Where and how a command runs: a checkout, an environment, and a TMPDIR of its own."""
+
     shell: Shell
     folder: Path
-    """The checkout's root."""
+    """This is the root of the checkout."""
     cwd: Path
     temporary: Path
     env: Mapping[str, str]
     wrapper: Sequence[str]
+    writable: Sequence[Path] = ()
+    allow_metadata: bool = False
+
+    def confined(self, *, for_build: bool = False) -> "Place":
+        """Gives the same place for what Referee invented, which may write only to the checkout and TMPDIR."""
+        writable = [self.folder, self.temporary]
+        if self.shell.sandbox_mounts:
+            return replace(self, wrapper=self.shell.sandbox_mounts.wrapper(writable, network=False))
+        match confinement.mechanism(for_build=for_build):
+            case "landlock":
+                return replace(self, writable=writable, allow_metadata=for_build)
+            case "bubblewrap":
+                arguments = kernel_confinement.bubblewrap_arguments(str(path.resolve()) for path in writable)
+                return replace(self, wrapper=[str(shutil.which("bwrap")), *arguments])
+        (self.temporary / "home").mkdir(exist_ok=True)
+        return self.with_env({"HOME": str(self.temporary / "home")})
+
+    def with_env(self, variables: Mapping[str, str]) -> "Place":
+        return replace(self, env={**self.env, **variables})
 
     def job(self, command: str, timeout: float | None = None) -> Job:
         shell = self.shell
         if shell.time_left <= 0:
             raise OutOfTime
         timeout = min(timeout or shell.run_timeout, shell.time_left)
-        return Job(command, self.cwd, self.env, timeout, shell.memory, owner=shell.owner, wrapper=self.wrapper)
+        return Job(
+            command,
+            self.cwd,
+            self.env,
+            timeout,
+            shell.memory,
+            owner=shell.owner,
+            wrapper=self.wrapper,
+            writable=self.writable,
+            allow_metadata=self.allow_metadata,
+        )
 
-    def run(self, command: str, *, measured: bool = False, beside: Sequence[Process] = ()) -> Outcome:
-        return self.in_time(processes.run(replace(self.job(command), measured=measured), beside=beside)[0])
+    def run(
+        self, command: str, timeout: float | None = None, *, measured: bool = False, beside: Sequence[Process] = ()
+    ) -> Outcome:
+        job = replace(self.job(command, timeout), measured=measured)
+        return self.in_time(processes.run(job, beside=beside)[0])
 
     def in_time(self, outcome: Outcome) -> Outcome:
         """Tells the deadline from a command's own timeout."""

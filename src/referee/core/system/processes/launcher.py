@@ -43,6 +43,13 @@ def receive(fd: int) -> "Any":
     return marshal.loads(data) if size and len(data) == size else None
 
 
+def _kernel_confinement() -> "Any":
+    """Imports the module beside this one only when a job needs it, to keep the launcher small."""
+    if os.path.dirname(__file__) not in sys.path:
+        sys.path.append(os.path.dirname(__file__))
+    return __import__("kernel_confinement")
+
+
 def _become(job: "dict[str, Any]", ends: dict[int, int]) -> None:
     try:
         os.setsid()
@@ -54,6 +61,8 @@ def _become(job: "dict[str, Any]", ends: dict[int, int]) -> None:
         if job["cores"]:
             os.sched_setaffinity(0, job["cores"])
         os.chdir(job["cwd"])
+        if job["writable"]:
+            _kernel_confinement().confine(job["writable"], job["allow_metadata"])
         os.execve(job["argv"][0], job["argv"], job["env"])
     except OSError as error:
         os.write(2, f"{error}\n".encode(errors="replace"))
@@ -180,6 +189,8 @@ def main() -> None:
             continue  # a request to stop a command that had already ended
         for file in files:
             os.ftruncate(file, os.lseek(file, 0, os.SEEK_SET))
+        if job["writable"]:
+            _kernel_confinement()  # before the fork, so that it is imported once
         before, run = _cpu_time(), _Run(job, files, wakeup)
         try:
             stopped, wall = run.watch()

@@ -38,6 +38,9 @@ class Job:
     """Marks the job's processes, so that they can be found after a crash."""
     wrapper: Sequence[str] = ()
     """A program, by absolute path, and its arguments, to run the shell inside."""
+    writable: Sequence[Path] = ()
+    """If any are given, the kernel confines the job to these folders: see `kernel_confinement.confine`."""
+    allow_metadata: bool = False
     core: int | None = None
     measured: bool = False
     """Its whole output is needed, and it is not over until that output closes."""
@@ -138,6 +141,8 @@ class Process:
             "stdin": str(job.stdin or os.devnull),
             "cores": host.cores() if job.core is None else [job.core],  # a launcher may have served another thread
             "timeout": float(job.timeout),
+            "writable": [str(folder) for folder in job.writable],
+            "allow_metadata": job.allow_metadata,
             "measured": job.measured,
             "max_output": MAX_OUTPUT,
         }
