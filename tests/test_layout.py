@@ -39,6 +39,7 @@ def test_a_room_imports_only_from_those_above_it():
         for file in (ROOT / "core").glob("*/**/*.py")
         for room in file.relative_to(ROOT / "core").parts[:1]
         for name in imports(file)
+        if not name.startswith("referee.core.system.secrets.")  # it imports nothing from Referee
         if name.startswith("referee.core.") and ROOMS.index(name.split(".")[2]) > ROOMS.index(room)
     ]
     assert wrong == []

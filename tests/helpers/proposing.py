@@ -8,13 +8,12 @@ from pathlib import Path
 from referee.core.judging.judge import Judge
 from referee.core.judging.request import Judgment
 from referee.core.ledger.folder import UNRECORDED, locked
-from referee.core.model import keys
 from referee.core.model.values import Verdict
 from referee.core.operations import start
 from referee.core.proposers import runner
 from referee.core.search import candidates, trouble
 from referee.core.search.coordinator import Coordinator
-from referee.core.system import progress
+from referee.core.system import progress, secrets
 from referee.core.system.home import remove
 
 KEY = "sk-test-0123456789abcdef"
@@ -23,7 +22,7 @@ KEY = "sk-test-0123456789abcdef"
 def forget_keys(monkeypatch):
     """The settings of whoever runs the tests must never reach a model."""
     for name in list(os.environ):
-        if keys.is_model_key(name) or name.upper().endswith(("_BASE_URL", "_PROXY")) or name.startswith("AIDER_"):
+        if secrets.is_model_key(name) or name.upper().endswith(("_BASE_URL", "_PROXY")) or name.startswith("AIDER_"):
             monkeypatch.delenv(name)
 
 

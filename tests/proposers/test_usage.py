@@ -8,8 +8,8 @@ import pytest
 import offline
 from projects import COST, reasons
 from proposing import KEY, changed, coordinator_of, forget_keys, notes, propose, stored
-from referee.core.model import keys
 from referee.core.model.values import Usage
+from referee.core.system import secrets
 
 project = offline.project
 
@@ -121,6 +121,6 @@ def test_a_key_in_the_config_is_refused(repo, config):
 def test_keys_are_known_by_name_and_by_shape(monkeypatch):
     monkeypatch.setenv("SERVICE_API_KEY_FILE", "secrets/service.txt")
     plain = "task-0123456789-abcdefghij-0123456789-abcdefghij and secrets/service.txt"
-    assert keys.redact(f"{KEY} AIza{'b' * 35} {plain}") == f"[OPENAI_API_KEY] [key] {plain}"
-    assert all(map(keys.is_model_key, ("CLAUDE_CODE_OAUTH_TOKEN", "CODEX_API_KEY", "AWS_BEARER_TOKEN_BEDROCK")))
-    assert not any(map(keys.is_model_key, ("STRIPE_API_KEY", "OPENAI_BASE_URL")))
+    assert secrets.redact(f"{KEY} AIza{'b' * 35} {plain}") == f"[OPENAI_API_KEY] [key] {plain}"
+    assert all(map(secrets.is_model_key, ("CLAUDE_CODE_OAUTH_TOKEN", "CODEX_API_KEY", "AWS_BEARER_TOKEN_BEDROCK")))
+    assert not any(map(secrets.is_model_key, ("STRIPE_API_KEY", "OPENAI_BASE_URL")))

@@ -15,6 +15,7 @@ from referee.core.evaluator import build_metric, command_parsing, dependencies, 
 from referee.core.evaluator.calibration import Calibration
 from referee.core.evaluator.scope import Scope
 from referee.core.readers import FORMATS
+from referee.core.system import secret_store
 from referee.core.system.git import Repository
 from referee.core.workspace import carried_files
 from referee.core.workspace.checkout import CheckoutSource
@@ -71,7 +72,7 @@ class Evaluator(BaseModel, frozen=True):
 def freeze(loaded: Loaded, repository: Repository, baseline: str) -> tuple[Evaluator, list[str]]:
     """The evaluator for a baseline, and warnings about it. Runs no command and writes nothing."""
     _require_workdir(loaded.config.workdir, repository, baseline)
-    config, notes = dependencies.with_installed(loaded.config, repository, baseline)
+    config, notes = dependencies.with_installed(secret_store.conceal(loaded.config), repository, baseline)
     if config.metric.format and config.metric.format.lower() not in FORMATS:
         raise SetupError(f"metric.format: {config.metric.format!r} is not one of {', '.join(FORMATS)}.")
     own = (Path(path).resolve() for path in (loaded.file, config.proposer.patches, config.notes) if path)

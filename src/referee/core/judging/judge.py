@@ -13,11 +13,13 @@ from referee.core.judging.request import JudgeRequest, JudgeSite, Judgment, Purp
 from referee.core.methods.pairing import runs
 from referee.core.methods.pairing.descriptions import describe
 from referee.core.methods.pairing.executor import Executor
+from referee.core.model.behaviour import Guarded
 from referee.core.model.values import Verdict
 from referee.core.model.verdicts import Discard
 from referee.core.model.warnings import distinct
 from referee.core.system import host
 from referee.core.system.clock import Clock, OutOfTime, host_lock
+from referee.core.system.secrets import redact
 
 STEPS: dict[Purpose, tuple[Callable[[JudgingContext], None], ...]] = {
     "trial": (trial_steps.scope, trial_steps.checks, behaviour.same_behaviour, trial_steps.measure, trial_steps.limits),
@@ -84,7 +86,7 @@ def _judgment(context: JudgingContext, passed: list[str], discard: Discard | Non
         **found,
         decision="keep" if holds else "discard",
         checks=context.checks,
-        behaviour=context.behaviour,
+        behaviour=_without_secret_inputs(context.behaviour),
         warnings=distinct(context.warnings),
         constraints=context.constraints,
         host=host.name(),
@@ -109,6 +111,13 @@ def _judgment(context: JudgingContext, passed: list[str], discard: Discard | Non
         target_met=context.target_met,
         too_small=bool(finding and finding.basis == "short" and finding.sizes.gain > 0 and not discard),
     )
+
+
+def _without_secret_inputs(guarded: Guarded | None) -> Guarded | None:
+    """A counterexample is stored whole, to be tried on later candidates. One that holds a secret is not stored."""
+    if guarded is None:
+        return None
+    return guarded.model_copy(update={"witnesses": [call for call in guarded.witnesses if redact(call) == call]})
 
 
 def _method_reason(context: JudgingContext) -> str:

@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 
 from referee.configs.units import decode
-from referee.core.model.keys import redact
+from referee.core.system.secrets import redact
 
 _ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]{0,2000}(?:\x07|\x1b\\)|[ -/]*[0-~])")
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")

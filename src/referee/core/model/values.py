@@ -1,19 +1,22 @@
 """Plain values. The ledger stores them: add fields only, with defaults."""
 
 import math
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import AfterValidator, BaseModel, ConfigDict
 
 from referee.configs.units import Unit, format_value
 from referee.core.model.behaviour import Guarded
 from referee.core.model.verdicts import DiscardReason, KeepReason
 from referee.core.model.warnings import VerdictWarning
+from referee.core.system.secrets import redact
 
 StopReason = Literal[
     "interrupted", "stopped", "target", "keeps", "failures", "trouble", "exhausted", "stall", "trials", "cost", "time"
 ]
 Status = Literal["improved", "no_gain", "unverified", "running"]
+Redacted = Annotated[str, AfterValidator(redact)]
+"""Text that may quote a command or its output. No secret gets into such a field."""
 
 
 class FrozenModel(BaseModel):
@@ -63,7 +66,7 @@ class Summary(FrozenModel):
     peak_memory: int
     values: dict[str, float]
     """The median of each workload."""
-    output: str = ""
+    output: Redacted = ""
     """The end of what the metric's commands last printed."""
 
 
@@ -119,8 +122,8 @@ class ConstraintResult(FrozenModel):
 class Verdict(Evidence):
     decision: Literal["keep", "discard"] = "discard"
     reason: KeepReason | DiscardReason
-    detail: str = ""
-    output: str = ""
+    detail: Redacted = ""
+    output: Redacted = ""
     """The end of a failing command's output."""
     method_reason: str = ""
     checks: Literal["passed", "failed"] | None = None
@@ -140,7 +143,7 @@ class VerificationAttempt(FrozenModel):
     """One commit, verified against the baseline."""
 
     status: Literal["confirmed", "rejected", "incomplete", "skipped"]
-    reason: str
+    reason: Redacted
     commit: str | None = None
     tuning: Evidence | None = None
     held_out: Evidence | None = None
@@ -150,7 +153,7 @@ class VerificationAttempt(FrozenModel):
     """The steps that passed."""
     too_small: bool = False
     """It was rejected only because its gain is short of min_gain."""
-    output: str = ""
+    output: Redacted = ""
     behaviour: Guarded | None = None
     warnings: list[VerdictWarning] = []
     constraints: list[ConstraintResult] = []
@@ -169,7 +172,7 @@ class Contribution(FrozenModel):
 
     number: int
     dropped: bool = False
-    note: str = ""
+    note: Redacted = ""
     """Why it was dropped, or why it could not be left out."""
     held_out: Evidence | None = None
     """The result with it, against the result without it."""

@@ -19,7 +19,7 @@ from referee.core.operations import remote_judging
 from referee.core.operations.compare import cache_folder
 from referee.core.operations.starting_point import is_merged
 from referee.core.search import commits
-from referee.core.system import remote
+from referee.core.system import remote, secret_store
 from referee.core.system.git import Repository
 from referee.core.system.home import remove
 from referee.core.workspace import carried_files
@@ -97,6 +97,8 @@ class Cleanup:
     def _forget(self, series: Series) -> Item:
         if not self.dry_run and (repository := self._branches_of(series).repository):
             commits.forget(series, repository)
+        if not self.dry_run:
+            secret_store.file_of(series.id).unlink(missing_ok=True)
         return self._remove(f"series {series.id}", series.directory)
 
     def _remove(self, what: str, *paths: Path) -> Item:

@@ -17,6 +17,7 @@ from referee.core.operations import series_lookup
 from referee.core.proposers import patches
 from referee.core.report import results_tsv
 from referee.core.search.coordinator import Coordinator
+from referee.core.system import secret_store
 from referee.core.system.git import Repository
 
 
@@ -53,7 +54,10 @@ def require_same_evaluator(series: Series) -> None:
     changed = started.evaluator.differences(repository, series.base, repository.root)
     if started.config_file and Path(started.config_file).exists():
         now = loader.load(Path(started.config_file), started.overrides).config
-        old, new = (config.model_dump(mode="json", include=EVALUATOR_KEYS) for config in (series.config, now))
+        old, new = (
+            secret_store.conceal(config).model_dump(mode="json", include=EVALUATOR_KEYS)
+            for config in (series.config, now)
+        )
         changed += _changed_keys(old, new)
     if changed:
         raise SetupError(

@@ -29,7 +29,7 @@ from referee.core.operations import record_sync, series_lookup, working_tree
 from referee.core.operations.starting_point import StartingPoint, find_starting_point
 from referee.core.proposers import endpoint, patches
 from referee.core.search import commits
-from referee.core.system import progress, remote
+from referee.core.system import progress, remote, secret_store
 from referee.core.system.git import Repository
 from referee.core.system.home import home, remove
 from referee.core.workspace import carried_files, submodules
@@ -114,7 +114,7 @@ def plan(
         branch += f"-{secrets.token_hex(2)}"
     if problem := commits.free_branch(repository, branch):
         raise SetupError(f"The branch {branch!r} {problem}. Choose another with --branch.")
-    given = _anchored(overrides, loaded.file, cwd)
+    given = secret_store.conceal_flags(_anchored(overrides, loaded.file, cwd), frozen.config)
     return Plan(repository, frozen, loaded.file, given, stamp, branch, warnings, origin, uncommitted)
 
 
@@ -206,6 +206,7 @@ def create(plan: Plan) -> Series:
             (directory / PATCHES).mkdir(exist_ok=True)
             shutil.copyfile(patch, directory / PATCHES / patch.name)
         (directory / "config.json").write_text(config.model_dump_json(indent=2, exclude_none=True))
+        secret_store.save(directory.name, config)
         Ledger(directory / LEDGER).append(started)
     except BaseException as error:
         if directory.exists():

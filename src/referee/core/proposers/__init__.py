@@ -4,11 +4,11 @@ from pathlib import Path
 
 from referee.configs.errors import SetupError
 from referee.configs.schema import Config
-from referee.core.model import keys
 from referee.core.proposers import endpoint, key_leaks, patches, presets
 from referee.core.proposers.agent import AgentProposer
 from referee.core.proposers.command import CommandProposer
 from referee.core.proposers.protocol import DONE, Proposal, ProposalRequest, Proposer
+from referee.core.system import secrets
 
 __all__ = ["DONE", "Proposal", "ProposalRequest", "Proposer", "check", "describe", "make"]
 
@@ -33,7 +33,7 @@ def check(config: Config) -> None:
 
 def describe(config: Config) -> str:
     kind = config.proposer.kind
-    return keys.redact(f"{kind}: {getattr(config.proposer, kind)}") if kind else "none"
+    return secrets.redact(f"{kind}: {getattr(config.proposer, kind)}") if kind else "none"
 
 
 def make(config: Config, frozen_patches: Path) -> Proposer:

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from referee.configs.errors import SetupError
 from referee.configs.schema import Config
-from referee.core.model import keys
 from referee.core.proposers import command, reply_parsing
 from referee.core.proposers.agent import AgentReply, Launch, Preset
 from referee.core.proposers.protocol import DONE, ProposalRequest
+from referee.core.system import secrets
 from referee.core.workspace.shell import Place
 
 _OFF = (
@@ -27,7 +27,7 @@ _OWN_FILES = (".aider.conf.yml", ".env", ".aider/oauth-keys.env")
 def _check(config: Config) -> None:
     """With no model and no key, aider would wait five minutes for a sign-in in the browser."""
     named = any(arg.startswith("--model") for arg in config.proposer.args) or "AIDER_MODEL" in os.environ
-    if not (named or any(map(keys.is_model_key, os.environ)) or any((Path.home() / f).exists() for f in _OWN_FILES)):
+    if not (named or any(map(secrets.is_model_key, os.environ)) or any((Path.home() / f).exists() for f in _OWN_FILES)):
         raise SetupError(f"aider has no model and no key. {PRESET.sign_in}")
 
 

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from referee.core.model.keys import redact
+from referee.core.system.secrets import redact
 
 MAX_OUTPUT = 12_000
 """Characters in one tool's answer."""

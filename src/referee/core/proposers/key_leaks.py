@@ -11,10 +11,10 @@ from urllib.parse import urlsplit
 
 from referee.configs.errors import SetupError
 from referee.configs.schema import Config
-from referee.core.model import keys
 from referee.core.model.patterns import matches
 from referee.core.model.text import listed
 from referee.core.proposers.protocol import Proposal, ProposalRequest, Proposer
+from referee.core.system import secrets
 from referee.core.system.home import remove
 from referee.core.workspace import snapshot
 from referee.core.workspace.scratch import TOOL_ARTIFACTS
@@ -30,7 +30,7 @@ def refuse_in(config: Config) -> None:
     if any(_KEY_ARGUMENT.search(arg) for arg in config.proposer.args if arg.startswith("-") or re.search("[=:]", arg)):
         raise SetupError(f"proposer.args passes a key. {_FIX}")
     for name, value in _texts(config.model_dump(mode="json"), ""):
-        if keys.holds_key(value):
+        if secrets.holds_secret(value):
             raise SetupError(f"{name[1:]} holds an API key. {_FIX}")
 
 
@@ -52,7 +52,7 @@ class Screened:
         before: dict[Path, snapshot.Snapshot] = {}
 
         def scratch() -> Path:
-            if (root := request.scratch()) not in before and keys.known():
+            if (root := request.scratch()) not in before and secrets.distinctive():
                 before[root] = snapshot.take(root)
             return root
 
@@ -67,7 +67,7 @@ class Screened:
 
 def _clear(root: Path, before: snapshot.Snapshot, request: ProposalRequest) -> Iterator[str]:
     difference = snapshot.difference(before, snapshot.take(root))
-    values = [os.fsencode(value) for value in keys.known()]
+    values = [os.fsencode(value) for value in secrets.distinctive()]
     for path in (*difference.added, *difference.altered):
         file = root / path
         if not os.path.lexists(file) or not file.parent.resolve().is_relative_to(root.resolve()):
@@ -75,7 +75,7 @@ def _clear(root: Path, before: snapshot.Snapshot, request: ProposalRequest) -> I
         names = os.fsencode(path + (os.readlink(file) if file.is_symlink() else ""))
         if any(value in names for value in values):
             remove(file)
-            yield keys.redact(path)
+            yield secrets.redact(path)
         elif (found := _held(file, values)) and (path in before or not matches(TOOL_ARTIFACTS, path)):
             committed = request.shell.repository.run("cat-file", "blob", f"{request.best}:{path}", check=False)
             if new := [value for value in found if value not in committed]:

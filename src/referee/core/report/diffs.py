@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from referee.configs.errors import SetupError
-from referee.core.model.keys import redact
 from referee.core.model.text import counted
 from referee.core.report.document import Block, Code, Listing, Paragraph
 from referee.core.system.git import Repository
+from referee.core.system.secrets import redact
 
 Span = tuple[str, str]
 """The old commit and the new."""

@@ -6,11 +6,11 @@ from importlib.resources import files
 import jinja2
 from markupsafe import Markup
 
-from referee.core.model.keys import redact
 from referee.core.model.text import plain
 from referee.core.report import charts, evidence_sections
 from referee.core.report.document import Code, Document, spans
 from referee.core.report.report_data import ReportData
+from referee.core.system.secrets import redact
 
 _DIFF_STYLES = (("@@", "hunk"), ("+", "added"), ("-", "removed"))
 

@@ -12,8 +12,7 @@ from functools import cached_property
 from pathlib import Path
 
 from referee.configs.schema import Config
-from referee.core.model import keys
-from referee.core.system import host, processes
+from referee.core.system import host, processes, secrets
 from referee.core.system.clock import LOCK_VARIABLE, Clock, OutOfTime
 from referee.core.system.environment import user_environment
 from referee.core.system.git import Repository
@@ -88,7 +87,7 @@ class Shell:
                 # A check that calls Referee must not wait for the lock that its own series holds.
                 full[LOCK_VARIABLE] = str(temporary / "referee.lock")
                 if self.config.proposer.kind in ("agent", "model"):
-                    full = {name: value for name, value in full.items() if not keys.is_model_key(name)}
+                    full = {name: value for name, value in full.items() if not secrets.is_model_key(name)}
             wrapper = []
             if self.sandbox_mounts:
                 network = proposer or self.sandbox_mounts.network

@@ -18,7 +18,7 @@ from typing import Self
 
 from referee.configs.errors import SetupError
 from referee.configs.units import format_duration, format_value
-from referee.core.system import host
+from referee.core.system import host, secret_store
 from referee.core.system.processes import launcher, tree
 from referee.core.system.processes.activity import Activity, Sampler
 from referee.core.system.signals import raise_if_cancelled
@@ -129,13 +129,14 @@ class Process:
         bash = shutil.which("bash")
         if not bash:
             raise SetupError("bash is not on the PATH. Referee runs every command with it; install it.")
+        command = secret_store.reveal(job.command, job.owner)
         self.job = job
         self.outcome: Outcome | None = None
         self._token = f"{job.owner}/{secrets.token_hex(4)}"
         self._sampler, self._peak, self._resident = Sampler(), 0, 0
         self._launcher = _free_launcher()
         request = {
-            "argv": [*job.wrapper, bash, "-o", "pipefail", "-c", launcher.GATE + job.command],
+            "argv": [*job.wrapper, bash, "-o", "pipefail", "-c", launcher.GATE + command],
             "cwd": str(job.cwd),
             "env": {**job.env, tree.MARKER: self._token},
             "stdin": str(job.stdin or os.devnull),
