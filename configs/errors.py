@@ -6,4 +6,4 @@ class SetupError(Exception):
 
 
 class HostFault(SetupError):
-    """Trouble on this machine that may pass. It is never a candidate's verdict, and is worth a retry."""
+    """A temporary failure of this machine. It is retried, and never held against a candidate."""

@@ -14,7 +14,7 @@ from pydantic_core import ErrorDetails
 
 from referee.configs import workdir
 from referee.configs.errors import SetupError
-from referee.configs.lenient_yaml import documents
+from referee.configs.lenient_yaml import parse_documents
 from referee.configs.schema import PROPOSER_KINDS, SHORT_FORMS, Config
 from referee.configs.units import decode
 
@@ -22,76 +22,85 @@ DEFAULT_NAMES = ("referee.yaml", "referee.yml")
 MAX_BYTES = 256_000
 MAX_VALUES = 10_000
 Key = tuple[str | int, ...]
+"""The path to a value in the config, such as `("budget", "time")` or `("checks", 0)`."""
+_HOST_PATH_KEYS = (("notes",), ("repo",), ("proposer", "patches"))
 
 
 @dataclass(frozen=True)
 class Loaded:
-    """A config whose host paths are absolute and whose others are from the repository's root, and its file."""
+    """A validated config and the file that it came from.
+
+    Paths on the host are absolute. Paths in the repository are relative to its root.
+    """
 
     config: Config
     file: Path | None
 
 
 def find(folder: Path) -> Path | None:
-    """The config in this folder or above it, up to the repository's root."""
-    for each in (folder, *folder.parents):
-        if found := next((each / name for name in DEFAULT_NAMES if (each / name).is_file()), None):
-            return found
-        if (each / ".git").exists():
+    """Look for a config file in this folder and those above it, up to the repository's root."""
+    for parent in (folder, *folder.parents):
+        for name in DEFAULT_NAMES:
+            if (parent / name).is_file():
+                return parent / name
+        if (parent / ".git").exists():
             break
     return None
 
 
 def load(file: Path | None, overrides: Mapping[str, Any] | None = None, content: bytes | None = None) -> Loaded:
     """Read `file`, or `content` in its place, then apply the overrides that are not None, by dotted key."""
-    document = _Document(file)
-    data = document.read(content)
+    parser = _ConfigParser(file)
+    data = parser.read(content)
     if file:
-        document.anchor_paths(data, file.absolute().parent)
-    flags: dict[str, Any] = {}
-    for dotted, value in (overrides or {}).items():
-        if value is not None:
-            *section, name = dotted.split(".")
-            (flags.setdefault(section[0], {}) if section else flags)[name] = value
-            document.overridden.add((*section, name))
-            for each in value if isinstance(value, list) else [value]:
-                document.require_text((*section, name), str(each))
-    document.anchor_paths(flags, Path.cwd())
+        parser.make_paths_absolute(data, file.absolute().parent)
+    flags = parser.read_overrides(overrides or {})
+    parser.make_paths_absolute(flags, Path.cwd())
     _merge(data, flags)
-    document.resolve_workdir(data)
+    parser.resolve_workdir(data)
     if "command" not in (data.get("metric") or {}) and not file:
         raise SetupError("There is no referee.yaml here. Give --metric 'COMMAND', or write one with `referee init`.")
     try:
         return Loaded(Config.model_validate(data), file.absolute() if file else None)
     except ValidationError as error:
-        # A misspelt key also shows up as a missing one; the misspelling is the cause.
-        first = min(
-            error.errors(), key=lambda each: (each["type"] != "extra_forbidden", each["type"].endswith("_type"))
-        )
-        raise document.explain(first) from None
+        raise parser.explain(min(error.errors(), key=_reporting_order)) from None
+
+
+def _reporting_order(error: ErrorDetails) -> tuple[bool, bool]:
+    """Put unknown keys first, since a misspelt key also shows up as a missing one, and type errors last."""
+    return error["type"] != "extra_forbidden", error["type"].endswith("_type")
 
 
 def _merge(data: dict[str, Any], flags: dict[str, Any]) -> None:
+    """Apply the command line's flags to the file's data, in place."""
     for section, main_key in SHORT_FORMS.items():
         if isinstance(data.get(section), str | list):
             data[section] = {main_key: data[section]}
     if isinstance(data.get("proposer"), dict) and set(flags.get("proposer", ())) & set(PROPOSER_KINDS):
+        # A proposer given as a flag replaces the file's. The file's `args` and `base_url` only suit the same tool.
         same_kind = all(data["proposer"].get(kind) == flags["proposer"].get(kind) for kind in ("agent", "patches"))
         replaced = PROPOSER_KINDS if same_kind else (*PROPOSER_KINDS, "args", "base_url")
         data["proposer"] = {key: value for key, value in data["proposer"].items() if key not in replaced}
     for key, value in flags.items():
-        both = isinstance(value, dict) and isinstance(data.get(key), dict)
-        data[key] = data[key] | value if both else value
+        if isinstance(value, dict) and isinstance(data.get(key), dict):
+            data[key] = data[key] | value
+        else:
+            data[key] = value
 
 
-class _Document:
-    """Keeps every scalar as the text that was typed, so that `ref: 1e5` and `checks: [true]` mean what they say."""
+class _ConfigParser:
+    """Turns a config file and flags into plain data, and remembers where each key came from for error messages.
+
+    Every scalar stays the text that was typed, so that `ref: 1e5` is not a number and `checks: [true]` is a command.
+    """
 
     def __init__(self, file: Path | None) -> None:
         self.file = file
         self.lines: dict[Key, int] = {}
         self.overridden: set[Key] = set()
-        self.values = self.characters = 0
+        # YAML aliases can make a small file expand without bound, so both of these are capped.
+        self.value_count = 0
+        self.character_count = 0
 
     def read(self, raw: bytes | None) -> dict[str, Any]:
         if self.file is None:
@@ -106,10 +115,10 @@ class _Document:
             raise SetupError(f"{self.file} is over {MAX_BYTES // 1000} kB, the limit for a config.")
         text = decode(raw)
         try:
-            nodes = documents(text)
-            data = self._value(nodes[0], ()) if nodes else {}
+            nodes = parse_documents(text)
+            data = self._convert(nodes[0], ()) if nodes else {}
         except yaml.MarkedYAMLError as error:
-            raise self._broken(error, text) from None
+            raise self._syntax_error(error, text) from None
         except yaml.YAMLError as error:
             raise SetupError(f"{self.file} is not a YAML text file: {str(error).splitlines()[0]}.") from None
         except RecursionError:
@@ -121,53 +130,86 @@ class _Document:
             raise SetupError(f"{self.file} should hold `key: value` lines, such as `metric: python bench.py`.")
         return data
 
-    def _value(self, node: yaml.Node, key: Key) -> Any:
-        self.values += 1
-        if self.values > MAX_VALUES:
+    def read_overrides(self, overrides: Mapping[str, Any]) -> dict[str, Any]:
+        """Turn `{"budget.time": "5m"}` into `{"budget": {"time": "5m"}}`, leaving out values that are None."""
+        flags: dict[str, Any] = {}
+        for dotted_key, value in overrides.items():
+            if value is None:
+                continue
+            key = tuple(dotted_key.split("."))
+            section = flags.setdefault(key[0], {}) if len(key) > 1 else flags
+            section[key[-1]] = value
+            self.overridden.add(key)
+            items = value if isinstance(value, list) else [value]
+            for item in items:
+                self._require_storable(key, str(item))
+        return flags
+
+    def _convert(self, node: yaml.Node, key: Key) -> Any:
+        self.value_count += 1
+        if self.value_count > MAX_VALUES:
             raise SetupError(f"{self.file} holds over {MAX_VALUES:,} values, the limit for a config.")
-        self.lines.setdefault(key, node.start_mark.line + 1)
-        # YAML takes the ! of `! grep TODO` for an empty tag and drops it, which would turn the check around.
         mark = node.start_mark
+        self.lines.setdefault(key, mark.line + 1)
+        # YAML takes the ! of `! grep TODO` for an empty tag and drops it, which would invert the check.
         negated = isinstance(node, yaml.ScalarNode) and (mark.buffer or "").startswith("! ", mark.pointer)
         if negated or node.tag.startswith("!"):
             raise self._error(key, "a value that starts with ! needs quotes around it")
         if isinstance(node, yaml.SequenceNode):
-            return [self._value(item, (*key, index)) for index, item in enumerate(node.value)]
-        if not isinstance(node, yaml.MappingNode):
-            self.characters += len(node.value)
-            if self.characters > MAX_BYTES:
-                raise SetupError(f"{self.file} is over {MAX_BYTES // 1000} kB with its aliases written out, the limit.")
-            # JSON writes an emoji as two escapes, which YAML does not join.
-            text = node.value.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
-            self.require_text(key, text)
-            return None if node.tag.endswith(":null") else text
+            return [self._convert(item, (*key, index)) for index, item in enumerate(node.value)]
+        if isinstance(node, yaml.MappingNode):
+            return self._convert_mapping(node, key)
+        return self._convert_scalar(node, key)
+
+    def _convert_scalar(self, node: yaml.Node, key: Key) -> str | None:
+        self.character_count += len(node.value)
+        if self.character_count > MAX_BYTES:
+            raise SetupError(f"{self.file} is over {MAX_BYTES // 1000} kB with its aliases written out, the limit.")
+        # JSON writes an emoji as a pair of surrogate escapes, which YAML does not join.
+        text: str = node.value.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
+        self._require_storable(key, text)
+        return None if node.tag.endswith(":null") else text
+
+    def _convert_mapping(self, node: yaml.MappingNode, key: Key) -> dict[str, Any]:
         data = {}
         for name_node, value_node in node.value:
             if not isinstance(name_node, yaml.ScalarNode):
                 raise self._error(key, "a value that starts with { needs quotes around it")
-            self._value(name_node, key)  # a key counts towards the limits too
-            name = name_node.value if len(key) > 1 else name_node.value.lower().replace("-", "_")
-            first, self.lines[*key, name] = self.lines.get((*key, name)), name_node.start_mark.line + 1
-            if first:
-                raise self._error((*key, name), f"duplicate key, also on line {first}; keep one of them")
-            data[name] = self._value(value_node, (*key, name))
-        return {name: value for name, value in data.items() if value is not None or not _known(key, name)}
+            self._convert(name_node, key)  # a key counts towards the limits too
+            name = name_node.value
+            if len(key) < 2:  # deeper keys are the user's own, such as the names of workloads
+                name = name.lower().replace("-", "_")
+            child_key = (*key, name)
+            earlier_line = self.lines.get(child_key)
+            self.lines[child_key] = name_node.start_mark.line + 1
+            if earlier_line:
+                raise self._error(child_key, f"duplicate key, also on line {earlier_line}; keep one of them")
+            data[name] = self._convert(value_node, child_key)
+        # An empty key counts as absent. If it is unknown it stays, so that validation reports it.
+        return {name: value for name, value in data.items() if value is not None or not _is_known(key, name)}
 
-    def require_text(self, key: Key, text: str) -> None:
-        """The ledger and the commands' environment can hold nothing else."""
+    def _require_storable(self, key: Key, text: str) -> None:
+        """Refuse text that the ledger or a command's environment could not hold."""
         if "\0" in text:
             raise self._error(key, "it holds a NUL character; remove that")
         if re.search("[\ud800-\udfff]", text):
             raise self._error(key, "it is not valid Unicode; write the characters themselves, in UTF-8")
 
-    def anchor_paths(self, data: dict[str, Any], folder: Path) -> None:
-        for key in (("notes",), ("repo",), ("proposer", "patches")):
-            section = data.get(key[0]) if key[1:] else data
-            path = section.get(key[-1]) if isinstance(section, dict) else None
-            if isinstance(section, dict) and isinstance(path, str) and not (key == ("repo",) and ":" in path):
-                if (expanded := os.path.expanduser(path)).startswith("~"):
-                    raise self._error(key, f"there is no home folder {path.split('/')[0]}")
-                section[key[-1]] = os.path.realpath(folder / expanded)
+    def make_paths_absolute(self, data: dict[str, Any], folder: Path) -> None:
+        """Resolve the paths that name something on the host, as seen from `folder`."""
+        for key in _HOST_PATH_KEYS:
+            section = data.get(key[0]) if len(key) > 1 else data
+            if not isinstance(section, dict):
+                continue
+            path = section.get(key[-1])
+            if not isinstance(path, str):
+                continue
+            if key == ("repo",) and ":" in path:  # a git URL
+                continue
+            expanded = os.path.expanduser(path)
+            if expanded.startswith("~"):
+                raise self._error(key, f"there is no home folder {path.split('/')[0]}")
+            section[key[-1]] = os.path.realpath(folder / expanded)
 
     def resolve_workdir(self, data: dict[str, Any]) -> None:
         try:
@@ -175,9 +217,10 @@ class _Document:
         except ValueError as error:
             raise self._error(("workdir",), str(error)) from None
 
-    def _broken(self, error: yaml.MarkedYAMLError, text: str) -> SetupError:
+    def _syntax_error(self, error: yaml.MarkedYAMLError, text: str) -> SetupError:
         unclosed = error.context and ("flow" in error.context or "quoted" in error.context or "key" in error.context)
-        mark = (error.context_mark if unclosed else None) or error.problem_mark
+        # The parser notices an unclosed bracket or quote only later, so point at where it was opened.
+        mark = error.context_mark if unclosed and error.context_mark else error.problem_mark
         line = mark.line if mark else 0
         source = "".join(text.split("\n")[line : line + 1])
         if "\t" in source:
@@ -189,11 +232,13 @@ class _Document:
         return SetupError(f"{self.file}, line {line + 1}: not valid YAML ({error.problem}). {fix}.")
 
     def explain(self, error: ErrorDetails) -> SetupError:
+        """Reword one of pydantic's errors for the person who wrote the config."""
         key = tuple(part for part in error["loc"] if part != "Sandbox")  # an arm of a union, as pydantic names it
         if error["type"] == "extra_forbidden":
             return self._error(key, f"unknown key. {_suggestion(key)}")
         if error["type"] == "missing":
-            return self._error(key, "this key is required" + "; add `metric: COMMAND`" * (key == ("metric",)))
+            fix = "; add `metric: COMMAND`" if key == ("metric",) else ""
+            return self._error(key, f"this key is required{fix}")
         while key and key not in self.lines and key not in self.overridden:
             key = key[:-1]  # drops the names that pydantic gives to the arms of a union
         key = key or error["loc"][:2]
@@ -205,33 +250,49 @@ class _Document:
         return self._error(key, f"{error['msg'].removeprefix('Input ')}, not {str(error['input'])[:60]!r}{fix}")
 
     def _error(self, key: Key, problem: str) -> SetupError:
-        line = next((self.lines[key[:end]] for end in range(len(key), 0, -1) if key[:end] in self.lines), None)
-        given = self.file is None or key[:2] in self.overridden
-        where = "" if given else f"{self.file}, line {line}: " if line else f"{self.file}: "
         name = ".".join(part for part in key if isinstance(part, str))
-        return SetupError(f"{where}{name}: {problem}{'' if problem.endswith(('?', '.')) else '.'}")
+        if not problem.endswith(("?", ".")):
+            problem += "."
+        return SetupError(f"{self._location(key)}{name}: {problem}")
+
+    def _location(self, key: Key) -> str:
+        """Return a message's prefix: the file and the line of the key, or of its nearest parent. A flag has none."""
+        if self.file is None or key[:2] in self.overridden:
+            return ""
+        while key:
+            if key in self.lines:
+                return f"{self.file}, line {self.lines[key]}: "
+            key = key[:-1]
+        return f"{self.file}: "
 
 
 def _fields(key: Key) -> dict[str, Any]:
-    """The keys that may stand under `key`."""
+    """Return the fields that are allowed under `key`, by name."""
     if not key:
         return Config.model_fields
     field = Config.model_fields.get(str(key[0]))
-    kinds = (field.annotation, *get_args(field.annotation)) if field else ()
-    return next((kind.model_fields for kind in kinds if isinstance(kind, type) and issubclass(kind, BaseModel)), {})
+    if field is None:
+        return {}
+    for annotation in (field.annotation, *get_args(field.annotation)):
+        if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+            return annotation.model_fields
+    return {}
 
 
-def _known(key: Key, name: str) -> bool:
+def _is_known(key: Key, name: str) -> bool:
     return len(key) < 2 and name in _fields(key)
 
 
 def _suggestion(key: Key) -> str:
-    name, siblings = str(key[-1]), list(_fields(key[:-1]))
+    """Guess what an unknown key was meant to be: a key of another section, or a similar one of its own."""
+    name = str(key[-1])
+    siblings = list(_fields(key[:-1]))
     elsewhere = {inner: f"{outer}.{inner}" for outer in reversed(Config.model_fields) for inner in _fields((outer,))}
     elsewhere |= {outer: f"{outer}, at the top level" for outer in Config.model_fields}
     elsewhere |= {"max_iter": "budget.trials", "stall_limit": "budget.stall", "direction": "metric.better"}
-    if name in elsewhere and not difflib.get_close_matches(name, siblings, 1, 0.85):
+    if name in elsewhere and not difflib.get_close_matches(name, siblings, n=1, cutoff=0.85):
         return f"Did you mean {elsewhere[name]}?"
-    if close := difflib.get_close_matches(name, siblings, 1):
-        return f"Did you mean {close[0]}?"
+    similar = difflib.get_close_matches(name, siblings, n=1)
+    if similar:
+        return f"Did you mean {similar[0]}?"
     return f"The keys here are {', '.join(siblings)}."

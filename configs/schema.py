@@ -32,6 +32,8 @@ SHORT_FORMS = {"metric": "command", "service": "start", "scope": "edit"}
 
 
 class ConfigSection(BaseModel):
+    """The base of every section. A field's docstring becomes its description in the JSON Schema."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True)
 
 
@@ -47,13 +49,18 @@ class ScopeConfig(ConfigSection):
 
     @field_validator("edit", "protect", "hide")
     @classmethod
-    def _relative(cls, patterns: list[str]) -> list[str]:
+    def _normalize_patterns(cls, patterns: list[str]) -> list[str]:
+        normalized = []
         for pattern in patterns:
             if not pattern.strip() or ".." in PurePosixPath(pattern).parts:
                 raise ValueError(f"{pattern!r} is not a path inside the repository")
             if re.search(r"\w\\(\w|$)|\\$", pattern):
                 raise ValueError(f"'{pattern}' has a backslash; separate folders with /")
-        return ["**" if each in (".", "./") else re.sub(r"^\./", "/", each.strip()) for each in patterns]
+            if pattern in (".", "./"):
+                normalized.append("**")
+            else:
+                normalized.append(re.sub(r"^\./", "/", pattern.strip()))
+        return normalized
 
 
 class Metric(ConfigSection):
@@ -68,9 +75,9 @@ class Metric(ConfigSection):
     better: Annotated[Better, AnyCase] | None = None
     """Which direction is a gain."""
     min_gain: GainField | None = None
-    """The least gain worth keeping: 5%, 5x or an amount. Default: 2%, or any improvement of an exact metric."""
+    """The smallest gain worth keeping: 5%, 5x or an amount. Default: 2%, or any improvement of an exact metric."""
     gain_on: Annotated[Literal["overall", "any"], AnyCase] = "overall"
-    """overall: the rows' geometric mean must reach min_gain. any: one row must, and none may be shown to lose it."""
+    """overall: the benchmarks' geometric mean must reach min_gain. any: one must, and none may regress by as much."""
     target: TargetField | None = None
     """Stop here: 90, "< 10ms", "p99 < 10ms", 13/15 or "all pass"."""
     format: str | None = None
@@ -78,7 +85,7 @@ class Metric(ConfigSection):
     file: str | None = None
     """A glob for the result file that the command writes."""
     benchmark: str | None = None
-    """The row to judge. Default: every row, each as a workload."""
+    """Which benchmark of the report to judge. Default: all of them, each as a workload."""
     regex: str | None = None
     """A regular expression whose first group is the value."""
     path: str | None = None
@@ -86,24 +93,24 @@ class Metric(ConfigSection):
     warmup: int = Field(default=1, ge=0, le=100)
     """Unmeasured runs of each commit before its first pair."""
     confidence: Confidence = 0.99
-    """How sure a keep must be."""
+    """The confidence level at which a gain must be significant for its candidate to be kept."""
     max_pairs: int = Field(default=60, ge=2, le=10_000)
-    """The most pairs for one verdict."""
+    """The maximum number of pairs of runs for one verdict."""
     method: Annotated[Literal["auto", "solo", "shared", "exact", "single"], AnyCase] = "auto"
-    """How runs are arranged."""
+    """How the two commits are measured against each other."""
     held_out_needs: Annotated[Literal["gain", "no_loss"], AnyCase] | None = None
     """What the held-out workloads must show. Default: gain, or no_loss for an exact metric."""
 
     @field_validator("command", "held_out")
     @classmethod
-    def _some(cls, workloads: Workloads | None) -> Workloads | None:
+    def _require_a_workload(cls, workloads: Workloads | None) -> Workloads | None:
         if workloads == {}:
             raise ValueError("name at least one workload, or give one command")
         return workloads
 
     @field_validator("regex")
     @classmethod
-    def _compiles(cls, regex: str | None) -> str | None:
+    def _require_valid_regex(cls, regex: str | None) -> str | None:
         try:
             re.compile(regex or "")
         except re.error as error:
@@ -112,47 +119,50 @@ class Metric(ConfigSection):
 
     @field_validator("file")
     @classmethod
-    def _inside(cls, file: str | None) -> str | None:
+    def _require_file_in_checkout(cls, file: str | None) -> str | None:
         if file is not None and (not file or file.startswith(("/", "~")) or ".." in PurePosixPath(file).parts):
             raise ValueError("give a path inside the checkout, so that each side writes its own")
         return file
 
     def workloads(self, held_out: bool = False) -> dict[str, str]:
-        """Commands by workload name."""
-        given = self.held_out if held_out else self.command
-        return {"held_out" if held_out else "tuning": given} if isinstance(given, str) else dict(given or {})
+        """Return the commands by workload name. A single command is named "tuning" or "held_out"."""
+        commands = self.held_out if held_out else self.command
+        if isinstance(commands, str):
+            name = "held_out" if held_out else "tuning"
+            return {name: commands}
+        return dict(commands or {})
 
 
 class BudgetConfig(ConfigSection):
     """When a series ends. Any limit may be "unlimited"; time limits left unset come from the baseline's timings."""
 
     trials: Count = 10
-    """The most trials."""
+    """The maximum number of trials."""
     stall: Count = 3
-    """The most trials in a row without a gain."""
+    """Stop after this many trials in a row without a gain."""
     keeps: Count = Field(default_factory=lambda: math.inf)
     """Stop after this many keeps."""
     time: Duration | None = None
-    """The whole series, baseline and verification included, such as 45m."""
+    """The time limit for the whole series, baseline and verification included, such as 45m."""
     reserve: Duration | None = None
     """The part of the time that is held back for verification."""
     trial_timeout: Duration | None = None
-    """One trial, the proposer's time included."""
+    """The time limit for one trial, the proposer's time included."""
     run_timeout: Duration | None = None
-    """One command."""
+    """The time limit for one command."""
     cost: Dollars = Field(default_factory=lambda: math.inf)
-    """US dollars for the proposer."""
+    """How many US dollars the proposer may spend."""
     tokens: Count = Field(default_factory=lambda: math.inf)
-    """Tokens for the proposer."""
+    """How many tokens the proposer may use."""
     memory: Size | None = None
-    """A hard cap on any command. Default: 80% of the host's memory."""
+    """The memory limit for any one command. Default: 80% of the host's memory."""
 
 
 class ProposerConfig(ConfigSection):
     """Where changes come from: one of patches, command, agent and model."""
 
     patches: str | None = None
-    """A folder of *.patch and *.diff files, played in name order."""
+    """A folder of *.patch and *.diff files, tried in name order."""
     command: Command | None = None
     """A command that edits a scratch copy."""
     agent: Annotated[Literal["claude", "codex", "gemini", "aider"], AnyCase] | None = None
@@ -164,13 +174,14 @@ class ProposerConfig(ConfigSection):
     args: Annotated[list[str], OneOrMany] = []
     """Extra arguments for the agent's command-line tool."""
     timeout: Duration = 900.0
-    """The time for one proposal."""
+    """The time limit for one proposal."""
     parallel: int = Field(default=1, ge=1, le=64)
     """How many trials are under way at once, each with a proposer in its own copy."""
 
     @model_validator(mode="after")
-    def _one_kind(self) -> Self:
-        if len(given := [kind for kind in PROPOSER_KINDS if getattr(self, kind)]) > 1:
+    def _require_at_most_one_kind(self) -> Self:
+        given = [kind for kind in PROPOSER_KINDS if getattr(self, kind)]
+        if len(given) > 1:
             raise ValueError(f"give one proposer, not {' and '.join(given)}")
         return self
 
@@ -203,14 +214,14 @@ class Workers(ConfigSection):
 
 
 class Config(ConfigSection):
-    """One series."""
+    """The settings of one series."""
 
     goal: str = ""
     """What the proposer should achieve."""
     repo: str | None = None
     """The repository's path or git URL. Default: the one that Referee is run in."""
     ref: str = "HEAD"
-    """The baseline."""
+    """The commit, branch or tag that is the baseline."""
     workdir: str = ""
     """Where commands run; scope, carry, file and inputs are relative to it. Default: the repository's root."""
     setup: Command | None = None
@@ -233,7 +244,7 @@ class Config(ConfigSection):
     proposer: ProposerConfig = ProposerConfig()
     workers: Workers | None = None
     combine: Annotated[bool, YesOrNo] = True
-    """Gains that are real but short of min_gain are tried together."""
+    """Try changes together whose gains are significant, but each smaller than min_gain."""
     profile: Command | None = None
     """A command whose output goes into the brief, or "auto"."""
     notes: str | None = None
@@ -249,23 +260,24 @@ class Config(ConfigSection):
     push: bool = False
     """Send the branch and the series' record to the remote."""
     start_from: Annotated[Literal["ref", "last_result"], AnyCase] = "ref"
-    """last_result goes on from the last confirmed result that is not yet merged."""
+    """last_result continues from the last confirmed result that is not yet merged."""
     on_finish: Command | None = None
     """Runs at the end, with the result's JSON on standard input."""
 
     @model_validator(mode="before")
     @classmethod
-    def _short_forms(cls, data: object) -> object:
+    def _expand_short_forms(cls, data: object) -> object:
         if not isinstance(data, dict):
             return data
-        return {
-            key: {SHORT_FORMS[key]: value} if key in SHORT_FORMS and isinstance(value, str | list) else value
-            for key, value in data.items()
-        }
+        expanded = dict(data)
+        for section, main_key in SHORT_FORMS.items():
+            if isinstance(data.get(section), str | list):
+                expanded[section] = {main_key: data[section]}
+        return expanded
 
     @field_validator("carry")
     @classmethod
-    def _carried_from_inside(cls, paths: list[str]) -> list[str]:
+    def _require_paths_in_repository(cls, paths: list[str]) -> list[str]:
         for path in paths:
             parts = PurePosixPath(path).parts
             if not parts or parts[0] in ("/", "~", ".git") or ".." in parts:

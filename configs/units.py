@@ -39,8 +39,9 @@ _SCALES: dict[str, tuple[float, Unit]] = {
 }
 _NUMBER = r"[-+]?(?:\d[\d,_]*(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?"
 _QUANTITY = re.compile(rf"({_NUMBER})\s*(\S*)")
-_PART = re.compile(r"(\d+(?:\.\d+)?)\s*([^\W\d]+)(?:,? and |, |\s*)")
-_MULTIPLE = re.compile(rf"({_NUMBER}) ?([kKMG]) ?(\S*)")
+_DURATION_PART = re.compile(r"(\d+(?:\.\d+)?)\s*([^\W\d]+)(?:,? and |, |\s*)")
+_WITH_MULTIPLIER = re.compile(rf"({_NUMBER}) ?([kKMG]) ?(\S*)")
+_MULTIPLIERS = {"K": 1e3, "M": 1e6, "G": 1e9}
 MAX_LENGTH = 200
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 
@@ -54,7 +55,8 @@ class Quantity:
 
 
 def normalize(text: str) -> str:
-    """One spelling for micro, minus, the multiplication sign and the several kinds of space."""
+    """Use one spelling for micro, minus, the multiplication sign and the several kinds of space."""
+    # The length is checked before and after, because normalizing can make a text longer.
     if len(text) <= MAX_LENGTH:
         text = unicodedata.normalize("NFKC", text).replace("−", "-").replace("×", "x")
     if len(text) > MAX_LENGTH:
@@ -63,7 +65,7 @@ def normalize(text: str) -> str:
 
 
 def scale_of(suffix: str) -> tuple[float, Unit] | None:
-    """The factor that takes a number with this suffix to its base unit."""
+    """Look up a suffix such as `ms`. Return the factor that converts to the base unit, and that unit."""
     return _SCALES.get(unicodedata.normalize("NFKC", suffix).strip().lower())
 
 
@@ -79,36 +81,62 @@ def parse_number(text: str) -> float:
     return value
 
 
-def parse_quantity(text: str) -> Quantity:
-    """Read `12`, `10µs`, `64 MiB`, `90 %`, `5k/s` or `1h30m`."""
-    text = re.sub(r"(?<=[a-z])\.$", "", normalize(text))
+def parse_quantity(text: str, examples: str = "12, 10ms, 64MB or 90%") -> Quantity:
+    """Read `12`, `10µs`, `64 MiB`, `90 %`, `5k/s` or `1h30m`. An error message offers the `examples`."""
+    text = re.sub(r"(?<=[a-z])\.$", "", normalize(text))  # the full stop of `45 mins.`
     if clock := re.fullmatch(r"(\d+):([0-5]\d)(?::([0-5]\d))?", text):
         if not clock[3]:
             raise ValueError(f"{text} is ambiguous; write {clock[1]}h{clock[2]}m or {clock[1]}m{clock[2]}s")
         text = "{}h{}m{}s".format(*clock.groups())
-    if many := _MULTIPLE.fullmatch(text):
-        factor, scale = 1000.0 ** "_KMG".index(many[2].upper()), scale_of(many[3])
-        if many[2] == "M" and not many[3]:
-            raise ValueError(f"{text} is ambiguous; write {many[1]}MB, {many[1]}min or {many[1]}e6")
-        if not many[3] or (scale == (1, "per second") and not scale_of(many[2] + many[3])):
-            return _quantity(parse_number(many[1]) * factor, scale[1] if scale else None)
-    parts = [(float(number), scale_of(suffix)) for number, suffix in _PART.findall(text)]
-    if len(parts) > 1 and not _PART.sub("", text) and all(scale and scale[1] == "seconds" for _, scale in parts):
-        return _quantity(sum(number * scale[0] for number, scale in parts if scale), "seconds")
+    quantity = _parse_with_multiplier(text) or _parse_compound_duration(text)
+    if quantity:
+        return quantity
+
     match = _QUANTITY.fullmatch(text)
     if not match:
-        raise ValueError(f"{text!r} is not a number with an optional unit, such as 12, 10ms, 64MB or 90%")
+        raise ValueError(f"{text!r} is not a number; write a value such as {examples}")
     number, suffix = parse_number(match[1]), match[2]
     if not suffix:
         return Quantity(number)
     scale = scale_of(suffix)
     if scale is None:
-        raise ValueError(f"{text!r} has no unit that Referee knows; use one such as ms, s, min, h, MB, MiB, % or /s")
-    return _quantity(number * scale[0], scale[1])
+        raise ValueError(f"{text!r} has no unit that Referee knows; write a value such as {examples}")
+    factor, unit = scale
+    return _rounded_quantity(number * factor, unit)
 
 
-def _quantity(product: float, unit: Unit | None) -> Quantity:
-    # Rounding drops the binary residue of the product, so that 10ms equals a printed 0.01.
+def _parse_with_multiplier(text: str) -> Quantity | None:
+    """Read a count or a rate such as `5k` or `2M req/s`, but not `5kB/s`, whose `k` is part of the unit."""
+    match = _WITH_MULTIPLIER.fullmatch(text)
+    if not match:
+        return None
+    digits, prefix, suffix = match.groups()
+    factor = _MULTIPLIERS[prefix.upper()]
+    if not suffix:
+        if prefix == "M":
+            raise ValueError(f"{text} is ambiguous; write {digits}MB, {digits}min or {digits}e6")
+        return _rounded_quantity(parse_number(digits) * factor, None)
+    if scale_of(suffix) == (1, "per second") and not scale_of(prefix + suffix):
+        return _rounded_quantity(parse_number(digits) * factor, "per second")
+    return None
+
+
+def _parse_compound_duration(text: str) -> Quantity | None:
+    """Read a duration of several parts, such as `1h30m` or `1 hour and 30 minutes`."""
+    parts = _DURATION_PART.findall(text)
+    if len(parts) < 2 or _DURATION_PART.sub("", text):
+        return None
+    seconds = []
+    for digits, suffix in parts:
+        factor, unit = scale_of(suffix) or (1, None)
+        if unit != "seconds":
+            return None
+        seconds.append(float(digits) * factor)
+    return _rounded_quantity(sum(seconds), "seconds")
+
+
+def _rounded_quantity(product: float, unit: Unit | None) -> Quantity:
+    # Rounding drops the floating-point error of the product, so that 10ms equals a printed 0.01.
     return Quantity(parse_number(f"{product:.15g}"), unit)
 
 
@@ -118,25 +146,28 @@ def as_size(text: str) -> str:
 
 
 def parse_duration(text: str) -> float:
-    return _positive(re.sub(r"(\d ?)M$", r"\1m", normalize(text)), "seconds", "a duration", ("s", "m", "h"))
+    """Read a positive duration, in seconds."""
+    text = re.sub(r"(\d ?)M$", r"\1m", normalize(text))  # here `5M` can only be minutes
+    return _parse_positive(text, "seconds", "a duration", suffixes=("s", "m", "h"), examples="90s, 45m or 1h30m")
 
 
 def parse_size(text: str) -> float:
-    return _positive(as_size(text), "bytes", "a size", ("MB", "GB"))
+    """Read a positive size, in bytes."""
+    return _parse_positive(as_size(text), "bytes", "a size", suffixes=("MB", "GB"), examples="64MB, 512MiB or 4GB")
 
 
-def _positive(text: str, unit: Unit, kind: str, suffixes: tuple[str, ...]) -> float:
-    quantity = parse_quantity(text)
+def _parse_positive(text: str, unit: Unit, kind: str, *, suffixes: tuple[str, ...], examples: str) -> float:
+    quantity = parse_quantity(text, examples)
     if quantity.unit is None:
         raise ValueError(f"{text} has no unit; write {' or '.join(text.strip() + suffix for suffix in suffixes)}")
     if quantity.unit != unit:
-        raise ValueError(f"{text!r} is not {kind}; write one such as 64{suffixes[0]}")
+        raise ValueError(f"{text!r} is not {kind}; write a value such as {examples}")
     if quantity.value <= 0:
         raise ValueError(f"{text!r} must be more than zero")
     return quantity.value
 
 
-_STEPS: dict[Unit | None, tuple[tuple[float, str], ...]] = {
+_DISPLAY_UNITS: dict[Unit | None, tuple[tuple[float, str], ...]] = {
     "seconds": ((1, " s"), (1e-3, " ms"), (1e-6, " µs"), (1e-9, " ns")),
     "bytes": ((1e9, " GB"), (1e6, " MB"), (1e3, " kB"), (1, " B")),
     "per second": ((1e9, "G/s"), (1e6, "M/s"), (1e3, "k/s"), (1, "/s")),
@@ -144,28 +175,36 @@ _STEPS: dict[Unit | None, tuple[tuple[float, str], ...]] = {
 
 
 def format_value(value: float | None, unit: Unit | None) -> str:
+    """Write a measured value for a person to read, such as `12.3 ms`."""
     if value is None:
         return "n/a"
-    if steps := _STEPS.get(unit):
-        factor, suffix = next((step for step in steps if abs(value) >= step[0] * 0.9995), steps[-1])
-        return f"{value / factor:.{3 if abs(value / factor) < 999.5 else 6}g}{suffix}"
+    if unit in _DISPLAY_UNITS:
+        choices = _DISPLAY_UNITS[unit]
+        # Take the largest unit in which the value rounds to at least 1.
+        fitting = [(factor, suffix) for factor, suffix in choices if abs(value) >= factor * 0.9995]
+        factor, suffix = fitting[0] if fitting else choices[-1]
+        digits = 3 if abs(value / factor) < 999.5 else 6
+        return f"{value / factor:.{digits}g}{suffix}"
     if unit == "percent":
         return f"{value:.4g}%"
-    return f"{value:,.0f}" if value == round(value) and abs(value) < 1e15 else f"{value:.6g}"
+    if value == round(value) and abs(value) < 1e15:
+        return f"{value:,.0f}"
+    return f"{value:.6g}"
 
 
 def format_duration(seconds: float) -> str:
-    """A limit or a time left, in a form that the config accepts."""
+    """Write a time limit or a remaining time in a form that the config accepts, such as `1h30m`."""
     if math.isinf(seconds):
         return "unlimited"
     if seconds < 10:
         return f"{max(seconds, 0):.2g}s"
-    minutes, rest = divmod(round(seconds), 60)
-    parts = zip((*divmod(minutes, 60), rest), "hms", strict=True)
+    minutes, whole_seconds = divmod(round(seconds), 60)
+    hours, minutes = divmod(minutes, 60)
+    parts = ((hours, "h"), (minutes, "m"), (whole_seconds, "s"))
     return "".join(f"{amount}{suffix}" for amount, suffix in parts if amount)
 
 
 def decode(data: bytes) -> str:
-    """Text as editors and shells save it: UTF-8, 16 or 32 or Windows-1252, with any BOM and any line ends."""
-    found = chardet.detect(data, include_encodings=_ENCODINGS, no_match_encoding="utf-8", max_bytes=len(data) + 1)
-    return data.decode(found["encoding"] or "utf-8", "replace").replace("\r\n", "\n").replace("\r", "\n")
+    """Decode text as editors and shells save it: UTF-8, 16 or 32 or Windows-1252, with any BOM and any line ends."""
+    guess = chardet.detect(data, include_encodings=_ENCODINGS, no_match_encoding="utf-8", max_bytes=len(data) + 1)
+    return data.decode(guess["encoding"] or "utf-8", "replace").replace("\r\n", "\n").replace("\r", "\n")

@@ -1,4 +1,4 @@
-"""`workdir`: restates the paths that are relative to it from the repository's root, which is all that git knows."""
+"""Rewrites the paths in a config that are relative to `workdir`, so that they start at the repository's root."""
 
 import glob
 import posixpath
@@ -8,20 +8,26 @@ from typing import Any
 
 
 def resolve(data: dict[str, Any]) -> None:
-    """Changes a config that is not yet validated. What is wrong with a path stays wrong, for validation to name."""
-    if not isinstance(given := data.get("workdir"), str):
+    """Rewrite a config that is not yet validated, in place. An invalid path is left for validation to report."""
+    if not isinstance(data.get("workdir"), str):
         return
-    folder = data["workdir"] = _normal(given)
-    for key, rooted in _RELATIVE.items() if folder else ():
-        section = data.get(key[0]) if key[1:] else data
-        value = section.get(key[-1]) if isinstance(section, dict) else None
-        if isinstance(section, dict) and isinstance(value, str):
-            section[key[-1]] = rooted(folder, value)
-        elif isinstance(section, dict) and isinstance(value, list):
-            section[key[-1]] = [rooted(folder, each) if isinstance(each, str) else each for each in value]
+    folder = _normalize_workdir(data["workdir"])
+    data["workdir"] = folder
+    if not folder:
+        return
+    for key, rewrite in _REWRITERS.items():
+        section = data.get(key[0]) if len(key) > 1 else data
+        if not isinstance(section, dict):
+            continue
+        name = key[-1]
+        value = section.get(name)
+        if isinstance(value, str):
+            section[name] = rewrite(folder, value)
+        elif isinstance(value, list):
+            section[name] = [rewrite(folder, item) if isinstance(item, str) else item for item in value]
 
 
-def _normal(given: str) -> str:
+def _normalize_workdir(given: str) -> str:
     folder = posixpath.normpath(given.strip())
     if "\\" in folder:
         raise ValueError(f"'{given}' has a backslash; separate folders with /")
@@ -30,38 +36,49 @@ def _normal(given: str) -> str:
     return "" if folder == "." else folder
 
 
-def escaped(path: str) -> str:
-    """As part of a gitignore-style pattern."""
+def _escape_pattern(path: str) -> str:
+    """Escape the characters that are special in a gitignore-style pattern."""
     return re.sub(r"([\[\]*?\\ !#])", r"\\\1", path)
 
 
-def _path(folder: str, path: str) -> str:
+def _path_in(folder: str, path: str) -> str:
+    if not path or path.startswith(("/", "~")):
+        return path
     joined = posixpath.normpath(posixpath.join(folder, path))
-    return path if not path or path.startswith(("/", "~")) or joined.split("/")[0] == ".." else joined
+    return path if _leaves_repository(joined) else joined
 
 
-def _glob(folder: str, pattern: str) -> str:
-    return _path(glob.escape(folder), pattern)
+def _leaves_repository(normalized_path: str) -> bool:
+    return normalized_path.split("/")[0] == ".."
+
+
+def _glob_in(folder: str, pattern: str) -> str:
+    return _path_in(glob.escape(folder), pattern)
 
 
 def pattern_in(folder: str, pattern: str) -> str:
-    """What the pattern would mean in a .gitignore in that folder, where it may also lead upwards with `..`."""
-    sign, body = ("!", pattern.strip()[1:]) if pattern.lstrip().startswith("!") else ("", pattern.strip())
+    """Rewrite a pattern of a .gitignore in `folder` as one for the root. Unlike git's, it may go up with `..`."""
+    negation = "!" if pattern.lstrip().startswith("!") else ""
+    body = pattern.strip().removeprefix("!")
     if not folder or not body:
         return pattern
-    if posixpath.basename(body.rstrip("/")) in ("", ".", ".."):
-        body = f"{body.rstrip('/')}/**"
-    elif "/" not in body.rstrip("/"):
-        body = f"**/{body}"
-    joined = posixpath.normpath(f"{escaped(folder)}/{body}")
-    return pattern if joined.split("/")[0] == ".." else f"{sign}/{joined}{'/' * body.endswith('/')}"
+    without_slash = body.rstrip("/")
+    if posixpath.basename(without_slash) in ("", ".", ".."):
+        body = f"{without_slash}/**"
+    elif "/" not in without_slash:
+        body = f"**/{body}"  # a bare name matches at any depth
+    joined = posixpath.normpath(f"{_escape_pattern(folder)}/{body}")
+    if _leaves_repository(joined):
+        return pattern
+    trailing_slash = "/" if body.endswith("/") else ""
+    return f"{negation}/{joined}{trailing_slash}"
 
 
-_RELATIVE: dict[tuple[str, ...], Callable[[str, str], str]] = {
+_REWRITERS: dict[tuple[str, ...], Callable[[str, str], str]] = {
     ("scope", "edit"): pattern_in,
     ("scope", "protect"): pattern_in,
     ("scope", "hide"): pattern_in,
-    ("carry",): _path,
-    ("metric", "file"): _glob,
-    ("same_behaviour", "inputs"): _path,
+    ("carry",): _path_in,
+    ("metric", "file"): _glob_in,
+    ("same_behaviour", "inputs"): _path_in,
 }

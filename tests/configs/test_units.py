@@ -3,6 +3,7 @@
 import contextlib
 import math
 import random
+import re
 
 import pytest
 
@@ -57,6 +58,18 @@ def test_sizes(size, spellings):
 def test_refusals_name_the_fix(parse, text, message):
     with pytest.raises(ValueError, match=message):
         parse(text)
+
+
+@pytest.mark.parametrize("text", ["soon", "5 fortnights", "90%"])
+@pytest.mark.parametrize(
+    ("parse", "examples"), [(parse_duration, ["90s", "45m", "1h30m"]), (parse_size, ["64MB", "512MiB", "4GB"])]
+)
+def test_a_refusal_offers_only_examples_of_its_own_kind(parse, examples, text):
+    with pytest.raises(ValueError) as refusal:
+        parse(text)
+    offered = re.split(", | or ", str(refusal.value).partition("such as ")[2])
+    assert offered == examples
+    assert all(parse(example) > 0 for example in offered)
 
 
 def test_what_is_printed_reads_back():
