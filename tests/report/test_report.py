@@ -122,7 +122,7 @@ def test_a_rejected_gain_is_not_offered(repo):
     written = Written(repo)
     written.gain()
     series = written.verify("rejected", "check_failed: it broke", output="AssertionError")
-    says(series, "rejected it: check_failed: it broke", "Not handed over", "AssertionError", never=["git merge"])
+    says(series, "rejected it: check_failed: it broke", "Not delivered", "AssertionError", never=["git merge"])
 
 
 def test_an_incomplete_verification_lists_its_steps(repo):
@@ -162,7 +162,7 @@ def test_shares_of_the_gain_name_their_source_and_leave_out_what_was_dropped(rep
         Contribution(number=3, dropped=True, note="on held-out it is no gain", held_out=Evidence(**evidence(1.0))),
     ]
     series = written.confirm(0.125, contributions=parts, commit=written.series.trials[1].commit)
-    text, page = says(series, "Does trial 1 earn its place?", "+2 −0 lines")
+    text, page = says(series, "Is trial 1 needed?", "+2 −0 lines")
     for form in (text, page):
         assert form.row("Halve")[3:6] == ["+1 −0", "50.0% better (in its trial)", "33%"]
         assert form.row("Quarter")[4:6] == ["75.0% better (against leaving it out, on held-out)", "67%"]
@@ -173,7 +173,7 @@ def test_shares_of_the_gain_name_their_source_and_leave_out_what_was_dropped(rep
 def test_single_keeps_are_provisional_and_their_assumptions_stated(repo):
     written = Written(repo, SCORE, method="single")
     written.gain(1.5, method="single")
-    says(written.series, "provisional, on a single run", caveat_sections.SINGLE)
+    says(written.series, "provisional, on a single run", caveat_sections.SINGLE_RUN_ASSUMPTIONS)
     says(written.confirm(tuning=evidence(1.5, method="single")), "50.0% better", "Assumes normal noise")
 
 
@@ -230,7 +230,7 @@ def test_a_series_without_a_baseline_has_a_report(repo):
 
 
 def test_a_slow_seed_at_the_stated_rarity_is_missed_one_time_in_twenty():
-    draw, rarity = random.Random(1), caveat_sections.missable(20)
+    draw, rarity = random.Random(1), caveat_sections.rarest_detectable(20)
     missed = sum(all(draw.random() > rarity for _ in range(20)) for _ in range(10_000))
     assert 430 < missed < 570
 

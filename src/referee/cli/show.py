@@ -63,7 +63,7 @@ def show(
         return 0
     found = series_lookup.find(series, repository)
     if trial is not None:
-        one = excerpts.trial(found, trial)
+        one = excerpts.trial_json(found, trial)
         print_json(one) if json else Terminal().trial(found, one)
     elif pr:
         print(excerpts.pull_request(found))

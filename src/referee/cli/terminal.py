@@ -163,7 +163,7 @@ class Terminal(progress.Listener):
 
     def _verdict(self, verdict: Verdict, metric: ChosenMetric) -> None:
         self._row("", "; ".join(filter(None, [verdict.detail, wording.evidence(verdict, metric)])))
-        self._particulars(verdict, metric, most_rows=3)
+        self._particulars(verdict, metric, max_benchmarks=3)
         if verdict.decision != "keep" or not verdict.method or (method := methods.named(verdict.method)).noiseless:
             return
         if verdict.cpu_ratio and verdict.cpu_ratio > 1.05:
@@ -171,8 +171,8 @@ class Terminal(progress.Listener):
         if method.provisional:
             self._row("", "provisional until verification")
 
-    def _particulars(self, verdict: Verdict, metric: ChosenMetric, most_rows: int) -> None:
-        if rows := wording.benchmark_changes(verdict, metric, most_rows):
+    def _particulars(self, verdict: Verdict, metric: ChosenMetric, max_benchmarks: int) -> None:
+        if rows := wording.benchmark_changes(verdict, metric, max_benchmarks):
             self._row("rows", "\n".join(rows))
         if cost := wording.wall_time_warning(verdict, metric):
             self._row("cost", cost, "yellow")
@@ -270,7 +270,7 @@ class Terminal(progress.Listener):
         self._row(metric.name[: LABEL - 1], verdict.detail)
         if verdict.after is not None:
             self._row("evidence", wording.evidence(verdict, metric))
-        self._particulars(verdict, metric, most_rows=20)
+        self._particulars(verdict, metric, max_benchmarks=20)
         least = metric.show_least_gain()
         self._row("needed", f"no loss shown to exceed {max_regression}" if max_regression else f"a real gain ({least})")
         if verdict.output:

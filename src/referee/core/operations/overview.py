@@ -26,7 +26,7 @@ def as_markdown(every: list[Series]) -> str:
         if each.baseline and (value := each.values[1]) is not None
     )
     chart = "\n".join(["## The metric after each series", "", "```", *bars, "```"])
-    return f"# {document.headline}\n\n{markdown.blocks(document.sections[0].blocks)}\n\n{chart}\n"
+    return f"# {document.headline}\n\n{markdown.render_blocks(document.sections[0].blocks)}\n\n{chart}\n"
 
 
 def write_page(every: list[Series]) -> Path:

@@ -1,4 +1,4 @@
-"""The files that a series hands over, all derived from its ledger."""
+"""The report files of a series, all derived from its ledger."""
 
 import secrets
 from pathlib import Path
@@ -10,30 +10,30 @@ PAGE = "report.html"
 
 
 def write(series: Series) -> None:
-    # These need pandas, which plain `referee show` does without.
+    """Write results.tsv, report.md, measurements.csv and report.html into the series' folder."""
+    # These modules import pandas, which is too slow to load for a plain `referee show`.
     from referee.core.report import html_page, markdown, outline
     from referee.core.report.report_data import ReportData
 
-    subject = ReportData(series)
-    document = outline.document(subject)
-    _replace(series.directory / results_tsv.FILE, results_tsv.render(series))
-    _replace(series.directory / "report.md", markdown.render(document))
-    _replace(series.directory / "measurements.csv", subject.measurements.to_csv(index=False))
-    _replace(series.directory / PAGE, html_page.render(subject, document))
+    data = ReportData(series)
+    document = outline.document(data)
+    _write_atomically(series.directory / results_tsv.FILE, results_tsv.render(series))
+    _write_atomically(series.directory / "report.md", markdown.render(document))
+    _write_atomically(series.directory / "measurements.csv", data.measurements.to_csv(index=False))
+    _write_atomically(series.directory / PAGE, html_page.render(data, document))
 
 
 def write_page(series: Series) -> Path:
-    """Only the page, which is safe while another process runs the series and appends to its other files."""
+    """Write only report.html. This is safe while another process runs the series and appends to its other files."""
     from referee.core.report import html_page, outline
     from referee.core.report.report_data import ReportData
 
-    subject = ReportData(series)
-    _replace(series.directory / PAGE, html_page.render(subject, outline.document(subject)))
+    data = ReportData(series)
+    _write_atomically(series.directory / PAGE, html_page.render(data, outline.document(data)))
     return series.directory / PAGE
 
 
-def _replace(path: Path, text: str) -> None:
-    """A reader finds the old file or the new one, never a part of either."""
+def _write_atomically(path: Path, text: str) -> None:
     draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}")
     try:
         draft.write_text(text, encoding="utf-8", errors="replace")

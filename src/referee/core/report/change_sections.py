@@ -1,103 +1,143 @@
-"""The sections on what changed: the diff, the commits with their shares of the gain, and the added complexity."""
+"""The report's sections on what changed: the diff, the commits with their shares of the gain, and their size."""
 
 import math
 
 from referee.core.ledger.records import Trial
 from referee.core.model.text import counted
 from referee.core.model.values import Contribution, Evidence
+from referee.core.report.diffs import FileChange
 from referee.core.report.document import Block, Code, Line, Paragraph, Section, Table
-from referee.core.report.report_data import ReportData, lines
+from referee.core.report.report_data import ReportData
+from referee.core.report.wording import line_counts
 
-MOST_ROWS = 100
-MOST_FILES = 30
-DIFF_SIZE = 30_000
-GONE = Paragraph("The diff cannot be shown: the repository or the commit is gone.")
+MAX_TABLE_ROWS = 100
+MAX_FILES = 30
+MAX_DIFF_BYTES = 30_000
+DIFF_UNAVAILABLE = Paragraph("The diff cannot be shown: the repository or the commit is gone.")
 
 
-def diff(subject: ReportData) -> Section:
-    series, found = subject.series, subject.diff
+def diff(data: ReportData) -> Section:
+    """Show the whole change from the baseline."""
+    series = data.series
     if not series.keeps:
         return Section("Diff", [])
-    what = "The result" if subject.improved else "Not handed over. What was kept"
-    what = "The best so far" if series.status == "running" else what
-    span = Paragraph((f"{what}, ", Code(subject.commit[:10]), ", against the baseline, ", Code(series.base[:10]), "."))
-    return Section("Diff", [span, *(found.blocks(DIFF_SIZE) if found else [GONE])])
+    if series.status == "running":
+        label = "The best so far"
+    elif data.improved:
+        label = "The result"
+    else:
+        label = "Not delivered. What was kept"
+    intro = Paragraph((f"{label}, ", Code(data.commit[:10]), ", against the baseline, ", Code(series.base[:10]), "."))
+    body = data.diff.blocks(MAX_DIFF_BYTES) if data.diff else [DIFF_UNAVAILABLE]
+    return Section("Diff", [intro, *body])
 
 
-def contributions(subject: ReportData) -> dict[int, Contribution]:
-    known = {each.number: each for each in subject.verification.contributions} if subject.verification else {}
-    return {trial.number: known.get(trial.number, Contribution(number=trial.number)) for trial in subject.series.keeps}
+def contributions(data: ReportData) -> dict[int, Contribution]:
+    """Return what verification learnt about each keep, by trial number. It is blank for one that was not tested."""
+    tested = {part.number: part for part in data.verification.contributions} if data.verification else {}
+    return {trial.number: tested.get(trial.number, Contribution(number=trial.number)) for trial in data.series.keeps}
 
 
-def shares(subject: ReportData) -> dict[int, float]:
-    """Of the gains that were not dropped. Ratios multiply, so it is their logarithms that are shared out."""
-    parts = contributions(subject)
-    found: dict[int, Evidence] = {
+def _shares_of_gain(data: ReportData) -> dict[int, float]:
+    """Split the total gain among the trials that were not dropped."""
+    parts = contributions(data)
+    measured: dict[int, Evidence] = {
         trial.number: parts[trial.number].held_out or trial
-        for trial in subject.series.gains
+        for trial in data.series.gains
         if not parts[trial.number].dropped
     }
-    sign = -1 if subject.metric.better == "lower" else 1
-    if all(each.ratio and each.ratio > 0 for each in found.values()):
-        effects = {number: math.log(each.ratio or 1) for number, each in found.items()}
+    if all(evidence.ratio and evidence.ratio > 0 for evidence in measured.values()):
+        # Ratios multiply, so it is their logarithms that add up to the total.
+        effects = {number: math.log(evidence.ratio or 1) for number, evidence in measured.items()}
     else:
-        effects = {number: (each.after or 0) - (each.before or 0) for number, each in found.items()}
+        effects = {number: (evidence.after or 0) - (evidence.before or 0) for number, evidence in measured.items()}
+    sign = -1 if data.metric.better == "lower" else 1
     gains = {number: max(sign * effect, 0) for number, effect in effects.items()}
     total = sum(gains.values())
     return {number: gain / total for number, gain in gains.items()} if total else {}
 
 
-def commits(subject: ReportData) -> Section:
-    series = subject.series
+def commits(data: ReportData) -> Section:
+    """Tabulate the kept commits, with what each one gained and what became of it."""
+    series = data.series
     if not series.keeps:
         return Section("Commits", [])
-    parts, shared = contributions(subject), shares(subject) if subject.improved else {}
-    rows = [_commit(subject, trial, parts[trial.number], shared.get(trial.number)) for trial in series.keeps]
+    parts = contributions(data)
+    shares = _shares_of_gain(data) if data.improved else {}
+    rows = [_commit_row(data, trial, parts[trial.number], shares.get(trial.number)) for trial in series.keeps]
     columns = ("Trial", "Commit", "Hypothesis", "Lines", "Own gain", "Share", "Outcome")
-    blocks: list[Block] = [Table(columns, rows[-MOST_ROWS:])]
-    if len(rows) > MOST_ROWS:
-        blocks.append(Paragraph(f"These are the latest {MOST_ROWS} of {len(rows):,} keeps; results.tsv has them all."))
-    if len(shared) > 1:
-        method = "A share is the commit's part of the summed own gains (as logarithms, where they are ratios)."
-        blocks.append(Paragraph(f"{method} It is a guide: changes can overlap, and only their total was verified."))
-    if subject.improved and series.result not in {trial.commit for trial in series.keeps}:
-        blocks.append(Paragraph("The commits after a dropped one were replayed, and have new ids in the result."))
-    if subject.improved and not subject.config.commit_each:
-        blocks.append(Paragraph("The result holds its changes as one commit."))
-    if not subject.improved:
+    notes: list[Line] = []
+    if len(rows) > MAX_TABLE_ROWS:
+        notes.append(f"These are the latest {MAX_TABLE_ROWS} of {len(rows):,} keeps; results.tsv has them all.")
+    if len(shares) > 1:
+        notes.append(
+            "A share is the commit's part of the summed own gains (as logarithms, where they are ratios). "
+            "It is a guide: changes can overlap, and only their total was verified."
+        )
+    if data.improved and series.result not in {trial.commit for trial in series.keeps}:
+        notes.append("The commits after a dropped one were replayed, and have new ids in the result.")
+    if data.improved and not data.config.commit_each:
+        notes.append("The result holds its changes as one commit.")
+    if not data.improved:
         refs = Code(f"refs/referee/{series.id}/")
-        blocks.append(Paragraph(("These commits are no part of the result. They stay reachable under ", refs, ".")))
+        notes.append(("These commits are not part of the result. They stay reachable under ", refs, "."))
+    blocks: list[Block] = [Table(columns, rows[-MAX_TABLE_ROWS:]), *map(Paragraph, notes)]
     return Section("Commits", blocks)
 
 
-def _commit(subject: ReportData, trial: Trial, part: Contribution, share: float | None) -> list[Line]:
-    kept = {"gain": "kept for its gain", "simpler": "a tie, kept for being simpler"}.get(trial.reason, "a tie, kept")
-    if trial.combines:
-        kept = f"kept for the gain of trials {', '.join(map(str, trial.combines))} together"
-    if subject.series.method.provisional:
-        kept += "; provisional, on a single run" + ", until verification confirmed the whole" * subject.improved
-    outcome = f"dropped: {part.note}" if part.dropped else "; ".join(filter(None, [kept, part.note]))
-    source = "(against leaving it out, on held-out)" if part.held_out else "(in its trial)"
+def _commit_row(data: ReportData, trial: Trial, contribution: Contribution, share: float | None) -> list[Line]:
+    source = "(against leaving it out, on held-out)" if contribution.held_out else "(in its trial)"
     return [
         str(trial.number),
         Code((trial.commit or "")[:10]),
-        "; ".join(each.hypothesis for each in subject.series.parts(trial)),
-        lines(trial.lines_added, trial.lines_removed),
-        f"{subject.change(part.held_out or trial)} {source}",
+        "; ".join(part.hypothesis for part in data.series.parts(trial)),
+        line_counts(trial.lines_added, trial.lines_removed),
+        f"{data.describe_change(contribution.held_out or trial)} {source}",
         "–" if share is None else f"{share:.0%}",
-        outcome,
+        _commit_outcome(data, trial, contribution),
     ]
 
 
-def complexity(subject: ReportData) -> Section:
-    found = subject.diff
-    if not subject.series.keeps or not found:
+def _commit_outcome(data: ReportData, trial: Trial, contribution: Contribution) -> str:
+    if contribution.dropped:
+        return f"dropped: {contribution.note}"
+    if trial.combines:
+        outcome = f"kept for the gain of trials {', '.join(map(str, trial.combines))} together"
+    elif trial.reason == "gain":
+        outcome = "kept for its gain"
+    elif trial.reason == "simpler":
+        outcome = "a tie, kept for being simpler"
+    else:
+        outcome = "a tie, kept"
+    if data.series.method.provisional:
+        outcome += "; provisional, on a single run"
+        if data.improved:
+            outcome += ", until verification confirmed the whole"
+    if contribution.note:
+        outcome += f"; {contribution.note}"
+    return outcome
+
+
+def complexity(data: ReportData) -> Section:
+    """Show how many lines the change adds and removes, in total and by file."""
+    if not data.series.keeps or not data.diff:
         return Section("Added complexity", [])
-    added, removed = found.lines
-    net = f"{counted(abs(added - removed), 'line')} {'more' if added > removed else 'fewer'} than"
-    total = f"{lines(added, removed)} lines in {counted(len(found.files), 'file')}"
-    largest = sorted(found.files, key=lambda each: -each.added - each.removed)[:MOST_FILES]
-    rows = [(Code(each.path), "binary" if each.binary else lines(each.added, each.removed)) for each in largest]
-    text = f"{total}: {net if added != removed else 'as many lines as'} the baseline, comments and blanks included."
-    text += f" The {MOST_FILES} largest changes follow." * (len(found.files) > MOST_FILES)
-    return Section("Added complexity", [Paragraph(text), Table(("File", "Lines"), rows)])
+    files = data.diff.files
+    added, removed = data.diff.lines
+    if added == removed:
+        net = "as many lines as"
+    else:
+        direction = "more" if added > removed else "fewer"
+        net = f"{counted(abs(added - removed), 'line')} {direction} than"
+    text = (
+        f"{line_counts(added, removed)} lines in {counted(len(files), 'file')}: "
+        f"{net} the baseline, comments and blanks included."
+    )
+    if len(files) > MAX_FILES:
+        text += f" The {MAX_FILES} largest changes follow."
+    largest = sorted(files, key=lambda file: file.added + file.removed, reverse=True)[:MAX_FILES]
+    return Section("Added complexity", [Paragraph(text), Table(("File", "Lines"), list(map(_file_row, largest)))])
+
+
+def _file_row(file: FileChange) -> list[Line]:
+    return [Code(file.path), "binary" if file.binary else line_counts(file.added, file.removed)]

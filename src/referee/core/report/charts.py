@@ -1,243 +1,246 @@
-"""A report's charts, as marks that `page.html.j2` writes out in SVG.
-
-Across is in percent and down in pixels, so that a chart fits any width while its text keeps its size.
-"""
+"""A series' three charts: progress by trial, the verified gain, and the raw pairs of runs."""
 
 import math
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from referee.core import methods
-from referee.core.evaluator.metric import ChosenMetric
 from referee.core.ledger.records import Trial
 from referee.core.model.text import counted
 from referee.core.model.values import Evidence
 from referee.core.report import change_sections, evidence_sections
-from referee.core.report.report_data import LABELS, ReportData
+from referee.core.report.plotting import MAX_PLOTS, Axis, Figure, Plot
+from referee.core.report.report_data import COMPARISON_LABELS, ReportData
 
-MOST_PANELS = 6
-MOST_PAIRS = 150
-MOST_POINTS = 1000
-
-
-@dataclass(frozen=True)
-class Mark:
-    tag: str
-    attributes: dict[str, str | float]
-    text: str = ""
-    tip: str = ""
-    link: str = ""
+MAX_PAIRS = 150
+MAX_POINTS = 1000
+_UNMEASURED_Y = 222.0
+"""Trials that have no value are drawn at this height, below the axis."""
 
 
-@dataclass
-class Plot:
-    title: str
-    height: int
-    gutter: int = 0
-    """Pixels on the left, for the axis' labels."""
-    marks: list[Mark] = field(default_factory=list)
-
-    def line(self, style: str, x1: float, y1: float, x2: float, y2: float) -> None:
-        ends: dict[str, str | float] = {"x1": f"{x1:.2f}%", "y1": round(y1, 1), "x2": f"{x2:.2f}%", "y2": round(y2, 1)}
-        self.marks.append(Mark("line", ends | {"class": style}))
-
-    def dot(self, style: str, x: float, y: float, radius: float, tip: str, link: str = "") -> None:
-        at: dict[str, str | float] = {"class": style, "cx": f"{x:.2f}%", "cy": round(y, 1), "r": radius}
-        self.marks.append(Mark("circle", at, tip=tip, link=link))
-
-    def label(self, style: str, x: float, y: float, text: str, shift: int = 0) -> None:
-        self.marks.append(Mark("text", {"class": style, "x": f"{x:.2f}%", "y": round(y, 1), "dx": shift}, text))
-
-
-@dataclass(frozen=True)
-class Figure:
-    name: str
-    title: str
-    caption: str
-    legend: dict[str, str]
-    """What each style of mark means."""
-    plots: list[Plot]
-
-
-class Axis:
-    """Maps values onto the stretch from `start` to `end`. One beyond it lands on the edge."""
-
-    def __init__(self, values: Iterable[float], start: float, end: float) -> None:
-        finite = [value for value in values if math.isfinite(value)] or [0.0]
-        low, high = min(finite), max(finite)
-        margin = 0.08 * (high - low if high - low > 1e-9 * abs(high) else abs(high) or 1)
-        self.low, self.high = max(low - margin, 0) if low > 0 else low - margin, high + margin
-        self.start, self.end = start, end
-
-    def __call__(self, value: float) -> float:
-        return self.start + (self.end - self.start) * min(max((value - self.low) / (self.high - self.low), 0), 1)
-
-    def ticks(self, most: int = 5, least_step: float = 0) -> list[float]:
-        rough = max((self.high - self.low) / most, least_step)
-        power = 10 ** math.floor(math.log10(rough))
-        step = next(factor * power for factor in (1, 2, 5, 10) if factor * power >= rough)
-        return [count * step for count in range(math.ceil(self.low / step), math.floor(self.high / step) + 1)]
-
-
-def figures(subject: ReportData) -> list[Figure]:
-    drawn = (draw(subject) for draw in (_progress, _claims, _pairs)) if subject.series.trials else ()
+def figures(data: ReportData) -> list[Figure]:
+    """Draw the charts for which the series has data."""
+    if not data.series.trials:
+        return []
+    drawn = (_progress_figure(data), _verified_gain_figure(data), _pairs_figure(data))
     return [figure for figure in drawn if figure]
 
 
-def grid(plot: Plot, y: Axis, metric: ChosenMetric) -> None:
-    for tick in y.ticks():
-        plot.line("grid", 0, y(tick), 100, y(tick))
-        text = metric.show(tick)
-        plot.label("end", 0, y(tick) + 4, text, -8)
-        plot.gutter = max(plot.gutter, 12 + 8 * len(text))
-
-
 @dataclass(frozen=True)
-class _Point:
+class _TrialPoint:
     trial: Trial
     value: float | None
-    interval: tuple[float, ...]
-    best: float
-    """After this trial."""
+    interval: list[float]
+    best_after: float
 
 
-def _points(subject: ReportData, best: float) -> list[_Point]:
-    """A host's speed drifts between trials, so each is placed by its ratio to the best, not by its raw value."""
+def _trial_points(data: ReportData, baseline_value: float) -> list[_TrialPoint]:
+    """Place each trial by its ratio to the best and not by its raw value, because a host's speed drifts."""
     points = []
-    for trial in subject.series.trials:
+    best = baseline_value
+    for trial in data.series.trials:
         if trial.before is None or trial.after is None:
-            value, interval = None, list[float]()
-        elif trial.method and not methods.named(trial.method).sequential:
-            value = trial.after
-            interval = [_moved(trial, trial.before, end) for end in trial.interval or ()]
+            points.append(_TrialPoint(trial, None, [], best))
+            continue
+        if trial.method and not methods.named(trial.method).sequential:
+            origin, value = trial.before, trial.after
         else:
-            value = _moved(trial, best, trial.after - trial.before if trial.ratio is None else trial.ratio)
-            interval = [_moved(trial, best, end) for end in trial.interval or ()]
-        best = value if trial.reason == "gain" and value is not None else best
-        points.append(_Point(trial, value, tuple(interval), best))
+            change = trial.after - trial.before if trial.ratio is None else trial.ratio
+            origin, value = best, _apply_change(trial, best, change)
+        interval = [_apply_change(trial, origin, bound) for bound in trial.interval or ()]
+        if trial.reason == "gain":
+            best = value
+        points.append(_TrialPoint(trial, value, interval, best))
     return points
 
 
-def _moved(found: Evidence, start: float, by: float) -> float:
-    return start + by if found.ratio is None else start * by
+def _apply_change(evidence: Evidence, value: float, ratio_or_difference: float) -> float:
+    return value + ratio_or_difference if evidence.ratio is None else value * ratio_or_difference
 
 
-def _progress(subject: ReportData) -> Figure:
-    assert subject.series.baseline
-    metric, start = subject.metric, subject.series.baseline.summary.median
-    points = _points(subject, start)
-    levels = [start, *(point.best for point in points)]
-    # One wild discard must not flatten all else.
-    reach = max(max(levels) - min(levels), 0.5 * abs(start)) or math.inf
-    seen = [value for point in points if point.value is not None for value in (point.value, *point.interval)]
-    seen += [metric.target[1]] if metric.target else []
-    y = Axis([*levels, *(each for each in seen if min(levels) - reach <= each <= max(levels) + reach)], 196, 8)
-    x, plot = Axis([0, len(points)], 0, 100), Plot("", 246)
+def _progress_figure(data: ReportData) -> Figure:
+    assert data.series.baseline
+    metric = data.metric
+    baseline_value = data.series.baseline.summary.median
+    points = _trial_points(data, baseline_value)
+    y = _progress_axis(data, points, baseline_value)
+    x = Axis([0, len(points)], 0, 100)
     x.low, x.high = -0.03 * len(points), 1.03 * len(points)
-    radius = 5 if len(points) <= 30 else 3 if len(points) <= 100 else 2.2
-    grid(plot, y, subject.metric)
-    for tick in x.ticks(8, least_step=1):
+
+    plot = Plot("", height=246)
+    plot.grid(y, metric)
+    for tick in x.ticks(8, min_step=1):
         plot.label("middle", x(tick), 240, f"{tick:.0f}" if tick else "base")
     legend = {"keep": "kept", "discard": "discarded"}
     if any(point.value is None for point in points):
         plot.line("zero", 0, 208, 100, 208)
-        plot.label("end", 0, 226, "no value", -8)
+        plot.label("end", 0, _UNMEASURED_Y + 4, "no value", shift=-8)
         plot.gutter = max(plot.gutter, 76)
-    if metric.target and y.low <= metric.target[1] <= y.high:
+    if metric.target and y.covers(metric.target[1]):
         plot.line("limit", 0, y(metric.target[1]), 100, y(metric.target[1]))
         legend["limit"] = "target"
-    since, level = 0, start
-    for point in sorted((each for each in points if each.trial.reason == "gain"), key=lambda each: each.trial.number):
-        plot.line("best", x(since), y(level), x(point.trial.number), y(level))
-        plot.line("best", x(point.trial.number), y(level), x(point.trial.number), y(point.best))
-        since, level = point.trial.number, point.best
-    plot.line("best", x(since), y(level), 100, y(level))
-    plot.dot("reference", x(0), y(start), max(radius, 4), f"baseline: {metric.show(start)}")
-    linked = {trial.number for trial in subject.detailed}
-    dropped = {number for number, each in change_sections.contributions(subject).items() if each.dropped}
-    for point in sorted(points, key=lambda each: each.trial.decision == "keep")[-MOST_POINTS:]:
-        trial, at = point.trial, x(point.trial.number)
-        tip = f"{trial.number}. {trial.hypothesis[:100]}: {trial.reason}, {subject.change(trial)}"
-        style, height = str(trial.decision), 222.0
+    _draw_best_so_far(plot, x, y, points, baseline_value)
+    plot.dot("reference", x(0), y(baseline_value), _keep_radius(points), f"baseline: {metric.show(baseline_value)}")
+    legend |= _draw_trials(plot, x, y, points, data)
+    return Figure("progress", "Progress by trial", _progress_caption(data), legend, [plot])
+
+
+def _progress_axis(data: ReportData, points: list[_TrialPoint], baseline_value: float) -> Axis:
+    bests = [baseline_value, *(point.best_after for point in points)]
+    others = []
+    for point in points:
+        if point.value is not None:
+            others += [point.value, *point.interval]
+    if data.metric.target:
+        others.append(data.metric.target[1])
+    # Values far from the bests are left off the scale, so that one wild discard does not flatten the chart.
+    reach = max(max(bests) - min(bests), 0.5 * abs(baseline_value)) or math.inf
+    low, high = min(bests) - reach, max(bests) + reach
+    return Axis([*bests, *(value for value in others if low <= value <= high)], 196, 8)
+
+
+def _discard_radius(points: list[_TrialPoint]) -> float:
+    if len(points) <= 30:
+        return 5
+    return 3 if len(points) <= 100 else 2.2
+
+
+def _keep_radius(points: list[_TrialPoint]) -> float:
+    return max(_discard_radius(points), 4)
+
+
+def _draw_best_so_far(plot: Plot, x: Axis, y: Axis, points: list[_TrialPoint], baseline_value: float) -> None:
+    gains = [point for point in points if point.trial.reason == "gain"]
+    left, level = x(0), y(baseline_value)
+    for point in sorted(gains, key=lambda point: point.trial.number):
+        right, next_level = x(point.trial.number), y(point.best_after)
+        plot.line("best", left, level, right, level)
+        plot.line("best", right, level, right, next_level)
+        left, level = right, next_level
+    plot.line("best", left, level, 100, level)
+
+
+def _draw_trials(plot: Plot, x: Axis, y: Axis, points: list[_TrialPoint], data: ReportData) -> dict[str, str]:
+    """Draw a dot for each trial, and return the legend's entries for any special styles that were used."""
+    legend = {}
+    linked = {trial.number for trial in data.detailed_trials}
+    dropped = {number for number, part in change_sections.contributions(data).items() if part.dropped}
+    keeps_last = sorted(points, key=lambda point: point.trial.decision == "keep")
+    for point in keeps_last[-MAX_POINTS:]:
+        trial = point.trial
+        position = x(trial.number)
+        style = str(trial.decision)
         if point.value is None:
-            style, legend["failed"] = "failed", "not measured"
+            height = _UNMEASURED_Y
+            style = "failed"
+            legend[style] = "not measured"
         else:
             height = y(point.value)
-            if not y.low <= point.value <= y.high:
-                style, legend["beyond"] = "beyond", "off the scale"
+            if not y.covers(point.value):
+                style = "beyond"
+                legend[style] = "off the scale"
             elif point.interval:
-                plot.line(f"range {style}", at, y(point.interval[0]), at, y(point.interval[1]))
+                plot.line(f"range {style}", position, y(point.interval[0]), position, y(point.interval[1]))
             if trial.number in dropped:
-                style, legend["dropped"] = "dropped", "kept, then dropped"
+                style = "dropped"
+                legend[style] = "kept, then dropped"
+        radius = _keep_radius(points) if trial.decision == "keep" else _discard_radius(points)
+        tooltip = f"{trial.number}. {trial.hypothesis[:100]}: {trial.reason}, {data.describe_change(trial)}"
         link = f"trial-{trial.number}" if trial.number in linked else ""
-        plot.dot(style, at, height, max(radius, 4) if trial.decision == "keep" else radius, tip, link)
-    caption = f"{metric.name}, {metric.better} is better. The line is the best so far"
-    if not subject.series.method.noiseless:
-        caption += (
-            f", and a bar spans a trial's {subject.config.metric.confidence * 100:g}% bounds, if it ran long enough"
-        )
-    if subject.series.method.sequential:
+        plot.dot(style, position, height, radius, tooltip, link)
+    return legend
+
+
+def _progress_caption(data: ReportData) -> str:
+    caption = f"{data.metric.name}, {data.metric.better} is better. The line is the best so far"
+    if not data.series.method.noiseless:
+        percent = data.config.metric.confidence * 100
+        caption += f", and a bar spans a trial's {percent:g}% confidence interval, if it ran long enough"
+    if data.series.method.sequential:
         caption += ". Each trial is placed by its measured change from the best"
-    return Figure("progress", "Progress by trial", f"{caption}.", legend, [plot])
+    return f"{caption}."
 
 
-def _claims(subject: ReportData) -> Figure | None:
-    claims, metric = subject.claims, subject.metric
-    relative = all(found.ratio is not None for found in claims.values())
-    # Ratios and differences cannot share an axis.
-    rows = {
-        name: (gain, subject.bounds(found) or (gain, gain))
-        for name, found in claims.items()
-        if (gain := subject.estimate(found)) is not None and (found.ratio is not None) == relative
-    }
-    if not rows:
+def _verified_gain_figure(data: ReportData) -> Figure | None:
+    verified, metric = data.verified_evidence, data.metric
+    # Ratios and differences cannot share an axis. If there are both, only the differences are drawn.
+    in_ratios = all(evidence.ratio is not None for evidence in verified.values())
+    bars = {}
+    for comparison, evidence in verified.items():
+        gain = data.estimated_gain(evidence)
+        if gain is not None and (evidence.ratio is not None) == in_ratios:
+            low, high = data.gain_interval(evidence) or (gain, gain)
+            bars[comparison] = (low, gain, high)
+    if not bars:
         return None
-    least = metric.least_gain if metric.amount != relative else 0
-    x = Axis([0, least, *(end for gain, ends in rows.values() for end in (gain, *ends))], 0, 100)
-    pitch = 72 if len(rows) != 2 else 92
-    bottom = pitch * len(rows) + 4
-    plot = Plot("", bottom + 22)
+
+    min_gain_fits_axis = metric.amount != in_ratios
+    min_gain = metric.least_gain if min_gain_fits_axis else 0
+    x = Axis([0, min_gain, *(value for bar in bars.values() for value in bar)], 0, 100)
+    row_height = 92 if len(bars) == 2 else 72
+    bottom = row_height * len(bars) + 4
+    plot = Plot("", height=bottom + 22)
     for tick in x.ticks():
-        plot.label("middle", x(tick), bottom + 16, f"{tick * 100:.6g}%" if relative else metric.show(tick))
-    for row, (name, (gain, (low, high))) in enumerate(rows.items()):
-        height, style = pitch * (row + 0.65), "keep" if subject.improved else "discard"
+        plot.label("middle", x(tick), bottom + 16, f"{tick * 100:.6g}%" if in_ratios else metric.show(tick))
+    style = "keep" if data.improved else "discard"
+    for row, (comparison, (low, gain, high)) in enumerate(bars.items()):
+        height = row_height * (row + 0.65)
+        change = data.describe_change(verified[comparison])
         plot.line("grid", 0, height, 100, height)
         plot.line("zero", x(0), height - 10, x(0), height + 10)
-        if least:
-            plot.line("limit", x(least), height - 10, x(least), height + 10)
-        plot.label("strong", 0, height - 19, LABELS[name])
-        plot.label("strong end", 100, height - 19, subject.change(claims[name]))
+        if min_gain:
+            plot.line("limit", x(min_gain), height - 10, x(min_gain), height + 10)
+        plot.label("strong", 0, height - 19, COMPARISON_LABELS[comparison])
+        plot.label("strong end", 100, height - 19, change)
         plot.line(f"range wide {style}", x(low), height, x(high), height)
-        plot.dot(style, x(gain), height, 5, subject.interval(claims[name]) or subject.change(claims[name]))
-    title = "Tuning beside held-out" if "held_out" in rows else "The gain in verification"
-    legend = {"zero": "no change"} | ({"limit": "least gain worth keeping"} if least else {})
-    return Figure("claims", title, "The gain on verification's fresh runs, with its 95% bounds.", legend, [plot])
+        plot.dot(style, x(gain), height, 5, data.describe_interval(verified[comparison]) or change)
+
+    title = "Tuning beside held-out" if "held_out" in bars else "The gain in verification"
+    legend = {"zero": "no change"}
+    if min_gain:
+        legend["limit"] = "least gain worth keeping"
+    caption = "The gain on verification's fresh runs, with its 95% confidence interval."
+    return Figure("claims", title, caption, legend, [plot])
 
 
-def _pairs(subject: ReportData) -> Figure | None:
-    runs, gains = subject.verified_runs, subject.series.gains
-    source, legend = "verification", {"reference": "baseline", "candidate": subject.side}
-    if runs.empty and gains:
-        runs = subject.paired_runs("trial", gains[-1].number)
-        source, legend = f"trial {gains[-1].number}", {"reference": "the best before it", "candidate": "candidate"}
-    method = subject.series.method
-    plots, groups = [], runs.groupby(["comparison", "workload"], sort=False)
-    for (comparison, workload), group in list(groups)[:MOST_PANELS]:
-        sides = group.pivot(index="pair", columns="side", values="value").reindex(columns=list(legend)).dropna()
-        pairs = sides.to_numpy().tolist()[:MOST_PAIRS]
-        count = counted(len(sides), "pair") if len(pairs) == len(sides) else f"{len(pairs)} of {len(sides):,} pairs"
-        plot = Plot(f"{evidence_sections.title(str(comparison), str(workload))} · {count}", 132)
-        y, radius = Axis((value for pair in pairs for value in pair), 126, 6), 3.5 if len(pairs) <= 20 else 2.2
-        grid(plot, y, subject.metric)
-        for index, pair in enumerate(pairs):
-            at = 100 * (index + 0.5) / len(pairs)
-            plot.line("pair", at, y(pair[0]), at, y(pair[1]))
-            for side, value in zip(legend, pair, strict=True):
-                plot.dot(side, at, y(value), radius, f"pair {index + 1}: {subject.metric.show(value)}")
-        plots += [plot] if pairs else []
+def _pairs_figure(data: ReportData) -> Figure | None:
+    runs = data.verified_runs
+    source = "verification"
+    legend = {"reference": "baseline", "candidate": data.commit_label}
+    if runs.empty and data.series.gains:
+        latest_gain = data.series.gains[-1]
+        runs = data.paired_runs("trial", latest_gain.number)
+        source = f"trial {latest_gain.number}"
+        legend = {"reference": "the best before it", "candidate": "candidate"}
+
+    plots = []
+    groups = runs.groupby(["comparison", "workload"], sort=False)
+    for (comparison, workload), group in list(groups)[:MAX_PLOTS]:
+        by_side = group.pivot(index="pair", columns="side", values="value")
+        pairs = by_side.reindex(columns=["reference", "candidate"]).dropna().to_numpy().tolist()
+        if pairs:
+            plots.append(_pairs_plot(data, evidence_sections.workload_title(str(comparison), str(workload)), pairs))
+    if not plots:
+        return None
+
+    method = data.series.method
     caption = f"The runs of {source}, in order. A line joins two runs with the same seed."
-    caption += f" Paired runs give {method.value_name(subject.metric)}." * bool(
-        method.shares_core and (runs.method == method.kind).any()
-    )
-    caption += f" These are {MOST_PANELS} of {len(groups)} workloads." * (len(groups) > MOST_PANELS)
-    return Figure("pairs", "The raw pairs", caption, legend, plots) if plots else None
+    if method.shares_core and (runs.method == method.kind).any():
+        caption += f" Paired runs give {method.value_name(data.metric)}."
+    if len(groups) > MAX_PLOTS:
+        caption += f" These are {MAX_PLOTS} of {len(groups)} workloads."
+    return Figure("pairs", "The raw pairs", caption, legend, plots)
+
+
+def _pairs_plot(data: ReportData, title: str, pairs: list[list[float]]) -> Plot:
+    shown = pairs[:MAX_PAIRS]
+    count = counted(len(pairs), "pair") if len(shown) == len(pairs) else f"{len(shown)} of {len(pairs):,} pairs"
+    plot = Plot(f"{title} · {count}", height=132)
+    y = Axis((value for pair in shown for value in pair), 126, 6)
+    radius = 3.5 if len(shown) <= 20 else 2.2
+    plot.grid(y, data.metric)
+    for index, (reference, candidate) in enumerate(shown):
+        position = 100 * (index + 0.5) / len(shown)
+        plot.line("pair", position, y(reference), position, y(candidate))
+        for side, value in (("reference", reference), ("candidate", candidate)):
+            plot.dot(side, position, y(value), radius, f"pair {index + 1}: {data.metric.show(value)}")
+    return plot

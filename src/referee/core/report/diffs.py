@@ -1,4 +1,4 @@
-"""Diffs of bounded size, for any number of commits in three git calls."""
+"""Diffs of bounded size for a report, read for any number of commits in three git calls."""
 
 import re
 from collections.abc import Iterable
@@ -11,12 +11,13 @@ from referee.core.report.document import Block, Code, Listing, Paragraph
 from referee.core.system.git import Repository
 from referee.core.system.secrets import redact
 
-Span = tuple[str, str]
-"""The old commit and the new."""
-MOST_CHANGED = 5000
-"""Lines. A larger change is counted, but not read."""
-_USUAL_WIDTH, _WIDEST = 30, 400
-_HEADER = re.compile(rb"^([0-9a-f]{40,64} [0-9a-f]{40,64})\n", re.MULTILINE)
+CommitPair = tuple[str, str]
+"""A pair holds the old commit and then the new one."""
+MAX_CHANGED_LINES = 5000
+"""The lines of a larger change are counted, but its patch is not read."""
+_TYPICAL_LINE_BYTES = 30
+_MAX_LINE_LENGTH = 400
+_TREE_PAIR_HEADER = re.compile(rb"^([0-9a-f]{40,64} [0-9a-f]{40,64})\n", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -29,63 +30,91 @@ class FileChange:
 
 @dataclass(frozen=True)
 class Diff:
-    span: Span
+    commits: CommitPair
     files: list[FileChange]
     patch: bytes
 
     @property
     def lines(self) -> tuple[int, int]:
-        return sum(each.added for each in self.files), sum(each.removed for each in self.files)
+        """Count the lines added and the lines removed."""
+        return sum(file.added for file in self.files), sum(file.removed for file in self.files)
 
-    def blocks(self, limit: int) -> list[Block]:
-        """At most `limit` bytes of it, fewer if its lines are short, and the command for the rest."""
-        shown = self.patch if len(self.patch) <= limit else self.patch[:limit].rpartition(b"\n")[0]
-        shown = b"\n".join(shown.split(b"\n")[: limit // _USUAL_WIDTH])
-        lines = redact(shown.decode(errors="replace")).replace("\r\n", "\n").removesuffix("\n").split("\n")
-        blocks: list[Block] = [Listing("\n".join(map(_visible, lines)), "diff")] if shown else []
-        if shown != self.patch or (self.files and not shown) or any(len(line) > _WIDEST for line in lines):
+    def blocks(self, max_bytes: int) -> list[Block]:
+        """Show the patch up to a size, and if that is not all of it, the git command that shows the rest."""
+        shown = self.patch
+        if len(shown) > max_bytes:
+            shown = shown[:max_bytes].rpartition(b"\n")[0]
+        # Every line adds markup to the page, so very short lines must be limited too.
+        max_lines = max_bytes // _TYPICAL_LINE_BYTES
+        shown = b"\n".join(shown.split(b"\n")[:max_lines])
+        text = redact(shown.decode(errors="replace"))
+        lines = text.replace("\r\n", "\n").removesuffix("\n").split("\n")
+
+        blocks: list[Block] = []
+        if shown:
+            blocks.append(Listing("\n".join(map(_printable_line, lines)), "diff"))
+        never_read = self.files and not shown
+        if shown != self.patch or never_read or any(len(line) > _MAX_LINE_LENGTH for line in lines):
+            old, new = self.commits
             size = f"The diff changes {counted(sum(self.lines), 'line')} in {counted(len(self.files), 'file')}"
-            command = Code(f"git diff {self.span[0][:10]} {self.span[1][:10]}")
+            command = Code(f"git diff {old[:10]} {new[:10]}")
             blocks.append(Paragraph((f"{size}, and is too large to show in full. See ", command, ".")))
         return blocks
 
 
-def _visible(line: str) -> str:
-    """Control characters are spelt out, since dropping them would hide part of the change from its reviewer."""
-    line = line if len(line) <= _WIDEST else line[:_WIDEST] + "…"
-    return line if line.isprintable() else "".join(c if c.isprintable() or c == "\t" else ascii(c)[1:-1] for c in line)
+def _printable_line(line: str) -> str:
+    """Spell out control characters, since dropping them would hide part of the change from its reviewer."""
+    if len(line) > _MAX_LINE_LENGTH:
+        line = line[:_MAX_LINE_LENGTH] + "…"
+    if line.isprintable():
+        return line
+    return "".join(char if char.isprintable() or char == "\t" else ascii(char)[1:-1] for char in line)
 
 
-def read_diffs(root: str, spans: Iterable[Span]) -> dict[Span, Diff]:
-    """Leaves out those whose commits are gone, and all if the repository is."""
+def read_diffs(root: str, pairs: Iterable[CommitPair]) -> dict[CommitPair, Diff]:
+    """Read the diff of each pair whose commits still exist. The result is empty if the repository is gone."""
     try:
-        return _read(Repository.open(Path(root)), set(spans))
+        return _read_diffs(Repository.open(Path(root)), set(pairs))
     except (SetupError, OSError):
         return {}
 
 
-def _read(repository: Repository, spans: set[Span]) -> dict[Span, Diff]:
-    commits = list({commit for span in spans for commit in span})
-    asked = "".join(f"{commit}^{{tree}}\n" for commit in commits).encode()
-    answers = repository.run("cat-file", "--batch-check=%(objectname)", stdin=asked).splitlines()
-    trees = {commit: tree for commit, tree in zip(commits, answers, strict=True) if b" " not in tree}
-    keys = {(old, new): trees[old] + b" " + trees[new] for old, new in spans if old in trees and new in trees}
-    files = {key: _files(text) for key, text in _diff_trees(repository, keys.values(), "--numstat").items()}
-    small = [key for key, each in files.items() if sum(file.added + file.removed for file in each) <= MOST_CHANGED]
+def _read_diffs(repository: Repository, pairs: set[CommitPair]) -> dict[CommitPair, Diff]:
+    trees = _existing_trees(repository, list({commit for pair in pairs for commit in pair}))
+    # `git diff-tree --stdin` takes a line of two trees, and repeats that line as a header above its answer.
+    headers = {(old, new): trees[old] + b" " + trees[new] for old, new in pairs if old in trees and new in trees}
+    numstats = _diff_trees(repository, headers.values(), "--numstat")
+    files = {header: _parse_numstat(numstat) for header, numstat in numstats.items()}
+    small = [
+        header
+        for header, changes in files.items()
+        if sum(file.added + file.removed for file in changes) <= MAX_CHANGED_LINES
+    ]
     patches = _diff_trees(repository, small, "--patch")
-    return {span: Diff(span, files.get(key, []), patches.get(key, b"")) for span, key in keys.items()}
+    return {pair: Diff(pair, files.get(header, []), patches.get(header, b"")) for pair, header in headers.items()}
 
 
-def _diff_trees(repository: Repository, keys: Iterable[bytes], form: str) -> dict[bytes, bytes]:
+def _existing_trees(repository: Repository, commits: list[str]) -> dict[str, bytes]:
+    query = "".join(f"{commit}^{{tree}}\n" for commit in commits).encode()
+    replies = repository.run("cat-file", "--batch-check=%(objectname)", stdin=query).splitlines()
+    # For a commit that is gone, git replies "<name> missing".
+    return {commit: reply for commit, reply in zip(commits, replies, strict=True) if b" " not in reply}
+
+
+def _diff_trees(repository: Repository, headers: Iterable[bytes], format_flag: str) -> dict[bytes, bytes]:
     # Above the threshold a file counts as binary, which bounds what one enormous line can cost.
-    options = ("-c", "core.bigFileThreshold=16m", "diff-tree", "--stdin", "-r", "--no-ext-diff", "--no-textconv", form)
-    parts = _HEADER.split(repository.run(*options, stdin=b"".join(key + b"\n" for key in set(keys))))
+    command = ("-c", "core.bigFileThreshold=16m", "diff-tree", "--stdin", "-r", "--no-ext-diff", "--no-textconv")
+    output = repository.run(*command, format_flag, stdin=b"".join(header + b"\n" for header in set(headers)))
+    parts = _TREE_PAIR_HEADER.split(output)
     return dict(zip(parts[1::2], parts[2::2], strict=True))
 
 
-def _files(numstat: bytes) -> list[FileChange]:
-    rows = (line.decode(errors="replace").split("\t", 2) for line in numstat.splitlines())
-    return [
-        FileChange(path, 0, 0, True) if added == "-" else FileChange(path, int(added), int(removed), False)
-        for added, removed, path in rows
-    ]
+def _parse_numstat(numstat: bytes) -> list[FileChange]:
+    files = []
+    for line in numstat.splitlines():
+        added, removed, path = line.decode(errors="replace").split("\t", 2)
+        if added == "-":
+            files.append(FileChange(path, 0, 0, binary=True))
+        else:
+            files.append(FileChange(path, int(added), int(removed), binary=False))
+    return files

@@ -1,4 +1,4 @@
-"""A report's content, apart from its form. Every string in it is plain text, which each renderer escapes."""
+"""A report's structure, which the Markdown and HTML renderers share. Its strings are plain text, which they escape."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,10 +8,11 @@ Tone = Literal["good", "bad", "warn", "plain"]
 
 
 class Code(str):
-    """A command, a path or a commit, within a line."""
+    """A part of a line that is shown as code: a command, a path or a commit."""
 
 
 Line = str | tuple[str, ...]
+"""A line is one string, or several spans of which some may be `Code`."""
 
 
 def spans(line: Line) -> tuple[str, ...]:
@@ -36,17 +37,23 @@ class Table:
 
 @dataclass(frozen=True)
 class Facts:
+    """A list of names, each with its value."""
+
     rows: Sequence[tuple[str, Line]]
 
 
 @dataclass(frozen=True)
 class Listing:
+    """Preformatted text."""
+
     text: str
     language: Literal["diff", "sh", "text"] = "text"
 
 
 @dataclass(frozen=True)
-class Folded:
+class Collapsible:
+    """Blocks that are hidden until the reader opens them."""
+
     title: str
     blocks: Sequence["Block"]
     badge: str = ""
@@ -54,7 +61,7 @@ class Folded:
     anchor: str = ""
 
 
-Block = Paragraph | Bullets | Table | Facts | Listing | Folded
+Block = Paragraph | Bullets | Table | Facts | Listing | Collapsible
 
 
 @dataclass(frozen=True)
@@ -65,6 +72,8 @@ class Section:
 
 @dataclass(frozen=True)
 class SummaryAnswer:
+    """One of the questions that open a report, with its answer."""
+
     question: str
     short: str
     detail: str
@@ -79,5 +88,5 @@ class Document:
     answers: Sequence[SummaryAnswer]
     warnings: Sequence[str]
     steps: Sequence[tuple[str, str]]
-    """What to do, and the command that does it."""
+    """Each next step has a description, and the command that does it."""
     sections: Sequence[Section]

@@ -1,232 +1,307 @@
-"""The sections on how a series ran and what it measured."""
+"""The report's sections on how a series ran and what it measured."""
 
 from collections import Counter
+
+import pandas as pd
 
 from referee.configs.units import Unit, format_duration, format_value
 from referee.core import methods
 from referee.core.ledger import spending
-from referee.core.ledger.records import Trial, Verification
+from referee.core.ledger.records import Baseline, Trial, Verification
 from referee.core.model.text import counted, one_line, row_name
-from referee.core.report import change_sections, summary, wording
-from referee.core.report.document import Block, Code, Facts, Folded, Line, Listing, Paragraph, Section, Table
-from referee.core.report.report_data import LABELS, ReportData
+from referee.core.report import wording
+from referee.core.report.change_sections import DIFF_UNAVAILABLE, MAX_DIFF_BYTES, MAX_TABLE_ROWS
+from referee.core.report.document import Block, Code, Collapsible, Facts, Line, Listing, Paragraph, Section, Table
+from referee.core.report.report_data import COMPARISON_LABELS, ReportData
 
-STEPS = ("fingerprint", "scope", "checks", "constraints", "tuning", "held_out")
-MOST_WORKLOADS = 60
-_RESOURCES: dict[str, Unit] = {"cpu_time": "seconds", "peak_memory": "bytes"}
-TRIAL_DIFFS = 1_000_000
-"""Bytes for the diffs of all trials together."""
-
-
-def _codes(texts: list[str]) -> Line:
-    return tuple(span for text in texts for span in ("; ", Code(text)))[1:] or "none"
+VERIFICATION_STEPS = ("fingerprint", "scope", "checks", "constraints", "tuning", "held_out")
+MAX_WORKLOADS = 60
+MAX_TRIAL_DIFF_BYTES = 1_000_000
+"""The diffs of all trials together take at most this many bytes."""
 
 
-def _commands(workloads: dict[str, str]) -> Line:
-    if len(workloads) < 2:
-        return _codes(list(workloads.values()))
-    return tuple(span for name, command in workloads.items() for span in ("; ", f"{name}: ", Code(command)))[1:]
-
-
-def usage(subject: ReportData) -> str:
-    series = subject.series
-    if subject.config.proposer.patches:
-        return "none: the patches were recorded"
-    spent = spending.spent(series)
-
-    def told(noun: str, total: float, amount: str, unknown: int) -> str:
-        if not total and (unknown or not series.trials):
-            return f"{noun} unknown"
-        return f"at least {amount} (unknown for {counted(unknown, 'trial')})" if unknown else amount
-
-    dollars = f"${spent.cost:.2f}" if spent.cost >= 0.01 or not spent.cost else f"${spent.cost:.2g}"
-    tokens = told("tokens", spent.tokens, counted(spent.tokens, "token"), spent.unknown_tokens)
-    return f"{told('cost', spent.cost, dollars, spent.unknown_cost)}; {tokens}"
-
-
-def conditions(subject: ReportData) -> Section:
-    series, config, baseline = subject.series, subject.config, subject.series.baseline
-    started, kind = series.started, config.proposer.kind
-    stopped = f"; it ended because {wording.STOP_REASONS[series.stopped.reason]}" if series.stopped else ""
-    same = {True: "both runs of every pair print the same", False: "not compared"}
-    rows: list[tuple[str, Line]] = [
+def conditions(data: ReportData) -> Section:
+    """List the settings and the host that the series ran with."""
+    series, config, started = data.series, data.config, data.series.started
+    search = f"{counted(len(series.trials), 'trial')}, {len(series.keeps)} kept"
+    if series.stopped:
+        search += f"; it ended because {wording.STOP_REASONS[series.stopped.reason]}"
+    facts: list[tuple[str, Line]] = [
         ("Started", f"{started.at:%Y-%m-%d %H:%M} UTC; time used: {format_duration(series.elapsed)}"),
-        ("Search", f"{counted(len(series.trials), 'trial')}, {len(series.keeps)} kept{stopped}"),
+        ("Search", search),
         ("Baseline", (Code(series.base[:10]), f" ({config.ref})")),
         ("Branch", Code(started.branch)),
-        ("Tuning", _commands(config.metric.workloads())),
-        ("Held-out", _commands(config.metric.workloads(held_out=True))),
+        ("Tuning", _workload_commands(config.metric.workloads())),
+        ("Held-out", _workload_commands(config.metric.workloads(held_out=True))),
     ]
     if started.continues:
-        rows.append(("Goes on from", ("series ", Code(started.continues), ", whose result a merge brings along")))
-    if baseline:
-        metric, method, limits = baseline.metric, series.method, baseline.limits
-        why = f" ({baseline.why})" if baseline.why and method.name == baseline.method else ""
-        sure = f" at {config.metric.confidence * 100:g}% confidence" if not method.noiseless else ""
-        rows += [
-            ("Metric", f"{metric.name}, {metric.better} is better"),
-            ("A keep needs", f"{metric.show_least_gain()}{sure}"),
-            ("Method", f"{method.title}{why}"),
-            ("Target", metric.show_target()),
-            ("Limits", ", ".join(f"{name} {format_duration(seconds)}" for name, seconds in limits)),
-        ]
-    rows += [
+        facts.append(("Continues", ("series ", Code(started.continues), ", whose result a merge brings along")))
+    if series.baseline:
+        facts += _metric_facts(data, series.baseline)
+    proposer_kind = config.proposer.kind
+    proposer = (f"{proposer_kind} ", Code(getattr(config.proposer, proposer_kind))) if proposer_kind else "none"
+    facts += [
         ("Setup", Code(config.setup) if config.setup else "none"),
-        ("Checks", _codes(config.checks)),
-        ("Output", Code(config.same_output) if isinstance(config.same_output, str) else same[config.same_output]),
-        ("Behaviour", _codes(config.same_behaviour.commands) if config.same_behaviour else "not compared"),
-        ("Constraints", _codes([each.text for each in config.constraints])),
-        ("Editable", _codes(config.scope.edit) if config.scope.edit else "everything that is not protected"),
-        ("Proposer", (f"{kind} ", Code(getattr(config.proposer, kind))) if kind else "none"),
-        ("Proposer's usage", usage(subject)),
+        ("Checks", _code_list(config.checks)),
+        ("Output", _output_comparison(config.same_output)),
+        ("Behaviour", _code_list(config.same_behaviour.commands) if config.same_behaviour else "not compared"),
+        ("Constraints", _code_list([constraint.text for constraint in config.constraints])),
+        ("Editable", _code_list(config.scope.edit) if config.scope.edit else "everything that is not protected"),
+        ("Proposer", proposer),
+        ("Proposer's usage", _proposer_usage(data)),
         ("Evaluator", ("fingerprint ", Code(started.evaluator.fingerprint[:12]))),
         ("Host", "; ".join(f"{name}: {value}" for name, value in started.conditions.items()) or "not recorded"),
     ]
-    return Section("Run conditions", [Facts(rows)])
+    return Section("Run conditions", [Facts(facts)])
 
 
-def measurements(subject: ReportData) -> Section:
-    baseline, blocks = subject.series.baseline, list[Block]()
+def _metric_facts(data: ReportData, baseline: Baseline) -> list[tuple[str, Line]]:
+    metric, method = baseline.metric, data.series.method
+    method_reason = f" ({baseline.why})" if baseline.why and method.name == baseline.method else ""
+    confidence = "" if method.noiseless else f" at {data.config.metric.confidence * 100:g}% confidence"
+    return [
+        ("Metric", f"{metric.name}, {metric.better} is better"),
+        ("A keep needs", f"{metric.show_least_gain()}{confidence}"),
+        ("Method", f"{method.title}{method_reason}"),
+        ("Target", metric.show_target()),
+        ("Limits", ", ".join(f"{name} {format_duration(seconds)}" for name, seconds in baseline.limits)),
+    ]
+
+
+def _output_comparison(same_output: bool | str) -> Line:
+    if isinstance(same_output, str):
+        return Code(same_output)
+    return "both runs of every pair print the same" if same_output else "not compared"
+
+
+def _code_list(texts: list[str]) -> Line:
+    spans: list[str] = []
+    for text in texts:
+        spans += [Code(text), "; "]
+    return tuple(spans[:-1]) or "none"
+
+
+def _workload_commands(workloads: dict[str, str]) -> Line:
+    if len(workloads) < 2:
+        return _code_list(list(workloads.values()))
+    spans: list[str] = []
+    for name, command in workloads.items():
+        spans += [f"{name}: ", Code(command), "; "]
+    return tuple(spans[:-1])
+
+
+def _proposer_usage(data: ReportData) -> str:
+    if data.config.proposer.patches:
+        return "none: the patches were recorded"
+    spent = spending.spent(data.series)
+
+    def describe(noun: str, total: float, formatted: str, unknown_trials: int) -> str:
+        if not total and (unknown_trials or not data.series.trials):
+            return f"{noun} unknown"
+        if unknown_trials:
+            return f"at least {formatted} (unknown for {counted(unknown_trials, 'trial')})"
+        return formatted
+
+    dollars = f"${spent.cost:.2g}" if 0 < spent.cost < 0.01 else f"${spent.cost:.2f}"
+    cost = describe("cost", spent.cost, dollars, spent.unknown_cost)
+    tokens = describe("tokens", spent.tokens, counted(spent.tokens, "token"), spent.unknown_tokens)
+    return f"{cost}; {tokens}"
+
+
+def measurements(data: ReportData) -> Section:
+    """Show what was measured of the baseline, and in the deciding verification."""
+    baseline = data.series.baseline
     if not baseline:
         return Section("Measurements", [])
     summary, show = baseline.summary, baseline.metric.show
-    noise = f" Against itself, {noise}." if (noise := wording.noise(baseline)) else ""
-    blocks.append(
-        Paragraph(
-            f"At the start the baseline measured {show(summary.median)} ({show(summary.min)} to {show(summary.max)} "
-            f"in {counted(summary.runs, 'run')}), with {format_value(summary.peak_memory, 'bytes')} of peak memory."
-            + noise
-        )
+    text = (
+        f"At the start the baseline measured {show(summary.median)} ({show(summary.min)} to {show(summary.max)} "
+        f"in {counted(summary.runs, 'run')}), with {format_value(summary.peak_memory, 'bytes')} of peak memory."
     )
-    if claims := subject.claims:
-        rows = [
-            (
-                LABELS[name],
-                show(found.before),
-                show(found.after),
-                subject.change(found),
-                subject.interval(found) or "–",
-                f"{found.runs:,}, {methods.named(found.method).title}" if found.method else f"{found.runs:,}",
-            )
-            for name, found in claims.items()
-        ]
-        blocks.append(Table(("Verified on", "Baseline", subject.side.title(), "Change", "95% bounds", "Runs"), rows))
-        if any(found.ratio is None for found in claims.values()):
-            blocks.append(Paragraph("Values can be zero or negative here, so a change is a difference, not a ratio."))
-        if any(found.method and methods.named(found.method).shares_core for found in claims.values()):
-            shared = "On a shared core both sides run at once and are compared there, which gives the percentage."
-            blocks.append(Paragraph(shared + " Solo pairs give the reported times." * ("tuning_solo" in claims)))
-    return Section("Measurements", blocks + _workloads(subject))
+    noise = wording.noise(baseline)
+    if noise:
+        text += f" In an A/A test (the baseline against itself), {noise}."
+    return Section("Measurements", [Paragraph(text), *_verified_changes(data), *_workload_medians(data)])
 
 
-def _workloads(subject: ReportData) -> list[Block]:
-    runs, show = subject.verified_runs, subject.metric.show
+def _verified_changes(data: ReportData) -> list[Block]:
+    verified, show = data.verified_evidence, data.metric.show
+    if not verified:
+        return []
     rows = []
-    for (comparison, workload), group in runs.groupby(["comparison", "workload"], sort=False):
-        old, new = (group[group.side == side] for side in ("reference", "candidate"))
-        if len(old) and len(new):
-            values = (f"{show(x.median())} ({show(x.min())} to {show(x.max())})" for x in (old.value, new.value))
-            cpu, memory = (
-                " → ".join(format_value(float(side[column].median()), unit) for side in (old, new))
-                for column, unit in _RESOURCES.items()
+    for comparison, evidence in verified.items():
+        runs = f"{evidence.runs:,}"
+        if evidence.method:
+            runs += f", {methods.named(evidence.method).title}"
+        change, interval = data.describe_change(evidence), data.describe_interval(evidence) or "–"
+        label = COMPARISON_LABELS[comparison]
+        rows.append((label, show(evidence.before), show(evidence.after), change, interval, runs))
+    columns = ("Verified on", "Baseline", data.commit_label.title(), "Change", "95% confidence interval", "Runs")
+    blocks: list[Block] = [Table(columns, rows)]
+    if any(evidence.ratio is None for evidence in verified.values()):
+        blocks.append(Paragraph("Values can be zero or negative here, so a change is a difference, not a ratio."))
+    if any(evidence.method and methods.named(evidence.method).shares_core for evidence in verified.values()):
+        note = "On a shared core both sides run at once and are compared there, which gives the percentage."
+        if "tuning_solo" in verified:
+            note += " Solo pairs give the reported times."
+        blocks.append(Paragraph(note))
+    return blocks
+
+
+def _workload_medians(data: ReportData) -> list[Block]:
+    show = data.metric.show
+
+    def median_and_range(runs: pd.DataFrame) -> str:
+        return f"{show(runs.value.median())} ({show(runs.value.min())} to {show(runs.value.max())})"
+
+    rows = []
+    for (comparison, workload), runs in data.verified_runs.groupby(["comparison", "workload"], sort=False):
+        before = runs[runs.side == "reference"]
+        after = runs[runs.side == "candidate"]
+        if len(before) and len(after):
+            rows.append(
+                (
+                    workload_title(str(comparison), str(workload)),
+                    str(len(after)),
+                    median_and_range(before),
+                    median_and_range(after),
+                    _median_change(before, after, "cpu_time", "seconds"),
+                    _median_change(before, after, "peak_memory", "bytes"),
+                )
             )
-            rows.append((title(str(comparison), str(workload)), str(len(new)), *values, cpu, memory))
     if not rows:
         return []
-    columns = ("Workload", "Pairs", "Baseline", subject.side.title(), "CPU time", "Peak memory")
-    note = "Medians of verification's runs, with the least and the most. measurements.csv holds every run."
-    note += f" The first {MOST_WORKLOADS} of {len(rows):,} rows follow." * (len(rows) > MOST_WORKLOADS)
-    return [Paragraph(note), Table(columns, rows[:MOST_WORKLOADS])]
+    columns = ("Workload", "Pairs", "Baseline", data.commit_label.title(), "CPU time", "Peak memory")
+    note = "Medians of verification's runs, with the minimum and maximum. measurements.csv holds every run."
+    if len(rows) > MAX_WORKLOADS:
+        note += f" The first {MAX_WORKLOADS} of {len(rows):,} rows follow."
+    return [Paragraph(note), Table(columns, rows[:MAX_WORKLOADS])]
 
 
-def title(comparison: str, workload: str) -> str:
-    return LABELS[comparison] + ("" if workload in LABELS else f": {row_name(workload)}")
+def _median_change(before: pd.DataFrame, after: pd.DataFrame, column: str, unit: Unit) -> str:
+    return " → ".join(format_value(float(runs[column].median()), unit) for runs in (before, after))
 
 
-def verifications(subject: ReportData) -> Section:
-    every = subject.series.verifications
-    rows = [
-        (
-            f"{number}{' (decides)' * (len(every) > 1 and each is subject.verification)}",
-            f"{each.at:%Y-%m-%d %H:%M}",
-            Code(each.commit[:10]) if each.commit else "–",
-            each.status,
-            each.reason,
-            _steps(subject, each),
+def workload_title(comparison: str, workload: str) -> str:
+    """Return a title such as `tuning: large`. A workload with no name of its own is called after its comparison."""
+    label = COMPARISON_LABELS[comparison]
+    return label if workload in COMPARISON_LABELS else f"{label}: {row_name(workload)}"
+
+
+def verifications(data: ReportData) -> Section:
+    """Tabulate every verification, and mark the one that decides."""
+    history = data.series.verifications
+    if not history:
+        return Section("Verifications", [])
+    rows = []
+    outputs = []
+    for number, verification in enumerate(history, 1):
+        decides = len(history) > 1 and verification is data.verification
+        rows.append(
+            (
+                f"{number} (decides)" if decides else str(number),
+                f"{verification.at:%Y-%m-%d %H:%M}",
+                Code(verification.commit[:10]) if verification.commit else "–",
+                verification.status,
+                verification.reason,
+                _describe_steps(data, verification),
+            )
         )
-        for number, each in enumerate(every, 1)
-    ]
-    outputs = [
-        Folded(f"Failing output in verification {number}", [Listing(each.output)])
-        for number, each in enumerate(every, 1)
-        if each.output
-    ]
+        if verification.output:
+            outputs.append(Collapsible(f"Failing output in verification {number}", [Listing(verification.output)]))
     table = Table(("Number", "When (UTC)", "Commit", "Status", "Reason", "Steps"), rows)
-    return Section("Verifications", [table, *_attempts(subject), *outputs] if every else [])
+    return Section("Verifications", [table, *_attempts(data), *outputs])
 
 
-def _attempts(subject: ReportData) -> list[Block]:
-    rows = [
-        (
-            f"{number}.{count}",
-            Code((each.commit or "")[:10]),
-            each.status,
-            each.reason,
-            *(wording.evidence(found, subject.metric) if found else "–" for found in (each.tuning, each.held_out)),
-        )
-        for number, verification in enumerate(subject.series.verifications, 1)
-        for count, each in enumerate(verification.attempts, 1)
-    ]
-    note = Paragraph(
-        "After a rejection, a keep was dropped and the rest verified anew. measurements.csv holds the runs."
-    )
-    return [note, Table(("Attempt", "Commit", "Status", "Reason", "Tuning", "Held-out"), rows)] if rows else []
+def _attempts(data: ReportData) -> list[Block]:
+    rows = []
+    for number, verification in enumerate(data.series.verifications, 1):
+        for attempt_number, attempt in enumerate(verification.attempts, 1):
+            rows.append(
+                (
+                    f"{number}.{attempt_number}",
+                    Code((attempt.commit or "")[:10]),
+                    attempt.status,
+                    attempt.reason,
+                    wording.evidence(attempt.tuning, data.metric) if attempt.tuning else "–",
+                    wording.evidence(attempt.held_out, data.metric) if attempt.held_out else "–",
+                )
+            )
+    if not rows:
+        return []
+    note = "After a rejection, a keep was dropped and the rest verified again. measurements.csv holds the runs."
+    return [Paragraph(note), Table(("Attempt", "Commit", "Status", "Reason", "Tuning", "Held-out"), rows)]
 
 
-def _steps(subject: ReportData, verification: Verification) -> str:
+def _describe_steps(data: ReportData, verification: Verification) -> str:
     if verification.status == "skipped":
         return "–"
-    due = [step for step in STEPS if step != "held_out" or subject.config.metric.held_out]
-    left = [step for step in due if step not in verification.finished and verification.status == "incomplete"]
-    return f"passed: {summary.steps(verification.finished)}" + f"; not finished: {summary.steps(left)}" * bool(left)
+    text = f"passed: {wording.step_names(verification.finished)}"
+    required = [step for step in VERIFICATION_STEPS if step != "held_out" or data.config.metric.held_out]
+    unfinished = [step for step in required if step not in verification.finished]
+    if unfinished and verification.status == "incomplete":
+        text += f"; not finished: {wording.step_names(unfinished)}"
+    return text
 
 
-def rejected(subject: ReportData) -> Section:
-    discards = [trial for trial in subject.series.trials if trial.decision == "discard"]
+def rejected(data: ReportData) -> Section:
+    """Tabulate the discarded trials, with the reason for each."""
+    discards = [trial for trial in data.series.trials if trial.decision == "discard"]
     if not discards:
         return Section("Rejected hypotheses", [])
-    counts = ", ".join(f"{count:,} {reason}" for reason, count in Counter(t.reason for t in discards).most_common())
+    reasons = Counter(trial.reason for trial in discards)
+    counts = ", ".join(f"{count:,} {reason}" for reason, count in reasons.most_common())
     text = f"{counted(len(discards), 'trial')} discarded: {counts}."
-    if len(discards) > change_sections.MOST_ROWS:
-        text += f" The latest {change_sections.MOST_ROWS} follow; results.tsv has them all."
+    if len(discards) > MAX_TABLE_ROWS:
+        text += f" The latest {MAX_TABLE_ROWS} follow; results.tsv has them all."
     rows = [
         (str(trial.number), one_line(trial.hypothesis, 200), Code(trial.reason), one_line(trial.detail, 200))
-        for trial in discards[-change_sections.MOST_ROWS :]
+        for trial in discards[-MAX_TABLE_ROWS:]
     ]
     return Section("Rejected hypotheses", [Paragraph(text), Table(("Trial", "Hypothesis", "Reason", "Why"), rows)])
 
 
-def trials(subject: ReportData) -> Section:
-    """Too long for Markdown, which ends up in pull requests and in Prefect's database."""
-    shown, total = subject.detailed, len(subject.series.trials)
-    size = min(TRIAL_DIFFS // max(len(shown), 1), change_sections.DIFF_SIZE)
-    note = f"These are {len(shown)} of {total:,} trials: the keeps, then the latest. results.tsv has them all."
-    folds = [_trial(subject, trial, size) for trial in shown]
-    return Section("Trials", [*[Paragraph(note)] * (len(shown) < total), *folds])
+def trials(data: ReportData) -> Section:
+    """Show each trial in full. Only the HTML page has this, since Markdown goes into pull requests and Prefect."""
+    shown, total = data.detailed_trials, len(data.series.trials)
+    diff_bytes = min(MAX_TRIAL_DIFF_BYTES // max(len(shown), 1), MAX_DIFF_BYTES)
+    blocks: list[Block] = []
+    if len(shown) < total:
+        note = f"These are {len(shown)} of {total:,} trials: the keeps, then the latest. results.tsv has them all."
+        blocks.append(Paragraph(note))
+    blocks += [_trial_details(data, trial, diff_bytes) for trial in shown]
+    return Section("Trials", blocks)
 
 
-def _trial(subject: ReportData, trial: Trial, size: int) -> Folded:
-    rows: list[tuple[str, Line]] = [
-        ("Verdict", f"{trial.decision} ({trial.reason}){f': {trial.detail}' * bool(trial.detail)}"),
-        ("Evidence", wording.evidence(trial, subject.metric) or "not measured"),
-        *[("Method", trial.method_reason)] * bool(trial.method_reason),
-        *(("Row", line) for line in wording.benchmark_changes(trial, subject.metric)),
-        *(("Cost", line) for line in [wording.wall_time_warning(trial, subject.metric)] if line),
-        ("Commit", Code(trial.commit[:10]) if trial.commit else "none"),
-    ]
-    blocks: list[Block] = [Facts(rows), *[Listing(trial.output[-3000:])] * bool(trial.output)]
+def _trial_details(data: ReportData, trial: Trial, diff_bytes: int) -> Collapsible:
+    blocks: list[Block] = [_trial_facts(data, trial)]
+    if trial.output:
+        blocks.append(Listing(trial.output[-3000:]))
     if trial.commit:
-        found = subject.diffs.get((trial.reference, trial.commit))
-        blocks += found.blocks(size) if found else [change_sections.GONE]
-    heading, kept = f"{trial.number}. {trial.hypothesis}", trial.decision == "keep"
-    return Folded(heading, blocks, trial.reason, "good" if kept else "plain", f"trial-{trial.number}")
+        diff = data.diffs.get((trial.reference, trial.commit))
+        blocks += diff.blocks(diff_bytes) if diff else [DIFF_UNAVAILABLE]
+    return Collapsible(
+        title=f"{trial.number}. {trial.hypothesis}",
+        blocks=blocks,
+        badge=trial.reason,
+        tone="good" if trial.decision == "keep" else "plain",
+        anchor=f"trial-{trial.number}",
+    )
+
+
+def _trial_facts(data: ReportData, trial: Trial) -> Facts:
+    verdict = f"{trial.decision} ({trial.reason})"
+    if trial.detail:
+        verdict += f": {trial.detail}"
+    facts: list[tuple[str, Line]] = [
+        ("Verdict", verdict),
+        ("Evidence", wording.evidence(trial, data.metric) or "not measured"),
+    ]
+    if trial.method_reason:
+        facts.append(("Method", trial.method_reason))
+    facts += [("Benchmark", line) for line in wording.benchmark_changes(trial, data.metric)]
+    slowdown = wording.wall_time_warning(trial, data.metric)
+    if slowdown:
+        facts.append(("Cost", slowdown))
+    facts.append(("Commit", Code(trial.commit[:10]) if trial.commit else "none"))
+    return Facts(facts)

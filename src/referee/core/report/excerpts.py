@@ -11,50 +11,69 @@ from referee.core.model.text import counted, one_line
 from referee.core.report import guarding, markdown, wording
 from referee.core.system.git import Repository
 
-MOST_CHANGES, MOST_WORDS = 6, 18
-_LOCAL_PATH = re.compile(r"(?<![\w.:/])~?(?:/[\w.@+-]+)+/(?=[\w.@+-])")
+MAX_BULLETS = 6
+MAX_WORDS_PER_BULLET = 18
+_LOCAL_FOLDER = re.compile(r"(?<![\w.:/])~?(?:/[\w.@+-]+)+/(?=[\w.@+-])")
 
 
-def trial(series: Series, number: int) -> dict[str, Any]:
-    """Its JSON, with its ref, output and diff."""
-    found = next((each for each in series.trials if each.number == number), None)
-    if not found:
+def trial_json(series: Series, number: int) -> dict[str, Any]:
+    """Return one trial's JSON, with its ref, its full output and its diff added."""
+    trial = next((trial for trial in series.trials if trial.number == number), None)
+    if not trial:
         raise SetupError(f"Series {series.id} has {counted(len(series.trials), 'trial')}, and no trial {number}.")
-    file, diff = series.directory / f"output/trial-{number}.txt", ""
-    with suppress(SetupError):  # the repository, or the commit, may be gone
-        repository = Repository.open(Path(series.started.repository))
-        diff = repository.diff(found.reference, found.commit) if found.commit else ""
-    name = f"combination-{series.combinations.index(found) + 1}" if found.combines else f"trial-{number}"
-    fields: dict[str, Any] = next(each for each in series.to_json()["trials"] if each["number"] == number)
+    diff = ""
+    if trial.commit:
+        with suppress(SetupError):  # The repository or the commit may be gone.
+            diff = Repository.open(Path(series.started.repository)).diff(trial.reference, trial.commit)
+    ref_name = f"combination-{series.combinations.index(trial) + 1}" if trial.combines else f"trial-{number}"
+    output_file = series.directory / f"output/trial-{number}.txt"
+    fields: dict[str, Any] = next(entry for entry in series.to_json()["trials"] if entry["number"] == number)
     return fields | {
-        "ref": f"refs/referee/{series.id}/{name}" if found.commit else None,
-        "output": file.read_text(errors="replace") if file.exists() else found.output,
+        "ref": f"refs/referee/{series.id}/{ref_name}" if trial.commit else None,
+        "output": output_file.read_text(errors="replace") if output_file.exists() else trial.output,
         "diff": diff,
     }
 
 
 def pull_request(series: Series) -> str:
-    verified = series.verification
-    if series.status != "improved" or not (verified and verified.tuning and series.baseline):
+    """Describe a confirmed gain briefly, in Markdown."""
+    verification = series.verification
+    if series.status != "improved" or not (verification and verification.tuning and series.baseline):
         raise SetupError(f"Series {series.id} has no confirmed gain to describe. {wording.headline(series)}.")
     metric = series.baseline.metric
-    changes = [part for keep in series.keeps if not series.dropped(keep) for part in series.parts(keep)]
-    listed = [_text(each.hypothesis, MOST_WORDS) for each in changes[:MOST_CHANGES]]
-    listed += [f"and {len(changes) - MOST_CHANGES} more"] * (len(changes) > MOST_CHANGES)
-    claims = (("Tuning workload", verified.tuning), ("Held-out workload", verified.held_out))
-    evidence = [f"{label}: {wording.evidence(found, metric)}." for label, found in claims if found]
-    evidence += [wording.NO_HELD_OUT] * (not verified.held_out)
-    evidence += [f"Behaviour is guarded by {guarding.guards(series) or 'nothing'}."]
-    evidence += [*guarding.found(verified.behaviour), *guarding.slipped(series)]
+
+    delivered = [keep for keep in series.keeps if not series.dropped(keep)]
+    hypotheses = [part.hypothesis for keep in delivered for part in series.parts(keep)]
+    changes = hypotheses[:MAX_BULLETS]
+    if len(hypotheses) > MAX_BULLETS:
+        changes.append(f"and {len(hypotheses) - MAX_BULLETS} more")
+
+    evidence = [f"Tuning workload: {wording.evidence(verification.tuning, metric)}."]
+    if verification.held_out:
+        evidence.append(f"Held-out workload: {wording.evidence(verification.held_out, metric)}.")
+    else:
+        evidence.append(wording.NO_HELD_OUT)
+    evidence.append(f"Behaviour is guarded by {guarding.guards(series) or 'nothing'}.")
+    evidence += guarding.found(verification.behaviour)
+    evidence += guarding.slipped(series)
+
     sections = (
-        _text(f"{wording.headline(series)}.", 30),
-        "### Changes\n" + "\n".join(f"- {each}" for each in listed),
-        "### Verified on fresh runs\n" + "\n".join(f"- {_text(each, 18)}" for each in evidence[:6]),
+        _shortened(f"{wording.headline(series)}.", max_words=30),
+        f"### Changes\n{_bullets(changes)}",
+        f"### Verified on fresh runs\n{_bullets(evidence[:MAX_BULLETS])}",
         f"Referee series `{series.id}`, {counted(len(series.trials), 'trial')}.",
     )
     return "\n\n".join(sections)
 
 
-def _text(text: str, most: int) -> str:
-    said = _LOCAL_PATH.sub("", one_line(text, 1000)).split()
-    return markdown.escaped(" ".join(said[:most]) + "…" * (len(said) > most))
+def _bullets(items: list[str]) -> str:
+    return "\n".join(f"- {_shortened(item, MAX_WORDS_PER_BULLET)}" for item in items)
+
+
+def _shortened(text: str, max_words: int) -> str:
+    """Make text fit for a pull request: short, escaped, and without the folders of this machine."""
+    words = _LOCAL_FOLDER.sub("", one_line(text, 1000)).split()
+    shortened = " ".join(words[:max_words])
+    if len(words) > max_words:
+        shortened += "…"
+    return markdown.escaped(shortened)

@@ -1,4 +1,4 @@
-"""What a report says, and in which order."""
+"""The outline of a report: which parts it has, and in which order."""
 
 from referee.core.model.text import one_line
 from referee.core.report import caveat_sections, change_sections, evidence_sections, summary, wording
@@ -18,14 +18,16 @@ SECTIONS = (
 )
 
 
-def document(subject: ReportData) -> Document:
-    series = subject.series
+def document(data: ReportData) -> Document:
+    """Assemble the report, leaving out the sections that are empty."""
+    series = data.series
+    sections = [build(data) for build in SECTIONS]
     return Document(
         series=series.id,
         headline=wording.headline(series),
-        goal=one_line(subject.config.goal),
-        answers=summary.answers(subject),
-        warnings=summary.warnings(subject),
+        goal=one_line(data.config.goal),
+        answers=summary.answers(data),
+        warnings=summary.warnings(data),
         steps=wording.next_steps(series),
-        sections=[section for build in SECTIONS if (section := build(subject)).blocks],
+        sections=[section for section in sections if section.blocks],
     )

@@ -1,4 +1,4 @@
-"""`results.tsv`: a row for the baseline and for each trial."""
+"""`results.tsv`: a table with a row for the baseline and one for each trial."""
 
 from referee.core import methods
 from referee.core.ledger.records import Trial
@@ -7,55 +7,88 @@ from referee.core.model.text import one_line
 from referee.core.model.values import Summary
 
 FILE = "results.tsv"
-LONGEST = 1000
+MAX_CELL_LENGTH = 1000
 COLUMNS = (
-    *("number", "commit", "runs", "median", "min", "max", "peak_memory", "checks", "decision", "reason", "hypothesis"),
-    *("clock", "unit"),
+    "number",
+    "commit",
+    "runs",
+    "median",
+    "min",
+    "max",
+    "peak_memory",
+    "checks",
+    "decision",
+    "reason",
+    "hypothesis",
+    "clock",
+    "unit",
 )
-Row = dict[str, str | float | None]
-
-
-def _numbers(summary: Summary | None) -> list[float | None]:
-    return [summary.median, summary.min, summary.max, summary.peak_memory] if summary else [None] * 4
-
-
-def _clock(series: Series) -> tuple[str, str | None]:
-    """Every row is on the clock of the baseline's method."""
-    assert series.baseline
-    return methods.named(series.baseline.method).value_name(series.baseline.metric), series.baseline.metric.unit
-
-
-def _row(series: Series, trial: Trial) -> Row:
-    verdict = (trial.checks, trial.decision, trial.reason, trial.hypothesis)
-    cells = (trial.number, trial.commit, trial.runs, *_numbers(trial.summary), *verdict, *_clock(series))
-    return dict(zip(COLUMNS, cells, strict=True))
-
-
-def rows(series: Series) -> list[Row]:
-    if not series.baseline:
-        return []
-    summary, checks = series.start, "passed" if series.config.checks else None
-    first = (0, series.base, summary.runs, *_numbers(summary), checks, "keep", "baseline", "baseline", *_clock(series))
-    return [dict(zip(COLUMNS, first, strict=True)), *(_row(series, trial) for trial in series.trials)]
-
-
-def _cell(value: str | float | None) -> str:
-    if not isinstance(value, str):
-        return "" if value is None else f"{value:.10g}" if isinstance(value, float) else str(value)
-    value = one_line(value, LONGEST)
-    # A spreadsheet runs a cell that starts like a formula, and a reader of TSV takes a leading quote for quoting.
-    return f"'{value}" if value.startswith(("=", "+", "-", "@", '"')) else value
-
-
-def _line(row: Row) -> str:
-    return "\t".join(map(_cell, row.values())) + "\n"
+Cell = str | float | None
 
 
 def render(series: Series) -> str:
-    return "\t".join(COLUMNS) + "\n" + "".join(map(_line, rows(series)))
+    """Return the text of the whole file."""
+    lines = ["\t".join(COLUMNS) + "\n"]
+    if series.baseline:
+        lines.append(_format_row(_baseline_row(series)))
+        lines += [_format_row(_trial_row(series, trial)) for trial in series.trials]
+    return "".join(lines)
 
 
 def append_row(series: Series, trial: Trial) -> None:
-    """Keeps the file current at a cost that does not grow with the series."""
+    """Add one trial, which keeps the file current at a cost that does not grow with the series."""
     with (series.directory / FILE).open("a", encoding="utf-8") as file:
-        file.write(_line(_row(series, trial)) if file.tell() else render(series))
+        is_new = file.tell() == 0
+        file.write(render(series) if is_new else _format_row(_trial_row(series, trial)))
+
+
+def _baseline_row(series: Series) -> dict[str, Cell]:
+    return {
+        "number": 0,
+        "commit": series.base,
+        "runs": series.start.runs,
+        "checks": "passed" if series.config.checks else None,
+        "decision": "keep",
+        "reason": "baseline",
+        "hypothesis": "baseline",
+        **_measured_cells(series, series.start),
+    }
+
+
+def _trial_row(series: Series, trial: Trial) -> dict[str, Cell]:
+    return {
+        "number": trial.number,
+        "commit": trial.commit,
+        "runs": trial.runs,
+        "checks": trial.checks,
+        "decision": trial.decision,
+        "reason": trial.reason,
+        "hypothesis": trial.hypothesis,
+        **_measured_cells(series, trial.summary),
+    }
+
+
+def _measured_cells(series: Series, summary: Summary | None) -> dict[str, Cell]:
+    assert series.baseline
+    metric = series.baseline.metric
+    # Every row is on the clock of the baseline's method.
+    cells: dict[str, Cell] = {"clock": methods.named(series.baseline.method).value_name(metric), "unit": metric.unit}
+    if summary:
+        cells |= {"median": summary.median, "min": summary.min, "max": summary.max, "peak_memory": summary.peak_memory}
+    return cells
+
+
+def _format_row(row: dict[str, Cell]) -> str:
+    return "\t".join(_format_cell(row.get(column)) for column in COLUMNS) + "\n"
+
+
+def _format_cell(value: Cell) -> str:
+    if value is None:
+        return ""
+    if isinstance(value, float):
+        return f"{value:.10g}"
+    if not isinstance(value, str):
+        return str(value)
+    text = one_line(value, MAX_CELL_LENGTH)
+    # A spreadsheet runs a cell that starts like a formula, and a TSV reader takes a leading quote for quoting.
+    return f"'{text}" if text.startswith(("=", "+", "-", "@", '"')) else text

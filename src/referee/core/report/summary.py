@@ -2,148 +2,180 @@
 
 from referee.core.ledger.folder import is_live
 from referee.core.ledger.records import Verification
+from referee.core.ledger.series import Series
 from referee.core.model.text import counted
 from referee.core.report import guarding, wording
 from referee.core.report.document import SummaryAnswer, Tone
-from referee.core.report.report_data import ReportData, lines
+from referee.core.report.report_data import ReportData
 
-NOTABLE = 1.1
-"""A ratio of CPU time or memory above which the cost is pointed out."""
+NOTABLE_RATIO = 1.1
+"""CPU time or memory above this ratio to the baseline is pointed out."""
+
+Reply = tuple[str, str, Tone]
+"""A reply has a short answer, its explanation, and the tone that it is shown in."""
 
 
-def answers(subject: ReportData) -> list[SummaryAnswer]:
-    found = [
-        SummaryAnswer("Should I merge this?", *_merge(subject)),
-        SummaryAnswer("How much better is it?", *_better(subject)),
+def answers(data: ReportData) -> list[SummaryAnswer]:
+    """Answer the questions that open the report. The last three arise only if a gain was kept."""
+    questions = {"Should I merge this?": _should_merge, "How much better is it?": _how_much_better}
+    if data.series.gains:
+        questions["How sure is that?"] = _how_sure
+        questions["What does it cost?"] = _what_it_costs
+        questions["How well was behaviour guarded?"] = _how_well_guarded
+    return [SummaryAnswer(question, *reply(data)) for question, reply in questions.items()]
+
+
+def warnings(data: ReportData) -> list[str]:
+    """List what the reader should know before anything else."""
+    series = data.series
+    messages = []
+    if not data.config.metric.held_out:
+        messages.append(wording.NO_HELD_OUT if series.gains else "There is no held-out workload.")
+    if series.stopped and series.stopped.error:
+        messages.append(f"The search ended on an error: {series.stopped.error}")
+    statuses = [verification.status for verification in _completed_verifications(series)]
+    if len(statuses) > 1:
+        messages.append(f"This series was verified {len(statuses)} times: {', '.join(statuses)}.")
+    messages += [f"A smaller gain is available. {gain}" for gain in wording.small_gains(series)[:3]]
+    for record in (series.started, series.baseline, series.finished):
+        if record:
+            messages += record.warnings
+    return list(dict.fromkeys(messages))
+
+
+def resource_ratios(data: ReportData) -> dict[str, float]:
+    """Return the verified CPU time and peak memory, as ratios to the baseline's."""
+    # Solo pairs are preferred, because a command on a shared core cannot use a second core.
+    evidence = data.verified_evidence.get("tuning_solo") or data.verified_evidence.get("tuning")
+    if not evidence:
+        return {}
+    ratios = {"CPU time": evidence.cpu_ratio, "peak memory": evidence.memory_ratio}
+    return {name: ratio for name, ratio in ratios.items() if ratio is not None}
+
+
+def _completed_verifications(series: Series) -> list[Verification]:
+    return [
+        verification
+        for verification in series.verifications
+        if verification.status != "skipped" and not verification.interrupted
     ]
-    if subject.series.gains:
-        found += [
-            SummaryAnswer("How sure is that?", *_sure(subject)),
-            SummaryAnswer("What does it cost?", *_cost(subject)),
-        ]
-        found.append(SummaryAnswer("How well was behaviour guarded?", *_guarded(subject)))
-    return found
 
 
-def _guarded(subject: ReportData) -> tuple[str, str, Tone]:
-    series, config = subject.series, subject.config
-    levels = {"Compared on many inputs": config.same_behaviour, "Output compared": config.same_output}
-    short = next(
-        (text for text, applies in levels.items() if applies), "Checks only" if config.checks else "Not at all"
-    )
-    guards = guarding.guards(series)
-    lines = [f"By {guards}." if guards else "Nothing but the metric guards it."]
-    lines += guarding.found(subject.verification.behaviour if subject.verification else None) + guarding.slipped(series)
-    if config.same_behaviour:
-        lines.append("Settings and code paths that no compared input reaches are not covered.")
-    return short, " ".join(lines), "warn" if guarding.doubts(series) or guarding.slipped(series) else "plain"
-
-
-def _merge(subject: ReportData) -> tuple[str, str, Tone]:
-    series, verification, config = subject.series, subject.verification, subject.config
+def _should_merge(data: ReportData) -> Reply:
+    series, verification = data.series, data.verification
     if not verification:
         state = "The series is still running" if is_live(series) else "No process is running this series any more"
         return "Not yet", f"{state}, and nothing counts until it is verified.", "warn"
-    if subject.improved:
-        doubts = {
-            "no held-out workload was measured": not config.metric.held_out,
-            **dict.fromkeys(guarding.doubts(series), True),
-            "an earlier verification did not confirm it": bool(_unconfirmed(subject)),
-        }
-        if cautions := [text for text, applies in doubts.items() if applies]:
+    if data.improved:
+        cautions = _merge_cautions(data)
+        if cautions:
             return "Yes, with care", f"Fresh runs confirmed the gain, but {', and '.join(cautions)}.", "warn"
-        return (
-            "Yes",
-            "Fresh runs confirmed the gain, and the held-out workload passed too. Read the diff first.",
-            "good",
-        )
+        detail = "Fresh runs confirmed the gain, and the held-out workload passed too. Read the diff first."
+        return "Yes", detail, "good"
     if verification.status == "incomplete":
         return "Not yet", f"Verification did not finish: {verification.reason}. The result is the baseline.", "warn"
     if verification.status == "rejected":
         return "No", f"Verification rejected it: {verification.reason}. The result is the baseline.", "bad"
-    ties = f" {counted(len(series.keeps), 'tie')} kept: see the commits." if series.keeps else ""
-    return "Nothing to merge", f"No gain was kept, so the result is the baseline.{ties}", "plain"
+    detail = "No gain was kept, so the result is the baseline."
+    if series.keeps:
+        detail += f" {counted(len(series.keeps), 'tie')} kept: see the commits."
+    return "Nothing to merge", detail, "plain"
 
 
-def _unconfirmed(subject: ReportData) -> int:
-    return sum(each.status != "confirmed" and _tested(each) for each in subject.series.verifications)
+def _merge_cautions(data: ReportData) -> list[str]:
+    cautions = []
+    if not data.config.metric.held_out:
+        cautions.append("no held-out workload was measured")
+    cautions += guarding.doubts(data.series)
+    if any(verification.status != "confirmed" for verification in _completed_verifications(data.series)):
+        cautions.append("an earlier verification did not confirm it")
+    return cautions
 
 
-def _tested(verification: Verification) -> bool:
-    return verification.status != "skipped" and not verification.interrupted
-
-
-def _better(subject: ReportData) -> tuple[str, str, Tone]:
-    series, claims = subject.series, subject.claims
+def _how_much_better(data: ReportData) -> Reply:
+    series, verified = data.series, data.verified_evidence
     if not series.baseline:
         return "Not measured", "The baseline has not been measured yet.", "plain"
-    metric = subject.metric
+    metric = data.metric
     before, after = map(metric.show, series.values)
-    met = {True: "is met", False: "is not met", None: "is not shown to be met"}[series.target_met]
-    target = f"\nThe target {metric.show_target()} {met}." if metric.target and subject.verification else ""
-    held_out = f"\nHeld-out: {subject.change(claims['held_out'])}." if "held_out" in claims else ""
-    if subject.improved and "tuning" in claims:
-        return subject.change(claims["tuning"]), f"{metric.name} {before} → {after}.{held_out}{target}", "good"
+    target = held_out = ""
+    if metric.target and data.verification:
+        target = f"\nThe target {metric.show_target()} is {wording.target_status(series)}."
+    if "held_out" in verified:
+        held_out = f"\nHeld-out: {data.describe_change(verified['held_out'])}."
+
+    if data.improved and "tuning" in verified:
+        return data.describe_change(verified["tuning"]), f"{metric.name} {before} → {after}.{held_out}{target}", "good"
     if not series.gains:
-        return "No gain" if subject.verification else "No gain yet", f"{metric.name} is {before}.{target}", "plain"
-    if "tuning" in claims:
-        seen = f"Tuning: {subject.change(claims['tuning'])}.{held_out}"
+        short = "No gain" if data.verification else "No gain yet"
+        return short, f"{metric.name} is {before}.{target}", "plain"
+    if "tuning" in verified:
+        measured = f"Tuning: {data.describe_change(verified['tuning'])}.{held_out}"
     else:
-        seen = f"Trial {series.gains[-1].number}, the latest gain, measured {subject.change(series.gains[-1])}."
-    return "Not confirmed", f"{seen}\nThe baseline's {metric.name} is {before}.{target}", "plain"
+        latest = series.gains[-1]
+        measured = f"Trial {latest.number}, the latest gain, measured {data.describe_change(latest)}."
+    return "Not confirmed", f"{measured}\nThe baseline's {metric.name} is {before}.{target}", "plain"
 
 
-def _sure(subject: ReportData) -> tuple[str, str, Tone]:
-    verification, claims = subject.verification, subject.claims
+def _how_sure(data: ReportData) -> Reply:
+    verification = data.verification
     if not verification:
         return "Provisional", "Keeps were chosen on the tuning workload. Verification has yet to test them.", "plain"
-    ranges = [
-        f"{label}: {text}."
-        for name, label in (("tuning", "Tuning"), ("held_out", "Held-out"))
-        if name in claims and (text := subject.interval(claims[name]))
-    ]
-    if not subject.improved:
+    lines = []
+    for label, evidence in (("Tuning", verification.tuning), ("Held-out", verification.held_out)):
+        interval = data.describe_interval(evidence) if evidence else ""
+        if interval:
+            lines.append(f"{label}: {interval}.")
+    if not data.improved:
+        lines.append(f"Steps that passed: {wording.step_names(verification.finished)}.")
         short = "Rejected" if verification.status == "rejected" else "Undecided"
-        return short, "\n".join([*ranges, f"Steps that passed: {steps(verification.finished)}."]), "plain"
-    method = subject.series.method
-    pairs = f"From pairs on {counted(sum(map(subject.seeds, ('tuning', 'held_out'))), 'fresh seed')}."
-    if method.noiseless and not ranges:
-        return "Exact", f"The metric showed no noise. {pairs}", "plain"
-    return "95% confidence", "\n".join([*ranges, pairs, *["Assumes normal noise."] * method.provisional]), "plain"
+        return short, "\n".join(lines), "plain"
+
+    method = data.series.method
+    seeds = data.seed_count("tuning") + data.seed_count("held_out")
+    source = f"From pairs on {counted(seeds, 'fresh seed')}."
+    if method.noiseless and not lines:
+        return "Exact", f"The metric showed no noise. {source}", "plain"
+    lines.append(source)
+    if method.provisional:
+        lines.append("Assumes normal noise.")
+    return "95% confidence", "\n".join(lines), "plain"
 
 
-def steps(names: list[str]) -> str:
-    return ", ".join(name.replace("_", "-") for name in names) or "none"
+def _what_it_costs(data: ReportData) -> Reply:
+    ratios, diff = resource_ratios(data), data.diff
+    usage = [f"{name[0].upper()}{name[1:]}: {ratio:.2f}× baseline." for name, ratio in ratios.items()]
+    detail = "\n".join(usage) or "CPU time and memory have not been verified."
+    if diff:
+        size = f"{wording.line_counts(*diff.lines)} lines"
+        detail += f"\n{counted(len(diff.files), 'file')} changed"
+    else:
+        size = "Size unknown"
+        detail += "\nThe commit is gone"
+    resource, worst_ratio = max(ratios.items(), key=lambda item: item[1], default=("", 1.0))
+    if worst_ratio > NOTABLE_RATIO:
+        if diff:
+            detail += f", {size}"
+        return f"{worst_ratio:.2f}× {resource}", f"{detail}.", "warn"
+    return size, f"{detail}.", "plain"
 
 
-def resources(subject: ReportData) -> dict[str, float]:
-    """Ratios to the baseline. Solo pairs come first: on a shared core a command cannot use a second one."""
-    found = subject.claims.get("tuning_solo") or subject.claims.get("tuning")
-    named = {"CPU time": found.cpu_ratio, "peak memory": found.memory_ratio} if found else {}
-    return {name: ratio for name, ratio in named.items() if ratio is not None}
-
-
-def _cost(subject: ReportData) -> tuple[str, str, Tone]:
-    ratios, diff = resources(subject), subject.diff
-    used = [f"{name[0].upper()}{name[1:]}: {ratio:.2f}× baseline." for name, ratio in ratios.items()]
-    detail = "\n".join(used) or "CPU time and memory have not been verified."
-    size = f"{lines(*diff.lines)} lines" if diff else "Size unknown"
-    files = f"\n{counted(len(diff.files), 'file')} changed" if diff else "\nThe commit is gone"
-    name, ratio = max(ratios.items(), key=lambda item: item[1], default=("", 1.0))
-    if ratio > NOTABLE:
-        return f"{ratio:.2f}× {name}", f"{detail}{files}{f', {size}' if diff else ''}.", "warn"
-    return size, f"{detail}{files}.", "plain"
-
-
-def warnings(subject: ReportData) -> list[str]:
-    series, found = subject.series, []
-    if not subject.config.metric.held_out:
-        found.append(wording.NO_HELD_OUT if series.gains else "There is no held-out workload.")
-    if series.stopped and series.stopped.error:
-        found.append(f"The search ended on an error: {series.stopped.error}")
-    if len(outcomes := [each.status for each in series.verifications if _tested(each)]) > 1:
-        found.append(f"This series was verified {len(outcomes)} times: {', '.join(outcomes)}.")
-    found += [f"A smaller gain is on offer. {offer}" for offer in wording.small_gains(series)[:3]]
-    for record in (series.started, series.baseline, series.finished):
-        found += record.warnings if record else []
-    return list(dict.fromkeys(found))
+def _how_well_guarded(data: ReportData) -> Reply:
+    series, config = data.series, data.config
+    if config.same_behaviour:
+        short = "Compared on many inputs"
+    elif config.same_output:
+        short = "Output compared"
+    elif config.checks:
+        short = "Checks only"
+    else:
+        short = "Not at all"
+    guards = guarding.guards(series)
+    sentences = [f"By {guards}." if guards else "Nothing but the metric guards it."]
+    if data.verification:
+        sentences += guarding.found(data.verification.behaviour)
+    sentences += guarding.slipped(series)
+    if config.same_behaviour:
+        sentences.append("Settings and code paths that no compared input reaches are not covered.")
+    tone: Tone = "warn" if guarding.doubts(series) or guarding.slipped(series) else "plain"
+    return short, " ".join(sentences), tone
