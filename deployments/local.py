@@ -14,7 +14,7 @@ from referee.core.system import progress
 from referee.deployments.server import connected
 
 if TYPE_CHECKING:
-    from referee.core.prepare.job import Job
+    from referee.core.prepare.request import PrepareRequest
 
 CANCEL_POLL = 5.0
 
@@ -35,7 +35,7 @@ def verify(series: Series, *, verbose: bool = False, without: Sequence[int] = ()
         _call(verify, f"verify-{series.id}", series, without=list(without))
 
 
-def prepare(job: "Job", attempts: int) -> dict[str, Any]:
+def prepare(job: "PrepareRequest", attempts: int) -> dict[str, Any]:
     with connected(verbose=False):
         from referee.flows.prepare import prepare
 

@@ -5,13 +5,13 @@ from typing import Any
 from prefect import flow
 
 from referee.core.operations import preparation
-from referee.core.prepare.job import Job
+from referee.core.prepare.request import PrepareRequest
 from referee.tasks import connection
 from referee.tasks.preparation import build, prove
 
 
 @flow(name="prepare", persist_result=False, result_storage=connection.NO_RESULTS)
-def prepare(job: Job, attempts: int) -> dict[str, Any]:
+def prepare(job: PrepareRequest, attempts: int) -> dict[str, Any]:
     harness, faults, tried = None, list[str](), []
     with preparation.under_way(job):
         for number in range(1, (attempts if job.proposer else 1) + 1):

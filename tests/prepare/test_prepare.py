@@ -7,7 +7,7 @@ import subprocess
 import pytest
 import yaml
 
-from referee.core.prepare import mutants, recorded
+from referee.core.prepare import mutants, recorded_harness
 
 LIBRARY = """\
 def checksum(text):
@@ -129,5 +129,5 @@ def test_a_global_setting_is_no_part_of_a_workload_even_where_its_call_puts_it_b
         return {"name": names[-1], "steps": steps, "seconds": 1, "leaks": leaks}
 
     work = [call("parse", argument=number) for number in range(8)]
-    tuning, held_out = recorded.halves([call("clear", leaks=True), call("clear", "restore"), *work])
+    tuning, held_out = recorded_harness.halves([call("clear", leaks=True), call("clear", "restore"), *work])
     assert (len(tuning), sorted(tuning + held_out, key=str)) == (4, work)

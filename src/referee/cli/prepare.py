@@ -39,13 +39,15 @@ def prepare(
         Print the result as JSON; all else goes to standard error.
     """
     from referee.cli.terminal import Terminal
-    from referee.core.prepare import job
+    from referee.core.prepare import request as prepare_request
     from referee.deployments import local
 
     if max_iter < 1:
         raise SetupError("--max-iter must be 1 or more.")
     flags = {"command": proposer, "agent": agent, "model": model, "base_url": base_url}
-    planned = job.plan(Path.cwd(), record, goal, {f"proposer.{key}": value for key, value in flags.items() if value})
+    planned = prepare_request.plan(
+        Path.cwd(), record, goal, {f"proposer.{key}": value for key, value in flags.items() if value}
+    )
     terminal = Terminal(json=json, verbose=False)
     with terminal.watching():
         result = local.prepare(planned, max_iter)
@@ -55,6 +57,8 @@ def prepare(
         brief = planned.record and failed["name"] == "editable"
         advice = ". Record a command that gives your code more or larger inputs." if brief else ""
         raise SetupError(f"The harness is refused, and nothing was written: {failed['detail']}{advice}")
-    terminal.say(f"\nWrote {os.path.relpath(result['config'])} and {job.BENCH}/. Neither need be committed.")
+    terminal.say(
+        f"\nWrote {os.path.relpath(result['config'])} and {prepare_request.BENCH}/. Neither need be committed."
+    )
     terminal.say("Start a series: referee run --agent claude (or --model, --proposer, --patches)")
     return 0

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from referee.core.behaviour.inside.values import ROOT
+from referee.core.behaviour.injected.arguments import ROOT
 
 Call = dict[str, Any]
 """`name`, and `steps`: the last is the call, and those before it make its arguments. A step has `args` and `kwargs`

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
-from referee.core.behaviour import interpreter
-from referee.core.behaviour.inside.lines import executable
+from referee.core.behaviour import injection
+from referee.core.behaviour.injected.line_marks import executable
 from referee.core.behaviour.recording import is_source
 from referee.core.system.git import ABSENT, Repository
 from referee.core.workspace.shell import Place
@@ -53,6 +53,6 @@ def without(lines: Mapping[str, list[int]], executed: Iterable[tuple[str, int]])
 
 def unexecuted(place: Place, command: str, lines: Lines, timeout: float) -> Lines | None:
     """Those that the command does not execute. None if it could not be watched to its end."""
-    outcome, folder = interpreter.run_hooked(place, command, {"start": "lines", "changed": lines}, timeout)
-    left = without(lines, interpreter.executed(folder))
+    outcome, folder = injection.run_hooked(place, command, {"start": "line_marks", "changed": lines}, timeout)
+    left = without(lines, injection.executed(folder))
     return left if outcome.ok or not left else None

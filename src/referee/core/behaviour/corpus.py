@@ -12,9 +12,9 @@ from referee.configs.behaviour import SameBehaviour
 from referee.configs.errors import SetupError
 from referee.core.behaviour import recording
 from referee.core.behaviour.calls import Call
-from referee.core.behaviour.inside.replay import UNBUILT
-from referee.core.behaviour.players import Answer, Fields, Player, Version
+from referee.core.behaviour.injected.replay_server import UNBUILT
 from referee.core.behaviour.recording import Interpreter
+from referee.core.behaviour.replayer import Answer, Fields, Player, Version
 from referee.core.workspace.shell import Place
 
 UNSTABLE, UNTRIED = "differs between runs of the baseline", "did not fit in the time"

@@ -10,9 +10,9 @@ from typing import Any
 from pydantic import BaseModel
 
 from referee.configs.errors import SetupError
-from referee.core.behaviour import interpreter
+from referee.core.behaviour import injection
 from referee.core.behaviour.calls import Call
-from referee.core.behaviour.inside.values import ROOT
+from referee.core.behaviour.injected.arguments import ROOT
 from referee.core.model.text import tail
 from referee.core.system.processes import Outcome, describe_exit
 from referee.core.workspace.shell import FIRST_RUN_TIMEOUT, Place
@@ -53,8 +53,8 @@ def record(place: Place, command: str, editable: Iterable[str]) -> Recording:
     sources = [path for path in editable if is_source(path)]
     request = {"start": "recorder", "editable": sources, "temporary": str(place.temporary.resolve())}
     timeout = place.shell.config.budget.run_timeout or FIRST_RUN_TIMEOUT
-    outcome, folder = interpreter.run_hooked(place, command, request, timeout)
-    lines = list(interpreter.read(folder, "*.calls"))
+    outcome, folder = injection.run_hooked(place, command, request, timeout)
+    lines = list(injection.read(folder, "*.calls"))
     left_out: Counter[str] = Counter()
     totals: dict[str, tuple[int, float]] = {}
     for line in (line for line in lines if "totals" in line):

@@ -6,9 +6,9 @@ from contextlib import suppress
 from functools import partial
 
 from referee.core.behaviour import calls, changes, corpus
-from referee.core.behaviour.comparing import Comparer
 from referee.core.behaviour.corpus import Corpus
-from referee.core.behaviour.players import Version
+from referee.core.behaviour.differential import Comparer
+from referee.core.behaviour.replayer import Version
 from referee.core.judging.context import JudgingContext
 from referee.core.judging.local_executor import LocalExecutor, build_key
 from referee.core.methods.pairing.executor import Side

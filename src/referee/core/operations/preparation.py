@@ -8,8 +8,8 @@ from typing import Any
 
 import yaml
 
-from referee.core.prepare.job import BENCH, CONFIG, PLANTS, Harness, Job
-from referee.core.prepare.proof import Test
+from referee.core.prepare.harness_proof import ProofResult
+from referee.core.prepare.request import BENCH, CONFIG, PLANTS, Harness, PrepareRequest
 from referee.core.system import progress
 from referee.core.system.home import remove
 from referee.core.workspace.shell import clear_after_crash
@@ -28,7 +28,7 @@ def _text(harness: Harness) -> str:
 
 
 @contextmanager
-def under_way(job: Job) -> Iterator[None]:
+def under_way(job: PrepareRequest) -> Iterator[None]:
     """A harness that was not proved leaves the project. One that may have been paid for is kept elsewhere."""
     clear_after_crash(job.site.owner)
     remove(job.work)
@@ -45,7 +45,7 @@ def under_way(job: Job) -> Iterator[None]:
         remove(job.work)
 
 
-def conclude(job: Job, attempts: list[tuple[Harness, list[Test]]]) -> dict[str, Any]:
+def conclude(job: PrepareRequest, attempts: list[tuple[Harness, list[ProofResult]]]) -> dict[str, Any]:
     harness, tests = attempts[-1]
     if ready := all(test.passed for test in tests):
         remove(job.folder / PLANTS)

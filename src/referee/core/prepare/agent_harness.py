@@ -7,7 +7,7 @@ import yaml
 from referee.configs.errors import SetupError
 from referee.configs.units import decode
 from referee.core import proposers
-from referee.core.prepare.job import BENCH, CONFIG, PLANTS, UNSEEN, Harness, Job, completed
+from referee.core.prepare.request import BENCH, CONFIG, PLANTS, UNSEEN, Harness, PrepareRequest, completed
 from referee.core.system import progress
 from referee.core.system.clock import Clock
 from referee.core.system.git import LINK, SUBMODULE
@@ -51,7 +51,7 @@ Nobody is there to answer questions. End with one line: "Hypothesis: " and what 
 """
 
 
-def build(job: Job, number: int, earlier: Harness | None, faults: list[str]) -> Harness:
+def build(job: PrepareRequest, number: int, earlier: Harness | None, faults: list[str]) -> Harness:
     repository, config = job.opened(), job.loaded({"metric": "true"}, job.proposer).config
     shell = Shell(config, repository, Clock(), job.site.owner)
     scratch = Scratch(CheckoutSource(repository, job.repository, [], None, (), False), shell, job.work / "scratch")

@@ -25,11 +25,11 @@ import warnings
 from collections.abc import Callable, Generator
 from typing import Any
 
-from referee.core.behaviour.inside import lines
-from referee.core.behaviour.inside.describe import Describer, public_type
-from referee.core.behaviour.inside.effects import Watch, is_under
-from referee.core.behaviour.inside.names import find
-from referee.core.behaviour.inside.values import ROOT, Load
+from referee.core.behaviour.injected import line_marks as lines
+from referee.core.behaviour.injected.arguments import ROOT, Load
+from referee.core.behaviour.injected.description import Describer, public_type
+from referee.core.behaviour.injected.effects import Watch, is_under
+from referee.core.behaviour.injected.public_names import find
 
 TOO_SLOW, TOO_LARGE, ENDS = "does not end in time", "runs out of memory or stack", "ends its process"
 UNBUILT, OPAQUE = "cannot be made again", "has a result that cannot be compared"

@@ -12,14 +12,14 @@ from pathlib import Path
 from typing import Any
 
 from referee.configs.errors import SetupError
-from referee.core.behaviour import corpus, interpreter, recording
+from referee.core.behaviour import corpus, injection, recording
 from referee.core.behaviour.calls import Call
-from referee.core.behaviour.inside.values import ROOT
+from referee.core.behaviour.injected.arguments import ROOT
 from referee.core.behaviour.recording import Interpreter
 from referee.core.judging.baseline import refusals
 from referee.core.judging.local_executor import LocalExecutor
 from referee.core.judging.request import JudgeRequest
-from referee.core.prepare.job import BENCH, UNSEEN, Harness, Job, completed
+from referee.core.prepare.request import BENCH, UNSEEN, Harness, PrepareRequest, completed
 from referee.core.system import progress
 from referee.core.system.clock import Clock, host_lock
 
@@ -33,13 +33,13 @@ _SCRIPT = f"""\
 
 import sys
 
-from {interpreter.PACKAGE}.workload import main
+from {injection.PACKAGE}.benchmark import main
 
 main(sys.argv[1], int(sys.argv[2]))
 """
 
 
-def build(job: Job) -> Harness:
+def build(job: PrepareRequest) -> Harness:
     assert job.record
     guard = {"same_behaviour": {"record": job.record}}
     evaluator, folder = job.evaluator(job.draft | guard | {"metric": "true"}), job.folder / BENCH
@@ -56,7 +56,7 @@ def build(job: Job) -> Harness:
             found = recording.record(place, job.record, editable)
         progress.step("choosing calls that repeat")
         calls = corpus.surveyed(corpus.Corpus(python=found.interpreter, calls=found.calls), baseline).calls
-        interpreter.install(folder)
+        injection.install(folder)
         (folder / "run.py").write_text(_SCRIPT)
         for name, half in zip(FILES.values(), halves(calls), strict=True):
             (job.folder / name).parent.mkdir(exist_ok=True)
@@ -103,7 +103,7 @@ def _name(step: Call) -> object:
     return step.get("call") or step.get("method") or step.get("get")
 
 
-def _workload(job: Job, python: Interpreter, calls: list[Call]) -> dict[str, Any]:
+def _workload(job: PrepareRequest, python: Interpreter, calls: list[Call]) -> dict[str, Any]:
     """Each distinct step once, as in the recorded run. A `result` is then a step's number in the whole workload."""
     numbers: dict[str, int] = {}
     for call in calls:
@@ -135,7 +135,7 @@ def _renumbered(stored: Any, numbers: list[int], needs: set[int]) -> Any:
     return {key: _renumbered(each, numbers, needs) for key, each in stored.items()}
 
 
-def _python(job: Job, python: Interpreter) -> str:
+def _python(job: PrepareRequest, python: Interpreter) -> str:
     """The recorded interpreter, by the shortest name that finds it."""
     if python.executable.startswith(ROOT):
         return shlex.quote(os.path.relpath(python.executable.replace(ROOT, str(job.repository)), job.folder))

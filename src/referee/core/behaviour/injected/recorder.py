@@ -20,9 +20,9 @@ from importlib.machinery import SourceFileLoader
 from types import FunctionType, GeneratorType, ModuleType
 from typing import Any
 
-from referee.core.behaviour.inside.effects import Watch, is_under
-from referee.core.behaviour.inside.names import PLAIN, Names, is_public
-from referee.core.behaviour.inside.values import Store, Unstorable
+from referee.core.behaviour.injected.arguments import Store, Unstorable
+from referee.core.behaviour.injected.effects import Watch, is_under
+from referee.core.behaviour.injected.public_names import PLAIN, Names, is_public
 
 UNSTORABLE, TOO_MANY = "has an argument that cannot be stored", "is one too many"
 MOST_CALLS = 2000

@@ -10,7 +10,7 @@ import signal
 import time
 from typing import Any
 
-from referee.core.behaviour.inside.names import Names
+from referee.core.behaviour.injected.public_names import Names
 
 INTERVAL = 0.004
 _RESUMED = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR

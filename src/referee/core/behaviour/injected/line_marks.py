@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterator
 from importlib.machinery import SourceFileLoader
 from typing import Any
 
-from referee.core.behaviour.inside.names import source_of
+from referee.core.behaviour.injected.public_names import source_of
 
 MARK = "__referee_ran__"
 touched: set[str] = set()

@@ -21,9 +21,9 @@ import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from referee.core.behaviour.inside.names import find
-from referee.core.behaviour.inside.replay import bind
-from referee.core.behaviour.inside.values import Load
+from referee.core.behaviour.injected.arguments import Load
+from referee.core.behaviour.injected.public_names import find
+from referee.core.behaviour.injected.replay_server import bind
 
 MOST_ITEMS = 100_000
 

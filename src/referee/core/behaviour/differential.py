@@ -14,11 +14,11 @@ from referee.core.behaviour import difference, shrinking
 from referee.core.behaviour.calls import Call, key
 from referee.core.behaviour.changes import Change
 from referee.core.behaviour.corpus import GROUP, LIMIT, UNSTABLE, UNTRIED, Corpus, grouped, in_turns
-from referee.core.behaviour.inside.effects import NETWORK, PROCESS, WRITES
-from referee.core.behaviour.inside.replay import OPAQUE, TOO_SLOW
-from referee.core.behaviour.players import Answer, Player, Version
+from referee.core.behaviour.examples import Example
+from referee.core.behaviour.injected.effects import NETWORK, PROCESS, WRITES
+from referee.core.behaviour.injected.replay_server import OPAQUE, TOO_SLOW
+from referee.core.behaviour.replayer import Answer, Player, Version
 from referee.core.behaviour.variations import Variations
-from referee.core.behaviour.wording import Example
 
 BATCH = 4000
 FEWEST_VARIATIONS = 24

@@ -34,7 +34,7 @@ class Harness(FrozenModel):
     usage: Usage | None = None
 
 
-class Job(FrozenModel):
+class PrepareRequest(FrozenModel):
     repository: Path
     workdir: str
     baseline: str
@@ -67,7 +67,7 @@ class Job(FrozenModel):
         return freeze(self.loaded(config), self.opened(), self.baseline)[0]
 
 
-def plan(cwd: Path, record: str | None, goal: str | None, proposer: Mapping[str, Any]) -> Job:
+def plan(cwd: Path, record: str | None, goal: str | None, proposer: Mapping[str, Any]) -> PrepareRequest:
     """Refuses what cannot work, before anything is run or written."""
     repository = Repository.open(cwd)
     baseline = repository.resolve("HEAD")
@@ -89,7 +89,7 @@ def plan(cwd: Path, record: str | None, goal: str | None, proposer: Mapping[str,
     draft |= {"goal": goal} if goal else {}
     if record and not re.search(r"\.venv/|\buv run\b", record):
         draft, record = _in_own_environment(draft, record, "src" if tree.find(r"src/.*\.py") else ".")
-    job = Job(
+    job = PrepareRequest(
         repository=repository.root,
         workdir=tree.workdir,
         baseline=baseline,
@@ -111,7 +111,7 @@ def _in_own_environment(draft: dict[str, Any], record: str, sources: str) -> tup
     return own | ({"checks": checks} if checks else {}), record if "PYTHONPATH=" in record else path + record
 
 
-def completed(job: Job, built: Mapping[str, Any]) -> dict[str, Any]:
+def completed(job: PrepareRequest, built: Mapping[str, Any]) -> dict[str, Any]:
     """The draft with what was built, and with the harness out of a proposer's reach."""
     config = {**job.draft, **built, "same_output": built.get("same_output") or True}
     scope = config.get("scope") or {}

@@ -11,7 +11,7 @@ FOLDER = os.path.dirname(os.path.abspath(__file__))
 def _start() -> None:
     with open(os.path.join(FOLDER, "request.json"), encoding="utf-8") as file:
         request = json.load(file)
-    importlib.import_module("referee.core.behaviour.inside." + request["start"]).start(request, FOLDER)
+    importlib.import_module("referee.core.behaviour.injected." + request["start"]).start(request, FOLDER)
 
 
 def _run_the_shadowed_one() -> None:

@@ -16,7 +16,7 @@ import re
 import sys
 from typing import Any
 
-from referee.core.behaviour.inside.names import is_public, own_attributes
+from referee.core.behaviour.injected.public_names import is_public, own_attributes
 
 MOST_YIELDED = 5000
 MOST_OBJECTS = 5000

@@ -11,10 +11,10 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from referee.core.behaviour import interpreter
+from referee.core.behaviour import injection
 from referee.core.behaviour.calls import Call
-from referee.core.behaviour.inside.replay import TOO_LARGE, TOO_SLOW
-from referee.core.behaviour.inside.values import ROOT
+from referee.core.behaviour.injected.arguments import ROOT
+from referee.core.behaviour.injected.replay_server import TOO_LARGE, TOO_SLOW
 from referee.core.behaviour.recording import Interpreter
 from referee.core.model.text import tail
 from referee.core.model.verdicts import Discard
@@ -93,17 +93,19 @@ class Player:
         }
         request |= {"path": list(map(here, python.path)), "modules": python.modules, "folder": here(python.folder)}
         request |= {"fields": self.fields, "is_baseline": self.is_baseline, "changed": self.changed}
-        folder = interpreter.prepared(place, request)
-        start = f"import sys; sys.path[0] = sys.argv[1]; import {interpreter.PACKAGE}.replay as r; r.main(sys.argv[1])"
+        folder = injection.prepared(place, request)
+        start = (
+            f"import sys; sys.path[0] = sys.argv[1]; import {injection.PACKAGE}.replay_server as r; r.main(sys.argv[1])"
+        )
         command = shlex.join([here(python.executable), "-c", start, str(folder)])
         env = {name: here(value) for name, value in python.environment.items()} | env
         most = min(sum(call["limit"] for call in calls), 20 * seconds) + place.shell.run_timeout
-        outcome = interpreter.run(place, command, env, most)
-        lines = list(interpreter.read(folder, "answers"))
+        outcome = injection.run(place, command, env, most)
+        lines = list(injection.read(folder, "answers"))
         if not outcome.ok or not lines or lines.pop() != "end":
             how = "ended before its calls did" if outcome.ok else processes.describe_exit(outcome)
             raise Discard("crash", f"the replay for same_behaviour {how}", tail(outcome.stdout, outcome.stderr))
-        self.executed |= interpreter.executed(folder)
+        self.executed |= injection.executed(folder)
         for line in lines:
             for kind, names in line.pop("fields", {}).items():
                 if self.is_baseline:

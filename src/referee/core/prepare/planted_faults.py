@@ -4,12 +4,12 @@ import random
 from collections import Counter
 from dataclasses import dataclass, field
 
-from referee.core.behaviour import interpreter
-from referee.core.behaviour.inside.names import source_of
+from referee.core.behaviour import injection
+from referee.core.behaviour.injected.public_names import source_of
 from referee.core.behaviour.recording import is_source
 from referee.core.judging.local_executor import LocalExecutor
 from referee.core.prepare import mutants
-from referee.core.prepare.job import PLANTS, Job
+from referee.core.prepare.request import PLANTS, PrepareRequest
 from referee.core.system.git import GitError, Repository
 
 WRONG = 6
@@ -23,7 +23,7 @@ class Plants:
     """Of the benchmark's CPU time that is spent under editable code, where it could be sampled."""
 
 
-def plant(job: Job, bench: LocalExecutor) -> Plants:
+def plant(job: PrepareRequest, bench: LocalExecutor) -> Plants:
     repository, scope = bench.repository, bench.evaluator.scope
     files = repository.files(job.baseline)
     sources = [path for path in files if is_source(path) and not scope.protection(path)]
@@ -31,9 +31,9 @@ def plant(job: Job, bench: LocalExecutor) -> Plants:
     for command in bench.config.metric.workloads().values() if sources else ():
         with bench.place(bench.side(job.baseline), 1) as place:
             request, root = {"start": "sampler", "editable": sources}, str(place.folder.resolve())
-            outcome, folder = interpreter.run_hooked(place, command, request, bench.shell.run_timeout)
+            outcome, folder = injection.run_hooked(place, command, request, bench.shell.run_timeout)
             total += outcome.cpu_time
-            for seconds, stack in interpreter.read(folder, "*.samples"):
+            for seconds, stack in injection.read(folder, "*.samples"):
                 frames = [(source_of(file, root, sources) or "", line, first) for file, line, first in stack]
                 lines.update((path, line) for path, line, _ in frames)
                 if entry := next(((path, first) for path, _, first in frames if first), frames and ("", 0)):
@@ -60,7 +60,7 @@ def with_files(repository: Repository, parent: str, files: dict[str, bytes]) -> 
         return repository.commit(repository.text("write-tree", env=env), parent, "Planted")
 
 
-def _from_patches(job: Job, repository: Repository) -> Plants:
+def _from_patches(job: PrepareRequest, repository: Repository) -> Plants:
     found = Plants()
     for patch in sorted((job.folder / PLANTS).glob("*.patch"))[: WRONG + 1]:
         with repository.index(job.baseline) as env:

@@ -13,8 +13,8 @@ from referee.core.judging.request import JudgeRequest
 from referee.core.methods.pairing import runs
 from referee.core.methods.pairing.comparison import new_seed
 from referee.core.model.values import FrozenModel, Verdict
-from referee.core.prepare import plants
-from referee.core.prepare.job import CONFIG, PLANTS, Harness, Job
+from referee.core.prepare import planted_faults
+from referee.core.prepare.request import CONFIG, PLANTS, Harness, PrepareRequest
 from referee.core.system import progress
 from referee.core.system.clock import Clock, host_lock
 
@@ -22,15 +22,15 @@ LEAST_SHARE = 0.5
 SEEDS = 4
 
 
-class Test(FrozenModel):
+class ProofResult(FrozenModel):
     name: str
     passed: bool
     detail: str
 
 
-def prove(job: Job, harness: Harness) -> list[Test]:
+def prove(job: PrepareRequest, harness: Harness) -> list[ProofResult]:
     """Ends at the first test that fails."""
-    found: list[Test] = []
+    found: list[ProofResult] = []
     try:
         with host_lock(Clock()):
             for test in _tests(job, harness):
@@ -40,21 +40,21 @@ def prove(job: Job, harness: Harness) -> list[Test]:
     except HostFault:
         raise
     except SetupError as error:
-        found.append(Test(name="runs", passed=False, detail=str(error)))
+        found.append(ProofResult(name="runs", passed=False, detail=str(error)))
     return found
 
 
-def _tests(job: Job, harness: Harness) -> Iterator[Test]:
+def _tests(job: PrepareRequest, harness: Harness) -> Iterator[ProofResult]:
     if "metric" not in harness.config or not job.loaded(harness.config).config.metric.held_out:
         raise SetupError(f"{CONFIG} must be valid YAML that gives metric.command and metric.held_out.")
     evaluator, judge = job.evaluator(harness.config), Judge(job.site)
     calibration = judge.judge(JudgeRequest.of_baseline(evaluator, quick=True)).calibration
     assert calibration
     evaluator = evaluator.calibrated(calibration)
-    yield Test(name="runs", passed=True, detail="it runs the checkout's code, and the checks pass")
+    yield ProofResult(name="runs", passed=True, detail="it runs the checkout's code, and the checks pass")
     yield _seeded(job, evaluator)
     with LocalExecutor.opened(JudgeRequest.of_baseline(evaluator), job.site) as bench, refusals(bench):
-        planted = plants.plant(job, bench)
+        planted = planted_faults.plant(job, bench)
     if planted.share is not None:
         yield _share(planted.share, "sampled")
 
@@ -75,13 +75,15 @@ def _tests(job: Job, harness: Harness) -> Iterator[Test]:
         return found.verdict
 
     if not planted.slower:
-        yield Test(name="slowdown", passed=False, detail=f"there is no {PLANTS}/slower.patch that applies")
+        yield ProofResult(name="slowdown", passed=False, detail=f"there is no {PLANTS}/slower.patch that applies")
         return
     progress.step("planting a slowdown")
     clock = Clock()
     undone = verdict(planted.slower, job.baseline)
     took, seen = clock.now() + calibration.check_time, undone.reason == "gain"
-    yield Test(name="slowdown", passed=seen, detail=f"undoing a planted slowdown is {undone.reason}: {undone.detail}")
+    yield ProofResult(
+        name="slowdown", passed=seen, detail=f"undoing a planted slowdown is {undone.reason}: {undone.detail}"
+    )
     if planted.share is None:
         factor = (undone.ratio or 1) ** (-1 if calibration.metric.better == "lower" else 1)
         yield _share(min(factor - 1, 1), "what doing its work twice adds")
@@ -90,16 +92,16 @@ def _tests(job: Job, harness: Harness) -> Iterator[Test]:
     built = [each for each in verdicts if each.reason != "scope" and not each.detail.startswith("setup ")]
     caught = sum(each.reason in ("output_changed", "crash", "timeout", "no_metric") for each in built)
     detail = f"{caught} of {len(built)} planted changes of behaviour are caught, without the checks"
-    yield Test(name="behaviour", passed=caught >= max(len(built) / 2, 1), detail=detail)
-    yield Test(name="cost", passed=True, detail=f"a verdict takes about {format_duration(math.ceil(took))}")
+    yield ProofResult(name="behaviour", passed=caught >= max(len(built) / 2, 1), detail=detail)
+    yield ProofResult(name="cost", passed=True, detail=f"a verdict takes about {format_duration(math.ceil(took))}")
 
 
-def _share(share: float, how: str) -> Test:
+def _share(share: float, how: str) -> ProofResult:
     detail = f"{share:.0%} of its time is in editable code ({how}), where {LEAST_SHARE:.0%} is needed"
-    return Test(name="editable", passed=share >= LEAST_SHARE, detail=detail)
+    return ProofResult(name="editable", passed=share >= LEAST_SHARE, detail=detail)
 
 
-def _seeded(job: Job, evaluator: Evaluator) -> Test:
+def _seeded(job: PrepareRequest, evaluator: Evaluator) -> ProofResult:
     config, commit, seeds = evaluator.config, job.baseline, [new_seed() for _ in range(SEEDS)]
     case, seen = (
         JudgeRequest(evaluator=evaluator, reference=commit, candidate=commit, purpose="held_out"),
@@ -119,6 +121,6 @@ def _seeded(job: Job, evaluator: Evaluator) -> Test:
                 "is that of another workload": digests in seen,
             }
             if fault := next((text for text, applies in faults.items() if applies), None):
-                return Test(name="seeds", passed=False, detail=f"the output of `{command}` {fault}")
+                return ProofResult(name="seeds", passed=False, detail=f"the output of `{command}` {fault}")
             seen.append(digests)
-    return Test(name="seeds", passed=True, detail="its output repeats for one seed, and varies between seeds")
+    return ProofResult(name="seeds", passed=True, detail="its output repeats for one seed, and varies between seeds")

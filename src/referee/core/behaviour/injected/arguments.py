@@ -19,7 +19,7 @@ import types
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from referee.core.behaviour.inside.names import PLAIN, Names, find, follow, own_attributes
+from referee.core.behaviour.injected.public_names import PLAIN, Names, find, follow, own_attributes
 
 ROOT = "<checkout>"
 MOST_ITEMS = 200_000

@@ -10,7 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from referee.core.behaviour import inside
+from referee.core.behaviour import injected as inside
 from referee.core.system import processes
 from referee.core.system.processes import Outcome
 from referee.core.workspace.shell import Place
@@ -42,7 +42,7 @@ def run(place: Place, command: str, env: Mapping[str, str], timeout: float | Non
 def run_hooked(place: Place, command: str, request: Mapping[str, Any], timeout: float) -> tuple[Outcome, Path]:
     """Runs a command so that each of its Python processes calls `start` in the module that the request names."""
     folder = prepared(place, request)
-    (folder / PACKAGE / "hook.py").rename(folder / "sitecustomize.py")
+    (folder / PACKAGE / "startup_hook.py").rename(folder / "sitecustomize.py")
     path = os.pathsep.join(filter(None, (str(folder), place.env.get("PYTHONPATH"))))
     command = _SETS_PATH.sub("PYTHONPATH=${REFEREE_HOOK}:", command)
     return run(place, command, {"PYTHONPATH": path, "REFEREE_HOOK": str(folder)}, timeout), folder
