@@ -46,6 +46,14 @@ def test_two_commits_with_the_evidence_and_what_was_needed(repo, base):
     assert "100 → 80" in result.out and "50%" in result.out
 
 
+def test_a_long_metric_name_is_printed_whole(repo, base):
+    cheaper = repo.commit({"cost.txt": "80\n"}, "Cheaper")
+    metric = "echo METRIC combined_score=$(cat cost.txt)"
+    result = repo.referee("compare", base, cheaper, "--metric", metric, "--name", "combined_score", "--better", "lower")
+    assert result.status == 0
+    assert "\ncombined_score 20% better" in result.out
+
+
 def test_the_evaluator_is_the_bases(repo, base):
     repo.configure(metric=COST_METRIC | {"better": "higher"})
     repo.write({"cost.txt": "200\n"})

@@ -52,7 +52,7 @@ def test_it_says_when_allocations_were_not_judged(capsys):
         ("hyperfine.json", "nap", "doze", {"max_extra_bytes": "0"}, "no allocations"),
         ("hyperfine.json", "nap", "doze", {"max_extra_bytes": "5ms"}, "not a size"),
         ("hyperfine.json", "nap", "doze", {"min_speedup": "fast"}, "--min-speedup"),
-        ("hyperfine.json", "nap", "doze", {"min_speedup": "0"}, "no speed-up"),
+        ("hyperfine.json", "nap", "doze", {"min_speedup": "0"}, "not a speed-up"),
         ("benchmarkdotnet.json", "Sort", "Total Net9", {}, "'Sort' reports no allocations"),
         ("go.txt", "BenchmarkTotal", "BenchmarkPooled", {"name": "allocations"}, "not a duration or a rate"),
         ("pytest.txt", "a", "b", {}, "no benchmark 'a'"),

@@ -14,7 +14,8 @@ from ledgers import STEPS, TIME, Written, evidence
 from referee.core import report
 from referee.core.evaluator.metric import ChosenMetric
 from referee.core.ledger.records import Finished, Verification
-from referee.core.model.values import Contribution, Evidence, Usage
+from referee.core.model.values import ConstraintResult, Contribution, Evidence, Usage
+from referee.core.model.warnings import VerdictWarning, WarningKind
 from referee.core.report import caveat_sections, markdown, wording
 from referee.core.report.document import Bullets, Code, Document, Paragraph, Section, Table
 from referee.core.system import git
@@ -116,6 +117,18 @@ def test_no_held_out_workload_is_said_before_anything_else(repo):
     written.gain()
     for form in says(written.confirm(), "Yes, with care"):
         assert form.text.index(wording.NO_HELD_OUT) < form.text.index("+fast")
+
+
+def test_warnings_and_constraints_of_the_verification_are_shown(repo):
+    written = Written(repo, same_output=True)
+    written.gain(warnings=[VerdictWarning(kind=WarningKind.SETUP, detail="The trial was odd.")])
+    warning = VerdictWarning(kind=WarningKind.SETUP, detail="The host was odd.")
+    constraint = ConstraintResult(constraint="size <= 9", name="size", workload="tuning", value=7, met=True)
+    series = written.confirm(warnings=[warning], constraints=[constraint])
+    text, page = says(series, "size is 7 on tuning, against size <= 9")
+    assert "Yes, with care. The host was odd. Fresh runs confirmed the gain." in text.text
+    assert "Warning: The host was odd." in text.text
+    assert "The trial was odd." in page.text
 
 
 def test_a_rejected_gain_is_not_offered(repo):

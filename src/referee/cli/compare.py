@@ -51,37 +51,46 @@ def compare(
     min_gain
         The least gain worth accepting, such as 5%.
     gain_on
-        overall (the default), or any: one row's gain is enough.
+        overall (the default), or any: one benchmark's gain is enough.
     workdir
         The folder, within the repository, where commands run.
     min_speedup
-        The same as a factor, such as 1.5 or 5x.
+        The least gain as a factor, such as 1.5 or 5x.
     max_regression
-        Be a pull-request gate: against the merge base, reject only a failure or a loss shown to exceed this.
+        Gate a pull request: against the merge base, reject only a failure or a regression shown to exceed this.
     time
-        The most time to take, such as 5m. A verdict that it cuts short is REJECT.
+        The time limit, such as 5m. If it runs out first, the verdict is REJECT.
     verbose
         Show the metric's full output.
     json
         Print the verdict as JSON; all else goes to standard error.
     """
     from referee.cli.terminal import Terminal
-    from referee.core.operations import compare as comparing
+    from referee.core.operations.compare import compare as compare_commits
 
-    if sum(each is not None for each in (min_gain, min_speedup, max_regression)) > 1:
+    if sum(threshold is not None for threshold in (min_gain, min_speedup, max_regression)) > 1:
         raise SetupError("Give one of --min-gain, --min-speedup and --max-regression.")
     if min_speedup:
         min_gain = f"{min_speedup.lower().rstrip('x× ')}x"
-    overrides = {"metric.command": metric, "metric.name": name, "metric.better": better, "metric.min_gain": min_gain}
+    overrides = {
+        "metric.command": metric,
+        "metric.name": name,
+        "metric.better": better,
+        "metric.min_gain": min_gain,
+        "metric.gain_on": gain_on,
+        "setup": setup,
+        "checks": check,
+        "same_output": same_output,
+        "workdir": workdir,
+    }
     terminal = Terminal(json=json, verbose=verbose)
     with terminal.watching():
-        others = {"setup": setup, "checks": check, "same_output": same_output, "workdir": workdir}
-        others["metric.gain_on"] = gain_on
         try:
-            compared = comparing.compare(Path.cwd(), base, candidate, config, overrides | others, max_regression, time)
+            compared = compare_commits(Path.cwd(), base, candidate, config, overrides, max_regression, time)
         except BaseException as error:
-            if not isinstance(error, Exception):
-                terminal.note(f"Interrupted with no verdict: {terminal.had or 'no pair had been measured'}.")
+            interrupted = not isinstance(error, Exception)
+            if interrupted:
+                terminal.note(f"Interrupted with no verdict: {terminal.interim_result or 'no pair had been measured'}.")
             raise
-    terminal.compared(compared, max_regression)
+    terminal.show_comparison(compared, max_regression)
     return 0 if compared.verdict.decision == "keep" else 1

@@ -21,11 +21,11 @@ def demo(directory: Path | None = None, /, *, verbose: bool = False, json: bool 
     from referee.core.operations import start
     from referee.core.prepare import demo
 
-    terminal, folder = Terminal(json=json, verbose=verbose), demo.build(directory)
+    terminal = Terminal(json=json, verbose=verbose)
+    folder = demo.build(directory)
     terminal.say(f"The demo's repository is {folder}. Its four proposals are recorded patches; the judging is real.\n")
-    status = run_series(start.create(start.plan(folder / "referee.yaml", {}, folder)), terminal)
-    terminal.say(
-        "\nThose commands work in the demo's repository. To put an agent in the place of the recorded proposals:"
-    )
+    series = start.create(start.plan(folder / "referee.yaml", {}, folder))
+    status = run_series(series, terminal)
+    terminal.say("\nThose commands work in the demo's repository. To use an agent instead of the recorded proposals:")
     terminal.say(f"  cd {shlex.quote(str(folder))} && referee run --agent claude    # or codex, gemini, aider")
     return status

@@ -40,20 +40,22 @@ for order, command in enumerate(COMMANDS):
 
 
 class Terminated(BaseException):
-    """SIGTERM, as KeyboardInterrupt is SIGINT."""
+    """Raised on SIGTERM, as KeyboardInterrupt is on SIGINT."""
 
 
-def _terminate(*_: object) -> None:
+def _on_sigterm(*_: object) -> None:
     raise Terminated
 
 
-def _hang_up(*_: object) -> None:
-    """As SIGTERM, which Prefect knows. A terminal and its shell each send one, and the second must not count."""
+def _on_sighup(*_: object) -> None:
+    # A closing terminal and its shell each send a SIGHUP, and the second must not interrupt the clean-up.
     signal.signal(signal.SIGHUP, lambda *_: None)
+    # Prefect handles SIGTERM, but not SIGHUP.
     signal.raise_signal(signal.SIGTERM)
 
 
 def execute(arguments: list[str]) -> int:
+    """Run one command and return its exit status. An error that the user can fix is printed as one message."""
     try:
         command, bound, _ = app.parse_args(arguments, exit_on_error=False, print_error=False)
         return int(command(*bound.args, **bound.kwargs) or 0)
@@ -62,11 +64,12 @@ def execute(arguments: list[str]) -> int:
     except SetupError as error:
         return _fail(str(error))
     except OSError as error:
-        return _fail(f"{error.strerror or error}{f': {error.filename}' if error.filename else ''}.")
+        filename = f": {error.filename}" if error.filename else ""
+        return _fail(f"{error.strerror or error}{filename}.")
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
     except BaseException as error:
-        # Within a flow, Prefect puts its own exception in the place of ours.
+        # Within a flow, Prefect raises its own exception instead of ours.
         if isinstance(error, Terminated) or type(error).__name__ == "TerminationSignal":
             return 128 + signal.SIGTERM
         raise
@@ -81,21 +84,21 @@ def _fail(message: str) -> int:
 
 
 def main() -> None:
-    # Imports make many objects and no garbage. Searching them for cycles, then and at exit, is a third of `show`.
+    # Imports make many objects and no garbage. Scanning them for cycles would take a third of the time of `show`.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
-    for number, handler in ((signal.SIGTERM, _terminate), (signal.SIGHUP, _hang_up)):
+    for number, handler in ((signal.SIGTERM, _on_sigterm), (signal.SIGHUP, _on_sighup)):
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, handler)
-    output_streams.forgive()
+    output_streams.ignore_write_errors()
     try:
         status = execute(sys.argv[1:])
-        if status in (0, 1) and (lost := output_streams.lost()):
-            status = _fail(f"Some of the output could not be written: {lost.strerror}.")
+        write_error = output_streams.stdout_failure()
+        if write_error and status in (0, 1):
+            status = _fail(f"Some of the output could not be written: {write_error.strerror}.")
         sys.exit(status)
     except Exception as error:
-        # Python's own status for this, 1, would read as REJECT.
+        # Python exits with 1 on an uncaught exception, which a script would take for REJECT.
         details = "".join(traceback.format_exception(error, limit=-3, chain=False))
-        sys.exit(
-            _fail(f"an internal error. A series that had begun is saved; `referee run --resume` goes on.\n{details}")
-        )
+        advice = "A series that had begun is saved; `referee run --resume` continues it."
+        sys.exit(_fail(f"an internal error. {advice}\n{details}"))

@@ -1,6 +1,6 @@
-"""The rows that describe a series before it runs."""
+"""The labelled rows in which the terminal describes a series before it runs."""
 
-from referee.configs.schema import PROPOSER_KINDS, Config
+from referee.configs.schema import Config
 from referee.configs.units import format_duration, format_value
 from referee.core import methods
 from referee.core.evaluator.definition import Evaluator
@@ -9,14 +9,14 @@ from referee.core.model.text import listed
 from referee.core.report import wording
 
 Rows = list[tuple[str, str]]
-_IMPLIED = ("tool settings", "manifests")
+_ALWAYS_PROTECTED = ("tool settings", "manifests")
 _TIME_LIMITS = ("time", "reserve", "trial_timeout", "run_timeout")
 
 
-def described(evaluator: Evaluator, branch: str) -> Rows:
-    config, scope = evaluator.config, evaluator.scope
-    protected = [*config.scope.protect, *scope.hide, *config.carry, *filter(scope.protection, scope.scripts)]
-    protected += ["test files"] * scope.guards_tests
+def evaluator_rows(evaluator: Evaluator, branch: str) -> Rows:
+    """Describe what is measured, what is checked, and who proposes."""
+    config = evaluator.config
+    kind = config.proposer.kind
     rows = [
         ("goal", config.goal),
         ("baseline", f"{evaluator.baseline[:10]} ({config.ref})"),
@@ -24,64 +24,72 @@ def described(evaluator: Evaluator, branch: str) -> Rows:
         ("command", "\n".join(config.metric.workloads().values())),
         ("held out", "\n".join(config.metric.workloads(held_out=True).values())),
         ("service", config.service.start if config.service else ""),
-        (
-            "scope",
-            f"edit {listed(scope.edit) or 'everything'}; protect {listed([*protected, *_IMPLIED], 8)}",
-        ),
-        (
-            "checks",
-            "; ".join(
-                [
-                    *config.checks,
-                    *["same output"] * bool(config.same_output),
-                    *["same behaviour"] * bool(config.same_behaviour),
-                    *(each.text for each in config.constraints),
-                ]
-            ),
-        ),
-        (
-            "proposer",
-            next((f"{kind} {value}" for kind in PROPOSER_KINDS if (value := getattr(config.proposer, kind))), "none"),
-        ),
+        ("scope", _describe_scope(evaluator)),
+        ("checks", _describe_checks(config)),
+        ("proposer", f"{kind} {getattr(config.proposer, kind)}" if kind else "none"),
     ]
     return [(label, text) for label, text in rows if text]
 
 
-def _counts(config: Config) -> list[str]:
-    budget = config.budget.model_dump(mode="json", include={"trials", "stall", "keeps", "cost", "tokens"})
-    return [f"{name} {value}" for name, value in budget.items() if value != "unlimited" or name in ("trials", "stall")]
-
-
-def intended(config: Config) -> Rows:
-    """What can be said of the metric and the limits before the baseline has run."""
+def configured_metric_rows(config: Config) -> Rows:
+    """Describe the metric and the limits as far as they are known before the baseline has run."""
     metric = config.metric
-    name = metric.name or (metric.target and metric.target.name) or "what the command reports, else wall_time"
-    given = [f"{key} {format_duration(value)}" for key in _TIME_LIMITS if (value := getattr(config.budget, key))]
-    derived = [key for key in _TIME_LIMITS if not getattr(config.budget, key)]
-    return [
-        ("metric", "; ".join([name, *([f"{metric.better} is better"] if metric.better else [])])),
-        *([("target", metric.target.text)] if metric.target else []),
-        ("min gain", metric.min_gain.text if metric.min_gain else "2%, or any improvement of an exact metric"),
-        (
-            "limits",
-            ", ".join(_counts(config) + given)
-            + (f"; from the baseline's timings: {', '.join(derived)}" if derived else ""),
-        ),
-    ]
+    description = metric.name or (metric.target and metric.target.name) or "what the command reports, else wall_time"
+    if metric.better:
+        description += f"; {metric.better} is better"
+    rows = [("metric", description)]
+    if metric.target:
+        rows.append(("target", metric.target.text))
+    rows.append(("min gain", metric.min_gain.text if metric.min_gain else "2%, or any improvement of an exact metric"))
+
+    time_limits = {name: getattr(config.budget, name) for name in _TIME_LIMITS}
+    given = [f"{name} {format_duration(seconds)}" for name, seconds in time_limits.items() if seconds]
+    derived = [name for name, seconds in time_limits.items() if not seconds]
+    limits = ", ".join(_count_limits(config) + given)
+    if derived:
+        limits += f"; from the baseline's timings: {', '.join(derived)}"
+    rows.append(("limits", limits))
+    return rows
 
 
-def measured(config: Config, baseline: Baseline) -> Rows:
+def measured_metric_rows(config: Config, baseline: Baseline) -> Rows:
+    """Describe the metric, the method and the limits that measuring the baseline settled."""
     metric, summary = baseline.metric, baseline.summary
     source = f" (read from the output, format {metric.choice.format})" if metric.choice else ""
-    noise = f"; {noise}" if (noise := wording.noise(baseline)) else ""
-    times = [f"{key} {format_duration(getattr(baseline.limits, key))}" for key in _TIME_LIMITS]
-    return [
-        (
-            "metric",
-            f"{metric.name}{source}, {metric.better} is better; min gain {metric.show_least_gain()}",
-        ),
-        *([("target", metric.show_target())] if metric.target else []),
-        ("value", f"{metric.show(summary.median)}; peak memory {format_value(summary.peak_memory, 'bytes')}"),
-        ("method", f"{methods.named(baseline.method).title} ({baseline.why}){noise}"),
-        ("limits", ", ".join(_counts(config) + times)),
-    ]
+    rows = [("metric", f"{metric.name}{source}, {metric.better} is better; min gain {metric.show_least_gain()}")]
+    if metric.target:
+        rows.append(("target", metric.show_target()))
+    rows.append(("value", f"{metric.show(summary.median)}; peak memory {format_value(summary.peak_memory, 'bytes')}"))
+
+    method = f"{methods.named(baseline.method).title} ({baseline.why})"
+    noise = wording.noise(baseline)
+    rows.append(("method", f"{method}; {noise}" if noise else method))
+    time_limits = [f"{name} {format_duration(getattr(baseline.limits, name))}" for name in _TIME_LIMITS]
+    rows.append(("limits", ", ".join(_count_limits(config) + time_limits)))
+    return rows
+
+
+def _describe_scope(evaluator: Evaluator) -> str:
+    config, scope = evaluator.config, evaluator.scope
+    protected = [*config.scope.protect, *scope.hide, *config.carry, *filter(scope.protection, scope.scripts)]
+    if scope.guards_tests:
+        protected.append("test files")
+    protected += _ALWAYS_PROTECTED
+    return f"edit {listed(scope.edit) or 'everything'}; protect {listed(protected, 8)}"
+
+
+def _describe_checks(config: Config) -> str:
+    checks = list(config.checks)
+    if config.same_output:
+        checks.append("same output")
+    if config.same_behaviour:
+        checks.append("same behaviour")
+    checks += [constraint.text for constraint in config.constraints]
+    return "; ".join(checks)
+
+
+def _count_limits(config: Config) -> list[str]:
+    budget = config.budget.model_dump(mode="json", include={"trials", "stall", "keeps", "cost", "tokens"})
+    # These two are limited by default, so it is worth saying when they are not.
+    always_shown = ("trials", "stall")
+    return [f"{name} {value}" for name, value in budget.items() if value != "unlimited" or name in always_shown]

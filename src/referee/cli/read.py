@@ -40,7 +40,7 @@ def read(
     format
         The output's format, where it cannot be recognised.
     benchmark
-        The row to read. Where a name repeats, add its package or parameters: "hash [size=100]".
+        The benchmark to read. Where a name repeats, add its package or parameters: "hash [size=100]".
     name
         The value to read, such as time, p99, allocated_bytes or failed. Default: the format's main one.
     regex
@@ -62,23 +62,24 @@ def read(
             return 0
         choice = select(output, name=name, format=format, benchmark=benchmark, regex=regex, path=path)
         if choice is None:
-            found = listing(entry.name for entry in list_values(output))
-            raise NoMetric(f"it has several values; pass --name with one of {found}")
+            names = listing(entry.name for entry in list_values(output))
+            raise NoMetric(f"it has several values; pass --name with one of {names}")
         if json and len(choice.rows) > 1:
             raise NoMetric(f"it has several benchmarks; pass --benchmark with one of {listing(choice.rows)}")
         values = extract(choice, output).values
     except NoMetric as error:
-        raise SetupError(f"No value in {_title(file)}: {error}.") from None
+        raise SetupError(f"No value in {_source_name(file)}: {error}.") from None
 
-    # benchstat's default for a custom unit. A series does not rely on it: it asks for the direction.
+    # Lower is benchstat's default for a custom unit. A series does not rely on that: it asks for the direction.
     better = choice.better or ("lower" if choice.format == "go" else None)
     if json:
         print(dumps({"value": values[choice.rows[0]], "unit": choice.unit, "better": better}))
     else:
-        shown = {row: format_value(value, choice.unit) for row, value in values.items()}
-        _print_table(
-            [InventoryEntry(choice.format, row, choice.name, value, better or "") for row, value in shown.items()]
-        )
+        entries = [
+            InventoryEntry(choice.format, row, choice.name, format_value(value, choice.unit), better or "")
+            for row, value in values.items()
+        ]
+        _print_table(entries)
     return 0
 
 
@@ -93,7 +94,7 @@ def gate(
     name: str | None = None,
     json: Flag = False,
 ) -> int:
-    """ACCEPT (exit 0) or REJECT (exit 1) from two rows of one benchmark report.
+    """ACCEPT (exit 0) or REJECT (exit 1) from two benchmarks in one report.
 
     Parameters
     ----------
@@ -117,42 +118,43 @@ def gate(
     from referee.core.operations.gate import judge_rows
     from referee.core.readers import NoMetric
 
-    least, extra = _speedup(str(min_speedup)), None if max_extra_bytes is None else _bytes(str(max_extra_bytes))
+    speedup = _parse_speedup(str(min_speedup))
+    extra_bytes = None if max_extra_bytes is None else _parse_bytes(str(max_extra_bytes))
+    output = _load(file)
     try:
         verdict = judge_rows(
-            _load(file), base_row, candidate_row, min_speedup=least, max_extra_bytes=extra, format=format, name=name
+            output, base_row, candidate_row, min_speedup=speedup, max_extra_bytes=extra_bytes, format=format, name=name
         )
     except NoMetric as error:
-        raise SetupError(f"No verdict from {_title(file)}: {error}.") from None
+        raise SetupError(f"No verdict from {_source_name(file)}: {error}.") from None
 
-    word = "ACCEPT" if verdict.accepted else "REJECT"
+    decision = "ACCEPT" if verdict.accepted else "REJECT"
     if json:
-        print(dumps({"verdict": word, "decision": "keep" if verdict.accepted else "discard"} | asdict(verdict)))
+        print(dumps({"verdict": decision, "decision": "keep" if verdict.accepted else "discard"} | asdict(verdict)))
     else:
-        print(f"{word}: {verdict.explanation}")
-        for row, value, allocated in (
-            (verdict.base, verdict.before, verdict.allocated_before),
-            (verdict.candidate, verdict.after, verdict.allocated_after),
-        ):
-            memory = (
-                "allocations not reported" if allocated is None else f"{format_value(allocated, 'bytes')} allocated"
-            )
-            print(f"  {_printable(row)}: {format_value(value, verdict.unit)}, {memory}")
+        print(f"{decision}: {verdict.explanation}")
+        print(_benchmark_line(verdict.base, format_value(verdict.before, verdict.unit), verdict.allocated_before))
+        print(_benchmark_line(verdict.candidate, format_value(verdict.after, verdict.unit), verdict.allocated_after))
     return 0 if verdict.accepted else 1
 
 
-def _speedup(text: str) -> float:
+def _benchmark_line(name: str, value: str, allocated: float | None) -> str:
+    memory = "allocations not reported" if allocated is None else f"{format_value(allocated, 'bytes')} allocated"
+    return f"  {_printable(name)}: {value}, {memory}"
+
+
+def _parse_speedup(text: str) -> float:
     try:
         gain = parse_gain(text)
     except ValueError as error:
         raise SetupError(f"--min-speedup: {error}.") from None
     factor = 1 + gain.value if gain.kind == "fraction" else gain.value
     if gain.unit or factor <= 0:
-        raise SetupError(f"--min-speedup: {text!r} is no speed-up; write one such as 1.5, 1.5x or 50%.")
+        raise SetupError(f"--min-speedup: {text!r} is not a speed-up; write one such as 1.5, 1.5x or 50%.")
     return factor
 
 
-def _bytes(text: str) -> float:
+def _parse_bytes(text: str) -> float:
     if text.strip().lower() == "unlimited":
         return float("inf")
     try:
@@ -179,7 +181,7 @@ def _load(file: str) -> "Output":
         ) from None
 
 
-def _title(file: str) -> str:
+def _source_name(file: str) -> str:
     return "standard input" if file == "-" else str(file)
 
 
@@ -189,10 +191,11 @@ def _printable(text: str) -> str:
 
 def _print_table(entries: "Sequence[InventoryEntry]") -> None:
     lines: list[tuple[str, ...]] = [("format", "benchmark", "name", "value", "better")]
-    lines += [(*map(_printable, entry),) for entry in entries[:_MAX_TABLE_LINES]]
-    used = [column for column in zip(*lines, strict=True) if any(column[1:])]
-    widths = [max(map(len, column)) for column in used]
-    for cells in zip(*used, strict=True):
+    lines += [tuple(map(_printable, entry)) for entry in entries[:_MAX_TABLE_LINES]]
+    # A column that has only its heading is left out.
+    columns = [column for column in zip(*lines, strict=True) if any(column[1:])]
+    widths = [max(map(len, column)) for column in columns]
+    for cells in zip(*columns, strict=True):
         print("  ".join(cell.ljust(width) for cell, width in zip(cells, widths, strict=True)).rstrip())
     if len(entries) > _MAX_TABLE_LINES:
         print(f"and {len(entries) - _MAX_TABLE_LINES} more; narrow them with --benchmark or --name")

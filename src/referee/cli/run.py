@@ -65,11 +65,11 @@ def run(
     better
         lower or higher.
     target
-        Stop here: 90, "p99 < 10ms", 13/15 or "all pass".
+        Stop on reaching this: 90, "p99 < 10ms", 13/15 or "all pass".
     min_gain
         The least gain worth keeping: 5%, 2x or an amount.
     gain_on
-        overall (the default), or any: one row's gain is enough.
+        overall (the default), or any: one benchmark's gain is enough.
     workdir
         The folder, within the repository, where commands run.
     held_out
@@ -93,11 +93,11 @@ def run(
     ref
         The baseline. Default: HEAD.
     max_iter
-        The most trials. Default: 10.
+        The maximum number of trials. Default: 10.
     stall_limit
-        The most trials in a row without a gain. Default: 3.
+        Stop after this many trials in a row without a gain. Default: 3.
     time
-        The whole series' time, such as 45m.
+        The time limit for the whole series, such as 45m.
     branch
         The series' branch. Default: autoresearch/<timestamp>.
     commit_each
@@ -117,7 +117,7 @@ def run(
     dry_run
         Print the plan; run and write nothing.
     resume
-        Go on with the latest series, or with the one named after this flag.
+        Resume the latest series, or the one named after this flag.
     extend
         Give the latest finished series, or the one named, another --max-iter trials or --time.
     uncommitted
@@ -166,25 +166,27 @@ def run(
     if resume or extend:
         from referee.core.operations import resume as resuming
 
-        changed = {key for key, value in overrides.items() if value is not None}
-        if dry_run or uncommitted or changed - ({"budget.trials", "budget.time"} if extend else set()):
+        given = {key for key, value in overrides.items() if value is not None}
+        allowed = {"budget.trials", "budget.time"} if extend else set()
+        if dry_run or uncommitted or given - allowed:
             flag = "--extend" if extend else "--resume"
-            raise SetupError(
-                f"{flag} goes on with the series' frozen config; leave out the flags that would change it."
-            )
-        named = str(config) if config and not config.is_file() else None
-        where = series_lookup.repository_for(config.absolute().parent if config and not named else Path.cwd())
-        series = resuming.find(named, where)
+            raise SetupError(f"{flag} uses the series' frozen config; leave out the flags that would change it.")
+        # After these flags, the positional argument is the series' name, unless a file has that name.
+        if config and config.is_file():
+            series_name, folder = None, config.absolute().parent
+        else:
+            series_name, folder = str(config) if config else None, Path.cwd()
+        series = resuming.find(series_name, series_lookup.repository_for(folder))
         start.check_requirement(series.config, require)
         if extend:
             resuming.extend(series, max_iter, time)
         elif not resuming.is_resumable(series):
             terminal.note(f"Series {series.id} has already finished.")
-            return _conclude(series, terminal, require)
+            return _print_outcome(series, terminal, require)
     elif dry_run:
         plan = start.plan(config, overrides, Path.cwd(), dry_run=True, uncommitted=uncommitted)
         start.check_requirement(plan.evaluator.config, require)
-        terminal.dry_run(plan)
+        terminal.show_plan(plan)
         return 0
     else:
         series = start.new(config, overrides, Path.cwd(), require, uncommitted)
@@ -192,32 +194,37 @@ def run(
 
 
 def run_series(series: "Series", terminal: "Terminal", require: Literal["improved", "target"] | None = None) -> int:
+    """Run a series to its end, showing its progress, and return the exit status."""
     from referee.core.ledger.folder import locked
     from referee.deployments import local
 
-    before = series.finished
+    finished_before = series.finished
     try:
         with locked(series):
-            terminal.begin(series)
+            terminal.show_history(series)
             with terminal.watching():
                 local.optimize(series, verbose=terminal.verbose, require=require)
     except BaseException as error:
         if series.directory.exists():
             series.refresh()
-            if not isinstance(error, Exception) or (series.finished and series.finished is not before):
-                terminal.end(series)
+            interrupted = not isinstance(error, Exception)
+            finished_now = series.finished and series.finished is not finished_before
+            if interrupted or finished_now:
+                terminal.show_outcome(series)
         raise
-    return _conclude(series, terminal, require)
+    return _print_outcome(series, terminal, require)
 
 
-def _conclude(series: "Series", terminal: "Terminal", require: str | None) -> int:
+def _print_outcome(series: "Series", terminal: "Terminal", require: str | None) -> int:
     series.refresh()
-    terminal.end(series)
+    terminal.show_outcome(series)
     if series.stopped and series.stopped.error:
         raise SetupError(series.stopped.error)
-    if unmet := series.unmet(require):
-        terminal.note(unmet)
-    return 1 if unmet else 0
+    unmet_requirement = series.unmet(require)
+    if unmet_requirement:
+        terminal.note(unmet_requirement)
+        return 1
+    return 0
 
 
 def verify(
@@ -238,7 +245,7 @@ def verify(
     repo
         The repository's path or git URL. Default: the one that Referee is run in.
     without
-        Verify and hand over the result less this trial's keep. May be repeated.
+        Leave this trial's change out, and verify and deliver the rest. May be repeated.
     verbose
         Show the metric's full output, and Prefect's log.
     json
@@ -251,9 +258,9 @@ def verify(
 
     terminal = Terminal(json=json, verbose=verbose)
     with terminal.watching():
-        found = start.stored(series, None, repo, Path.cwd())
-        verification.require_separable(found, without or ())
-        local.verify(found, verbose=verbose, without=without or ())
-    found.refresh()
-    terminal.end(found)
-    return 0 if found.status == "improved" else 1
+        stored = start.stored(series, None, repo, Path.cwd())
+        verification.require_separable(stored, without or ())
+        local.verify(stored, verbose=verbose, without=without or ())
+    stored.refresh()
+    terminal.show_outcome(stored)
+    return 0 if stored.status == "improved" else 1

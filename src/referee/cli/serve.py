@@ -23,7 +23,7 @@ def serve(
     cron
         When optimize/nightly runs, or "off". Default: "0 2 * * *", which is 02:00.
     timezone
-        Of the schedule, such as Europe/Berlin. Default: this machine's.
+        The schedule's time zone, such as Europe/Berlin. Default: this machine's.
     verbose
         Show Prefect's log.
     """

@@ -43,44 +43,47 @@ def show(
     from referee.cli.terminal import Terminal, print_json
     from referee.core.ledger import catalog
     from referee.core.operations import series_lookup
-    from referee.core.report import excerpts, results_tsv
+    from referee.core.report import excerpts, results_tsv, write_page
 
-    if open + json + tsv + pr > 1 or (trial is not None and (open or tsv or pr)):
+    formats = [open, json, tsv, pr]
+    if formats.count(True) > 1 or (trial is not None and (open or tsv or pr)):
         raise SetupError("Give one of --open, --json, --tsv, --pr and --trial.")
     if all and (series or tsv or pr or trial is not None):
         raise SetupError("--all lists every series; it does not go with a series' name, --tsv, --pr or --trial.")
     repository = catalog.repository_at(Path.cwd())
     if all:
-        every = _readable(catalog.directories(repository))
+        history = _load_readable(catalog.directories(repository))
         if open:
             from referee.core.operations import overview
 
-            _open(overview.write_page(every))
+            _open_in_browser(overview.write_page(history))
         elif json:
-            print_json([each.to_json() for each in every])
+            print_json([stored.to_json() for stored in history])
         else:
-            _list(every, repositories=not repository)
+            _print_list(history, with_repository=not repository)
         return 0
-    found = series_lookup.find(series, repository)
-    if trial is not None:
-        one = excerpts.trial_json(found, trial)
-        print_json(one) if json else Terminal().trial(found, one)
-    elif pr:
-        print(excerpts.pull_request(found))
-    elif open:
-        from referee.core import report
 
-        _open(report.write_page(found))
+    stored = series_lookup.find(series, repository)
+    if trial is not None and json:
+        print_json(excerpts.trial_json(stored, trial))
+    elif trial is not None:
+        Terminal().show_trial(stored, excerpts.trial_json(stored, trial))
+    elif pr:
+        print(excerpts.pull_request(stored))
+    elif open:
+        _open_in_browser(write_page(stored))
     elif json:
-        print_json(found.to_json())
+        print_json(stored.to_json())
     elif tsv:
-        print(results_tsv.render(found), end="")
+        print(results_tsv.render(stored), end="")
     else:
-        Terminal().replay(found)
+        terminal = Terminal()
+        terminal.show_history(stored)
+        terminal.show_outcome(stored)
     return 0
 
 
-def _open(page: Path) -> None:
+def _open_in_browser(page: Path) -> None:
     import webbrowser
 
     print(page, flush=True)
@@ -88,41 +91,54 @@ def _open(page: Path) -> None:
         print("No browser could be started. Open that file yourself; it needs no network.", file=sys.stderr)
 
 
-def _readable(directories: list[Path]) -> list["Series"]:
-    """One damaged ledger does not hide the others."""
+def _load_readable(directories: list[Path]) -> list["Series"]:
+    """Load the series that can be read, so that one damaged ledger does not hide the others."""
     from referee.core.ledger.series import Series
 
-    found = []
+    readable = []
     for directory in directories:
         try:
-            found.append(Series(directory))
+            readable.append(Series(directory))
         except SetupError as error:
             print(f"Left out: {error}", file=sys.stderr)
-    return found
+    return readable
 
 
-def _list(every: list["Series"], *, repositories: bool) -> None:
+def _print_list(history: list["Series"], *, with_repository: bool) -> None:
     from referee.core.model.text import one_line
 
-    if not every:
+    if not history:
         print("There is no series yet. Start one with `referee run`.")
         return
-    rows = [["series", "status", "trials", "kept", "metric", "baseline", "result", "change", "branch", "repository"]]
-    rows += [[one_line(cell) for cell in _row(series)] for series in every]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)][: None if repositories else -1]
+    columns = ["series", "status", "trials", "kept", "metric", "baseline", "result", "change", "branch"]
+    if with_repository:
+        columns.append("repository")
+    rows = [columns]
+    for series in history:
+        cells = _list_cells(series)
+        rows.append([one_line(cells.get(column, "-")) for column in columns])
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
-        print("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=False)).rstrip())
+        print("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
 
 
-def _row(series: "Series") -> list[str]:
+def _list_cells(series: "Series") -> dict[str, str]:
     from referee.core.ledger.folder import is_live
 
-    status = "running (no process)" if series.status == "running" and not is_live(series) else series.status
-    values = ["-"] * 4
+    cells = {
+        "series": series.id,
+        "status": "running (no process)" if series.status == "running" and not is_live(series) else series.status,
+        "trials": str(len(series.trials)),
+        "kept": str(len(series.keeps)),
+        "branch": series.started.branch,
+        "repository": series.started.repository,
+    }
     if series.baseline:
         metric, verification = series.baseline.metric, series.verification
-        values[:2] = metric.name, metric.show(series.values[0])
+        before, after = series.values
+        cells["metric"] = metric.name
+        cells["baseline"] = metric.show(before)
         if series.status == "improved" and verification and verification.tuning:
-            values[2:] = metric.show(series.values[1]), metric.show_change(verification.tuning.ratio)
-    counts = (str(len(series.trials)), str(len(series.keeps)))
-    return [series.id, status, *counts, *values, series.started.branch, series.started.repository]
+            cells["result"] = metric.show(after)
+            cells["change"] = metric.show_change(verification.tuning.ratio)
+    return cells

@@ -22,26 +22,28 @@ def stop(series: str | None = None, /, *, wait: bool = False) -> int:
     from referee.core.model.text import listed
     from referee.core.operations import series_lookup
 
-    terminal, repository = Terminal(), series_lookup.repository_for(Path.cwd())
+    terminal = Terminal()
+    repository = series_lookup.repository_for(Path.cwd())
     if series:
-        found = series_lookup.find(series, repository, fetch=False)
+        target = series_lookup.find(series, repository, fetch=False)
     else:
-        live = catalog.running(repository)
-        if not live:
-            raise SetupError(f"No series is running{f' on {repository}' if repository else ''}.")
-        if len(live) > 1:
-            raise SetupError(f"Several series are running: {listed([each.id for each in live])}. Name one.")
-        found = live[0]
-    if not is_live(found):
-        if not found.finished:
-            raise SetupError(f"Series {found.id} is not running. Go on with `referee run --resume {found.id}`.")
-        terminal.say(f"Series {found.id} has already finished.")
+        running = catalog.running(repository)
+        if not running:
+            where = f" on {repository}" if repository else ""
+            raise SetupError(f"No series is running{where}.")
+        if len(running) > 1:
+            raise SetupError(f"Several series are running: {listed([active.id for active in running])}. Name one.")
+        target = running[0]
+    if not is_live(target):
+        if not target.finished:
+            raise SetupError(f"Series {target.id} is not running. Resume it with `referee run --resume {target.id}`.")
+        terminal.say(f"Series {target.id} has already finished.")
         return 0
-    (found.directory / STOP_FILE).touch()
-    terminal.say(f"Series {found.id} starts no more trials. It finishes the one under way, then verifies.")
-    while wait and found.directory.exists() and is_live(found):
+    (target.directory / STOP_FILE).touch()
+    terminal.say(f"Series {target.id} starts no more trials. It finishes the one under way, then verifies.")
+    while wait and target.directory.exists() and is_live(target):
         time.sleep(0.2)
-    if wait and found.ledger.path.exists():
-        found.refresh()
-        terminal.end(found)
+    if wait and target.ledger.path.exists():
+        target.refresh()
+        terminal.show_outcome(target)
     return 0

@@ -30,10 +30,12 @@ if TYPE_CHECKING:
     from referee.core.operations.compare import Compared
     from referee.core.operations.start import Plan
 
-LABEL = 11
-QUIET = 15.0
-"""Seconds between lines of progress, where there is no terminal to show it on."""
-_STYLES = {
+LABEL_WIDTH = 11
+MAX_TITLE_LENGTH = 120
+LOG_PROGRESS_INTERVAL = 15.0
+"""Where there is no terminal, progress is logged once in this many seconds."""
+NOTABLE_CPU_RATIO = 1.05
+_STATUS_STYLES = {
     "improved": "bold green",
     "confirmed": "green",
     "rejected": "red",
@@ -46,76 +48,96 @@ def print_json(document: object) -> None:
     print(json.dumps(document, indent=2), flush=True)
 
 
+def _padded(label: str) -> str:
+    """Pad a label to its column. A longer one widens the column for its own row, and is never cut."""
+    return f"{label} ".ljust(LABEL_WIDTH)
+
+
 class Terminal(progress.Listener):
+    """Prints progress and results as labelled rows. With `json`, they go to standard error."""
+
     def __init__(self, *, json: bool = False, verbose: bool = False) -> None:
-        self.json, self.verbose = json, verbose
+        self.json = json
+        self.verbose = verbose
         self.console = Console(
             file=sys.stderr if json else sys.stdout, soft_wrap=True, highlight=False, markup=False, emoji=False
         )
+        self.interim_result = ""
+        """This says what the pairs show so far, until there is a verdict."""
         self._series: Series | None = None
-        self._recorded_at = time.monotonic()
-        self._step = self.had = ""
-        self._said_at = time.monotonic()
+        self._current_step = ""
+        self._last_record_at = self._last_progress_at = time.monotonic()
         self._spinner = Spinner("dots")
+
+    # Printing
 
     def say(self, text: str, style: str = "") -> None:
         self.console.print(Text(plain(text), style))
 
     def _row(self, label: str, text: str, style: str = "dim") -> None:
-        """On a terminal, long text wraps under itself. In a log it stays one line, for grep."""
+        """Print a label and its text. On a terminal long text wraps under itself; in a log it stays whole, for grep."""
+        padded = _padded(label)
         if self.console.is_terminal:
             grid = Table.grid()
-            grid.add_column(width=LABEL, style=style)
+            grid.add_column(width=len(padded), style=style)
             grid.add_column(overflow="fold")
             grid.add_row(Text(label), Text(plain(text)))
             self.console.print(Padding(grid, 0, expand=False), soft_wrap=False)
         else:
-            self.say(f"{label:<{LABEL}}" + text.replace("\n", "\n" + " " * LABEL))
+            self.say(padded + text.replace("\n", "\n" + " " * len(padded)))
 
     def _rows(self, rows: plan_rows.Rows) -> None:
         for label, text in rows:
             self._row(label, text)
 
+    def _progress_row(self, label: str, text: str) -> None:
+        """Print a row that stays out of the standard output that a script reads."""
+        if self.console.is_terminal:
+            self._row(label, text)
+        else:
+            with suppress(OSError):  # Whoever reads the result may have closed standard error.
+                print(_padded(label) + text, file=sys.stderr, flush=True)
+
+    # Live progress
+
     @contextmanager
     def watching(self) -> Iterator[None]:
+        """Show the progress of the work that is done within the block."""
         with progress.listening(self):
             if not self.console.is_terminal:
                 yield
                 return
             from rich.live import Live
 
-            # Seldom redrawn, because it shares the cores with what is being measured.
-            with Live(console=self.console, get_renderable=self._status, transient=True, refresh_per_second=2):
+            # It is seldom redrawn, because it shares the cores with what is being measured.
+            with Live(console=self.console, get_renderable=self._status_line, transient=True, refresh_per_second=2):
                 yield
 
-    def _status(self) -> Spinner:
-        series, parts = self._series, [self._step, *filter(None, [self.had])]
+    def _status_line(self) -> Spinner:
+        series = self._series
+        parts = [self._current_step]
+        if self.interim_result:
+            parts.append(self.interim_result)
         if series and series.baseline:
-            parts.insert(0, "verification" if series.stopped else f"trial {len(series.trials) + 1}")
-            if not series.stopped:
-                parts.append(f"left: {Budget(series, series.elapsed + time.monotonic() - self._recorded_at).left()}")
+            if series.stopped:
+                parts.insert(0, "verification")
+            else:
+                elapsed = series.elapsed + time.monotonic() - self._last_record_at
+                parts = [f"trial {len(series.trials) + 1}", *parts, f"left: {Budget(series, elapsed).left()}"]
         self._spinner.update(text=Text(one_line(" · ".join(parts), self.console.width - 3), "dim"))
         return self._spinner
 
     def step(self, text: str) -> None:
-        self._step = one_line(text, 50)
-        if not self.console.is_terminal and time.monotonic() - self._said_at > QUIET:
-            self._said_at = time.monotonic()
-            self._aside("", "; ".join(filter(None, [self._step, self.had])))
-
-    def _aside(self, label: str, text: str) -> None:
-        """Stays out of the result that a script reads."""
-        if self.console.is_terminal:
-            self._row(label, text)
-        else:
-            with suppress(OSError):  # whoever reads the result may not be reading this
-                print(f"{label:<{LABEL}}{text}", file=sys.stderr, flush=True)
+        self._current_step = one_line(text, 50)
+        if not self.console.is_terminal and time.monotonic() - self._last_progress_at > LOG_PROGRESS_INTERVAL:
+            self._last_progress_at = time.monotonic()
+            self._progress_row("", "; ".join(filter(None, [self._current_step, self.interim_result])))
 
     def cost_estimate(self, text: str) -> None:
-        self._aside("cost", text)
+        self._progress_row("cost", text)
 
     def so_far(self, text: str) -> None:
-        self.had = f"so far {one_line(text, 200)}"
+        self.interim_result = f"so far {one_line(text, 200)}"
 
     def note(self, text: str) -> None:
         self._row("note", text, "yellow")
@@ -125,133 +147,145 @@ class Terminal(progress.Listener):
             self.say(f"$ {command}\n{decode(data)}".rstrip(), "dim")
 
     def recorded(self, series: Series, record: Record) -> None:
-        self._series, self.had = series, ""
-        self._recorded_at = self._said_at = time.monotonic()
-        if isinstance(record, Baseline):  # only for a series that is under way, which spares `show` numpy
+        self._series = series
+        self.interim_result = ""
+        self._last_record_at = self._last_progress_at = time.monotonic()
+        # The estimate needs numpy, so it is printed only here, and `referee show` does not have to import that.
+        if isinstance(record, Baseline):
             self._row("cost", wording.verdict_cost(record, series.config.metric))
-        self._record(series, record)
+        self._print_record(series, record)
         if isinstance(record, Trial) and not self.console.is_terminal:
             self._row("", f"left: {Budget(series, record.elapsed).left()}")
 
-    def _record(self, series: Series, record: Record) -> None:
-        if not series.baseline:
+    # The ledger's records
+
+    def _print_record(self, series: Series, record: Record) -> None:
+        baseline = series.baseline
+        if not baseline:
             return
-        metric = series.baseline.metric
         if isinstance(record, Baseline):
-            self._rows(plan_rows.measured(series.config, record))
+            self._rows(plan_rows.measured_metric_rows(series.config, record))
             for warning in record.warnings:
                 self.note(warning)
             self.say("")
         elif isinstance(record, Trial):
-            kept = record.decision == "keep"
-            title = f"{'KEEP' if kept else 'discard'} ({record.reason}): {one_line(wording.trial_title(record), 120)}"
-            self._row(f"trial {record.number}", title, "bold green" if kept else "bold")
-            self._verdict(record, metric)
-            if excerpt := [one_line(line, 160) for line in record.output.splitlines() if line.strip()][-3:]:
-                self._row("", "\n".join(f"| {line}" for line in excerpt))
+            self._print_trial(record, baseline.metric)
         elif isinstance(record, Combined):
-            self._record(series, record.trial)
+            self._print_trial(record.trial, baseline.metric)
         elif isinstance(record, Stopped):
             self._row("stopped", f"{record.reason}: {wording.STOP_REASONS[record.reason]}")
             if series.gains and not series.verification and record.reason != "interrupted":
-                self._row(
-                    "verify",
-                    f"on fresh checkouts and seeds, for at most {format_duration(series.baseline.limits.reserve)}",
-                )
+                time_limit = format_duration(baseline.limits.reserve)
+                self._row("verify", f"on fresh checkouts and seeds, for at most {time_limit}")
         elif isinstance(record, Verification):
-            self._verification(record, metric)
+            self._print_verification(record, baseline.metric)
 
-    def _verdict(self, verdict: Verdict, metric: ChosenMetric) -> None:
-        self._row("", "; ".join(filter(None, [verdict.detail, wording.evidence(verdict, metric)])))
-        self._particulars(verdict, metric, max_benchmarks=3)
-        if verdict.decision != "keep" or not verdict.method or (method := methods.named(verdict.method)).noiseless:
-            return
-        if verdict.cpu_ratio and verdict.cpu_ratio > 1.05:
-            self._row("", f"it uses {verdict.cpu_ratio:.2f} times the CPU time")
-        if method.provisional:
-            self._row("", "provisional until verification")
+    def _print_trial(self, trial: Trial, metric: ChosenMetric) -> None:
+        kept = trial.decision == "keep"
+        decision, style = ("KEEP", "bold green") if kept else ("discard", "bold")
+        title = one_line(wording.trial_title(trial), MAX_TITLE_LENGTH)
+        self._row(f"trial {trial.number}", f"{decision} ({trial.reason}): {title}", style)
+        self._row("", "; ".join(filter(None, [trial.detail, wording.evidence(trial, metric)])))
+        self._print_verdict_details(trial, metric, max_benchmarks=3)
 
-    def _particulars(self, verdict: Verdict, metric: ChosenMetric, max_benchmarks: int) -> None:
-        if rows := wording.benchmark_changes(verdict, metric, max_benchmarks):
-            self._row("rows", "\n".join(rows))
-        if cost := wording.wall_time_warning(verdict, metric):
-            self._row("cost", cost, "yellow")
+        method = methods.named(trial.method) if trial.method else None
+        if kept and method and not method.noiseless:
+            if trial.cpu_ratio and trial.cpu_ratio > NOTABLE_CPU_RATIO:
+                self._row("", f"it uses {trial.cpu_ratio:.2f} times the CPU time")
+            if method.provisional:
+                self._row("", "provisional until verification")
+
+        output_lines = [line for line in trial.output.splitlines() if line.strip()]
+        if output_lines:
+            self._row("", "\n".join(f"| {one_line(line, 160)}" for line in output_lines[-3:]))
+
+    def _print_verdict_details(self, verdict: Verdict, metric: ChosenMetric, max_benchmarks: int) -> None:
+        benchmarks = wording.benchmark_changes(verdict, metric, max_benchmarks)
+        if benchmarks:
+            self._row("benchmarks", "\n".join(benchmarks))
+        slowdown = wording.wall_time_warning(verdict, metric)
+        if slowdown:
+            self._row("cost", slowdown, "yellow")
         if verdict.method and verdict.method_reason:
             self._row("method", f"{methods.named(verdict.method).title} ({verdict.method_reason})")
+        self._print_constraints_and_warnings(verdict)
 
-    def _verification(self, verification: Verification, metric: ChosenMetric) -> None:
-        for each in verification.contributions:
-            if each.dropped and verification.status != "rejected":
-                self._row("dropped", f"trial {each.number}: {each.note}", "yellow")
-        self._row("verify", f"{verification.status}: {verification.reason}", _STYLES.get(verification.status, "dim"))
-        for label, found in (
-            ("tuning", verification.tuning),
-            ("held out", verification.held_out),
-            ("solo", verification.solo),
-        ):
-            if found:
-                self._row("", f"{label}: {wording.evidence(found, metric)}")
-        if verification.status == "confirmed" and (lines := guarding.found(verification.behaviour)):
-            self._row("behaviour", "\n".join(lines))
+    def _print_constraints_and_warnings(self, judged: Verdict | Verification) -> None:
+        for text in wording.met_constraints(judged):
+            self._row("constraint", text)
+        for warning in judged.warnings:
+            self._row("warning", warning.text, "yellow")
 
-    def dry_run(self, intended: "Plan") -> None:
-        rows = plan_rows.described(intended.evaluator, intended.branch) + plan_rows.intended(intended.evaluator.config)
+    def _print_verification(self, verification: Verification, metric: ChosenMetric) -> None:
+        status = verification.status
+        for contribution in verification.contributions:
+            if contribution.dropped and status != "rejected":
+                self._row("dropped", f"trial {contribution.number}: {contribution.note}", "yellow")
+        self._row("verify", f"{status}: {verification.reason}", _STATUS_STYLES.get(status, "dim"))
+        comparisons = {"tuning": verification.tuning, "held out": verification.held_out, "solo": verification.solo}
+        for label, evidence in comparisons.items():
+            if evidence:
+                self._row("", f"{label}: {wording.evidence(evidence, metric)}")
+        behaviour = guarding.found(verification.behaviour)
+        if behaviour and status == "confirmed":
+            self._row("behaviour", "\n".join(behaviour))
+        self._print_constraints_and_warnings(verification)
+
+    # The commands' results
+
+    def show_plan(self, plan: "Plan") -> None:
+        """Print what a series would do, for `--dry-run`."""
+        evaluator = plan.evaluator
+        rows = plan_rows.evaluator_rows(evaluator, plan.branch) + plan_rows.configured_metric_rows(evaluator.config)
         self._rows(rows)
-        for warning in intended.warnings:
+        for warning in plan.warnings:
             self.note(warning)
-        cloned = ", except for Referee's own clone of the repository" * intended.is_of_clone
-        self.say(f"\nThis was a dry run: nothing was run or written{cloned}.")
+        exception = ", except for Referee's own clone of the repository" if plan.is_of_clone else ""
+        self.say(f"\nThis was a dry run: nothing was run or written{exception}.")
         if self.json:
-            config = intended.evaluator.config.model_dump(mode="json")
-            print_json(
-                {
-                    "baseline": intended.evaluator.baseline,
-                    "branch": intended.branch,
-                    "config": config,
-                    "plan": dict(rows),
-                }
-            )
+            config = evaluator.config.model_dump(mode="json")
+            print_json({"baseline": evaluator.baseline, "branch": plan.branch, "config": config, "plan": dict(rows)})
 
-    def begin(self, series: Series) -> None:
-        """The plan, and whatever the series has done so far."""
+    def show_history(self, series: Series) -> None:
+        """Print the plan, and whatever the series has done so far."""
         self._series = series
         self._row("series", series.id)
-        self._rows(plan_rows.described(series.started.evaluator, series.started.branch))
+        self._rows(plan_rows.evaluator_rows(series.started.evaluator, series.started.branch))
         for warning in series.started.warnings:
             self.note(warning)
         for record in (series.baseline, *series.trials, series.stopped, *series.verifications):
             if record:
-                self._record(series, record)
+                self._print_record(series, record)
 
-    def end(self, series: Series) -> None:
-        self.say(f"\n{wording.headline(series)}", _STYLES.get(series.status, "bold"))
+    def show_outcome(self, series: Series) -> None:
+        """Print the headline and the next steps, and with `json`, the whole series."""
+        self.say(f"\n{wording.headline(series)}", _STATUS_STYLES.get(series.status, "bold"))
         if series.status == "running" and not is_live(series):
             self.note("No process is running it any more.")
         if series.status == "improved" and not series.config.metric.held_out:
             self.note(wording.NO_HELD_OUT)
-        for offer in wording.small_gains(series):
-            self._row("also", offer)
+        for small_gain in wording.small_gains(series):
+            self._row("also", small_gain)
         if series.baseline and series.baseline.metric.target and series.finished:
-            met = {True: "met", False: "not met", None: "not shown to be met"}[series.target_met]
-            self._row("target", f"{series.baseline.metric.show_target()}: {met}")
+            self._row("target", f"{series.baseline.metric.show_target()}: {wording.target_status(series)}")
         if series.finished:
-            self.say(f"{'report':<{LABEL}}{series.directory / 'report.md'} (`referee show --open` opens the page)")
-        steps = wording.next_steps(series)
-        for what, command in steps:
-            self.say(f"  {what + ':':<{max(len(each) for each, _ in steps) + 1}}  {command}")
+            self.say(f"{_padded('report')}{series.directory / 'report.md'} (`referee show --open` opens the page)")
+        steps = [(f"{purpose}:", command) for purpose, command in wording.next_steps(series)]
+        width = max((len(purpose) for purpose, _ in steps), default=0)
+        for purpose, command in steps:
+            self.say(f"  {purpose:<{width}}  {command}")
         if self.json:
             print_json(series.to_json())
 
-    def trial(self, series: Series, found: dict[str, Any]) -> None:
-        self._record(series, next(each for each in series.trials if each.number == found["number"]))
-        shown = {"in full": found["hypothesis"] * (len(found["hypothesis"]) > 120)}
-        shown |= {name: found[name] for name in ("dropped", "host", "ref", "output")}
-        self._rows([(label, text.rstrip()) for label, text in shown.items() if text])
-        self.say(f"\n{found['diff']}".rstrip())
-
-    def replay(self, series: Series) -> None:
-        self.begin(series)
-        self.end(series)
+    def show_trial(self, series: Series, trial_json: dict[str, Any]) -> None:
+        """Print one trial's verdict, ref, output and diff."""
+        self._print_record(series, next(trial for trial in series.trials if trial.number == trial_json["number"]))
+        if len(trial_json["hypothesis"]) > MAX_TITLE_LENGTH:
+            self._row("in full", trial_json["hypothesis"].rstrip())
+        for field in ("dropped", "host", "ref", "output"):
+            if trial_json[field]:
+                self._row(field, trial_json[field].rstrip())
+        self.say(f"\n{trial_json['diff']}".rstrip())
 
     def prepared(self, result: dict[str, Any]) -> None:
         if hottest := [f"{share:4.0%}  {one_line(name)}" for name, share in result["hottest"].items()]:
@@ -261,18 +295,19 @@ class Terminal(progress.Listener):
         if self.json:
             print_json(result)
 
-    def compared(self, compared: "Compared", max_regression: str | None) -> None:
-        verdict, metric, kept = compared.verdict, compared.calibration.metric, compared.verdict.decision == "keep"
-        self.say(
-            f"{'ACCEPT' if kept else 'REJECT'} ({verdict.reason}): {compared.subject}, against {compared.base[:10]}",
-            "bold green" if kept else "bold red",
-        )
-        self._row(metric.name[: LABEL - 1], verdict.detail)
+    def show_comparison(self, compared: "Compared", max_regression: str | None) -> None:
+        """Print the verdict of `referee compare`."""
+        verdict, metric = compared.verdict, compared.calibration.metric
+        decision, style = ("ACCEPT", "bold green") if verdict.decision == "keep" else ("REJECT", "bold red")
+        self.say(f"{decision} ({verdict.reason}): {compared.subject}, against {compared.base[:10]}", style)
+        self._row(one_line(metric.name), verdict.detail)
         if verdict.after is not None:
             self._row("evidence", wording.evidence(verdict, metric))
-        self._particulars(verdict, metric, max_benchmarks=20)
-        least = metric.show_least_gain()
-        self._row("needed", f"no loss shown to exceed {max_regression}" if max_regression else f"a real gain ({least})")
+        self._print_verdict_details(verdict, metric, max_benchmarks=20)
+        if max_regression:
+            self._row("needed", f"no regression shown to exceed {max_regression}")
+        else:
+            self._row("needed", f"a significant gain ({metric.show_least_gain()})")
         if verdict.output:
             self._row("output", "\n".join(verdict.output.splitlines()[-20:]))
         if self.json:

@@ -121,7 +121,11 @@ def measurements(data: ReportData) -> Section:
     noise = wording.noise(baseline)
     if noise:
         text += f" In an A/A test (the baseline against itself), {noise}."
-    return Section("Measurements", [Paragraph(text), *_verified_changes(data), *_workload_medians(data)])
+    blocks = [Paragraph(text), *_verified_changes(data), *_workload_medians(data)]
+    constraints = wording.met_constraints(data.verification) if data.verification else []
+    if constraints:
+        blocks.append(Facts([("Constraint met", constraint) for constraint in constraints]))
+    return Section("Measurements", blocks)
 
 
 def _verified_changes(data: ReportData) -> list[Block]:
@@ -303,5 +307,7 @@ def _trial_facts(data: ReportData, trial: Trial) -> Facts:
     slowdown = wording.wall_time_warning(trial, data.metric)
     if slowdown:
         facts.append(("Cost", slowdown))
+    facts += [("Constraint", text) for text in wording.met_constraints(trial)]
+    facts += [("Warning", warning.text) for warning in trial.warnings]
     facts.append(("Commit", Code(trial.commit[:10]) if trial.commit else "none"))
     return Facts(facts)

@@ -28,7 +28,7 @@ def answers(data: ReportData) -> list[SummaryAnswer]:
 def warnings(data: ReportData) -> list[str]:
     """List what the reader should know before anything else."""
     series = data.series
-    messages = []
+    messages = [warning.text for warning in data.verification.warnings] if data.verification else []
     if not data.config.metric.held_out:
         messages.append(wording.NO_HELD_OUT if series.gains else "There is no held-out workload.")
     if series.stopped and series.stopped.error:
@@ -68,8 +68,11 @@ def _should_merge(data: ReportData) -> Reply:
         return "Not yet", f"{state}, and nothing counts until it is verified.", "warn"
     if data.improved:
         cautions = _merge_cautions(data)
-        if cautions:
-            return "Yes, with care", f"Fresh runs confirmed the gain, but {', and '.join(cautions)}.", "warn"
+        if cautions or verification.warnings:
+            exceptions = f", but {', and '.join(cautions)}" if cautions else ""
+            sentences = [warning.text for warning in verification.warnings]
+            sentences.append(f"Fresh runs confirmed the gain{exceptions}.")
+            return "Yes, with care", " ".join(sentences), "warn"
         detail = "Fresh runs confirmed the gain, and the held-out workload passed too. Read the diff first."
         return "Yes", detail, "good"
     if verification.status == "incomplete":

@@ -13,7 +13,7 @@ from referee.core.ledger.records import Trial
 from referee.core.ledger.series import Series
 from referee.core.methods.pairing import selection
 from referee.core.model.text import counted, one_line
-from referee.core.model.values import Evidence, RowEvidence
+from referee.core.model.values import Evidence, RowEvidence, Verdict, VerificationAttempt
 
 STOP_REASONS = {
     "interrupted": "it was interrupted",
@@ -74,6 +74,11 @@ def wall_time_warning(measured: Evidence, metric: ChosenMetric) -> str:
     if metric.name == "wall_time" or (measured.wall_ratio or 1) <= NOTABLE_WALL_RATIO:
         return ""
     return f"a run takes {measured.wall_ratio:.2f} times the wall time"
+
+
+def met_constraints(judged: Verdict | VerificationAttempt) -> list[str]:
+    """Describe the constraints that were met. One that was broken is already the reason for the verdict."""
+    return [constraint.text for constraint in judged.constraints if constraint.met]
 
 
 def trial_title(trial: Trial) -> str:
