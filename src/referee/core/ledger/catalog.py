@@ -1,13 +1,13 @@
-"""Finds stored series."""
+"""Lists the series that are stored on this machine."""
 
 import json
-import os
 from contextlib import suppress
 from pathlib import Path
 
 from referee.configs.errors import SetupError
+from referee.core.ledger import local_paths
 from referee.core.ledger.folder import is_live
-from referee.core.ledger.series import FETCHED, LEDGER, MOVED, Series
+from referee.core.ledger.series import LEDGER, Series
 from referee.core.system.git import Repository
 from referee.core.system.home import home
 
@@ -16,28 +16,20 @@ def folder() -> Path:
     return home() / "series"
 
 
-def _beginning(directory: Path) -> tuple[str, str] | None:
-    """When and on which repository a series began, without loading it."""
-    try:
-        with (directory / LEDGER).open("rb") as file:
+def locations() -> list[tuple[Path, str]]:
+    """Returns the folder and the repository of each series, oldest first. Only first lines are read."""
+    entries = []
+    for directory in folder().glob("*"):
+        with suppress(OSError, ValueError, KeyError, TypeError), (directory / LEDGER).open("rb") as file:
             started = json.loads(file.readline())
-        for note in (directory / FETCHED, directory / MOVED):
-            if note.exists():
-                return str(started["at"]), os.fsdecode(note.read_bytes())
-        return str(started["at"]), started["repository"]
-    except (OSError, ValueError, KeyError, TypeError):
-        return None
-
-
-def places() -> list[tuple[Path, str]]:
-    """Each series' folder and its repository, oldest first."""
-    found = sorted((beginning, each) for each in folder().glob("*") if (beginning := _beginning(each)))
-    return [(directory, where) for (_, where), directory in found]
+            repository = local_paths.current_repository(directory) or started["repository"]
+            entries.append((str(started["at"]), directory, repository))
+    return [(directory, repository) for _, directory, repository in sorted(entries)]
 
 
 def directories(repository: str | None = None) -> list[Path]:
-    """Oldest first; those of one repository, or all."""
-    return [directory for directory, where in places() if repository in (None, where)]
+    """Returns the folders of one repository's series, or of all, oldest first."""
+    return [directory for directory, its_repository in locations() if repository in (None, its_repository)]
 
 
 def repository_at(cwd: Path) -> str | None:
@@ -48,12 +40,12 @@ def repository_at(cwd: Path) -> str | None:
 
 
 def loaded(repository: str | None = None) -> list[Series]:
-    """Oldest first, less those that are damaged."""
-    found = []
+    """Loads the series, oldest first, and leaves out those that cannot be read."""
+    readable = []
     for directory in directories(repository):
         with suppress(SetupError, OSError):
-            found.append(Series(directory))
-    return found
+            readable.append(Series(directory))
+    return readable
 
 
 def running(repository: str | None = None) -> list[Series]:

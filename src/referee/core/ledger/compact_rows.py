@@ -1,25 +1,31 @@
-"""Measurements of many rows, stored once for each run in the place of once for each row."""
+"""Stores the measurements of a large suite once for each run, instead of once for each benchmark of each run."""
 
 import itertools
 from typing import Any
 
-FROM = 2500
-"""Fewer stay as they are, for people and scripts that read the ledger."""
+MIN_ROWS = 2500
+"""Smaller records stay as they are, for people and scripts that read the ledger."""
 Json = dict[str, Any]
 
 
-def packed(record: Json) -> Json:
-    if record["type"] != "measurements" or len(record["rows"]) < FROM:
+def compact(record: Json) -> Json:
+    if record["type"] != "measurements" or len(record["rows"]) < MIN_ROWS:
         return record
-    names: dict[tuple[str, ...], int] = {}
+    name_lists: dict[tuple[str, ...], int] = {}
     runs = []
-    for run, group in itertools.groupby(record["rows"], lambda row: row | {"workload": None, "value": None}):
-        workloads, values = zip(*((row["workload"], row["value"]) for row in group), strict=True)
-        runs.append(run | {"workload": names.setdefault(workloads, len(names)), "value": values})
-    return record | {"rows": [], "names": list(names), "runs": runs}
+    for run, group in itertools.groupby(record["rows"], _run_fields):
+        rows = list(group)
+        workloads = tuple(row["workload"] for row in rows)
+        index = name_lists.setdefault(workloads, len(name_lists))
+        runs.append(run | {"workload": index, "value": [row["value"] for row in rows]})
+    return record | {"rows": [], "names": list(name_lists), "runs": runs}
 
 
-def unpacked(record: Json) -> Json:
+def _run_fields(row: Json) -> Json:
+    return row | {"workload": None, "value": None}
+
+
+def expand(record: Json) -> Json:
     if "names" not in record:
         return record
     rows = (

@@ -1,6 +1,7 @@
-"""What the ledger holds. A change here is a change of the stored format: add fields only, with defaults."""
+"""The records of a ledger. Add fields only, with defaults. A new type of record needs a new `FORMAT`."""
 
 from datetime import UTC, datetime
+from enum import StrEnum
 from typing import Annotated, Any, Literal
 
 from pydantic import AliasChoices, Field
@@ -13,18 +14,20 @@ from referee.core.model.values import (
     Limits,
     Measurement,
     StopReason,
+    Summary,
     Usage,
     Verdict,
     VerificationAttempt,
 )
 
-FORMAT = 1
+FORMAT = 2
+ADDED_IN_FORMAT_2 = ("revoked", "excluded", "rebuilt", "exhausted")
 
 
 class LedgerEntry(FrozenModel):
     at: datetime = Field(default_factory=lambda: datetime.now(UTC))
     elapsed: float = 0.0
-    """The series' clock."""
+    """The seconds of the budget that were spent when this was recorded."""
 
 
 class Started(LedgerEntry):
@@ -38,13 +41,13 @@ class Started(LedgerEntry):
     """The flags that changed the config."""
     branch: str
     proposals: int | None = None
-    """How many there are, where that is known."""
+    """The number of patches to play. Other proposers have no such limit."""
     conditions: dict[str, str] = {}
     warnings: list[str] = []
     upstream: str | None = None
-    """The ref's commit. It is the baseline, unless the series goes on from an earlier result."""
+    """The ref's commit. It is the baseline, unless the series continues from an earlier result."""
     continues: str | None = None
-    """The series whose result it goes on from."""
+    """The id of the series whose result is the baseline of this one."""
     uncommitted: bool = False
     """The baseline is a commit that Referee made of the working tree."""
 
@@ -69,7 +72,7 @@ class Proposed(LedgerEntry):
     output: str = ""
     began: float = 0.0
     retry_of: int | None = Field(None, validation_alias=AliasChoices("retry_of", "takes_up"))
-    """The trial whose clashing change its proposer was given."""
+    """The trial that ended in a conflict, and whose change this proposer was asked to try again."""
 
 
 class Trial(LedgerEntry, Verdict):
@@ -77,16 +80,17 @@ class Trial(LedgerEntry, Verdict):
     number: int
     hypothesis: str
     reference: str
+    """The commit that the candidate is a change to."""
     commit: str | None = None
     tree: str | None = None
     usage: Usage | None = None
     seconds: float = 0.0
     combines: list[int] = []
-    """The near misses that this verdict is on together, its own among them."""
+    """The near misses that were judged together for this verdict, this trial included."""
 
 
 class Combined(LedgerEntry):
-    """The verdict on near misses together. A keep takes the place of the last one's own."""
+    """The verdict on several near misses together. If it is a keep, it replaces the verdict of the last of them."""
 
     type: Literal["combined"] = "combined"
     trial: Trial
@@ -94,19 +98,27 @@ class Combined(LedgerEntry):
 
 class Measurements(LedgerEntry):
     type: Literal["measurements"] = "measurements"
-    stage: Literal["baseline", "trial", "combination", "verification"]
+    stage: Literal["baseline", "trial", "combination", "rebuild", "verification"]
     number: int
     rows: list[Measurement]
 
 
 class Trouble(LedgerEntry):
-    """A fault of the provider, the host or the set-up. It is no trial."""
+    """A fault of the provider, the host or the set-up. It does not count as a trial."""
 
     type: Literal["trouble"] = "trouble"
     cause: str
     usage: Usage | None = None
     until: float | None = None
     """When the proposer is asked again, in Unix seconds."""
+
+
+class Exhausted(LedgerEntry):
+    """A proposer answered that it has no more ideas. That does not count as a trial, but it was paid for."""
+
+    type: Literal["exhausted"] = "exhausted"
+    number: int
+    usage: Usage | None = None
 
 
 class Stopped(LedgerEntry):
@@ -117,17 +129,72 @@ class Stopped(LedgerEntry):
     error: str | None = None
     """The trouble that ended it, which fails the run."""
     resumable: bool = False
-    """Once that has passed or is mended, the search can go on."""
+    """The search can be resumed once the trouble has passed or is fixed."""
     usage: Usage | None = None
-    """Of the proposer's last answer, which said that it was done and so was no trial."""
+    """Only format 1 has this: what the answers cost that `Exhausted` now records."""
+
+
+class DropReason(StrEnum):
+    """Why a kept change was taken out of the result."""
+
+    REQUESTED = "requested"
+    DEPENDENT = "dependent"
+    """It does not apply without another change that was taken out."""
+    NO_GAIN = "no_gain"
+    """Its gain did not hold on fresh runs or on the held-out workload."""
+    EVALUATOR_CHANGED = "evaluator_changed"
+    OUTPUT_CHANGED = "output_changed"
+    SIDE_EFFECT = "side_effect"
+    CHECK_FAILED = "check_failed"
+    CRASH = "crash"
+    CONSTRAINT = "constraint"
+    OTHER_FAILURE = "other_failure"
+
+    @classmethod
+    def for_failure(cls, discard_reason: str) -> "DropReason":
+        """Returns the reason to drop a change for which a step of judging failed with this discard reason."""
+        return next((reason for reason in cls if reason == discard_reason), cls.OTHER_FAILURE)
+
+
+class Drop(LedgerEntry):
+    """A kept change is taken out of the result, for the rest of the series."""
+
+    number: int
+    reason: DropReason
+    detail: str
+    """This is for people. It may quote the held-out workload, so a proposer must not see it."""
+
+
+class Revoked(Drop):
+    """Verification took the change out."""
+
+    type: Literal["revoked"] = "revoked"
+
+
+class Excluded(Drop):
+    """The user took the change out, with `verify --without`."""
+
+    type: Literal["excluded"] = "excluded"
+
+
+class Rebuilt(LedgerEntry):
+    """The search continues from a new best, which holds only the keeps that were not dropped."""
+
+    type: Literal["rebuilt"] = "rebuilt"
+    commit: str
+    keeps: list[int]
+    summary: Summary | None = None
+    """The runs of that commit, if it had not been measured before."""
 
 
 class Verification(LedgerEntry, VerificationAttempt):
-    """Its own fields are those of the attempt that decides."""
+    """The outcome of a verification. The fields that it inherits are those of the attempt that decided it."""
 
     type: Literal["verification"] = "verification"
     attempts: list[VerificationAttempt] = []
-    """All of them in order, if it took several."""
+    """Every attempt in order, if there were several."""
+    keeps: list[int] | None = None
+    """The trials whose changes `commit` holds. Format 1 did not record them."""
     contributions: list[Contribution] = []
     target_met: bool | None = None
     interrupted: bool = False
@@ -143,8 +210,9 @@ class Extended(LedgerEntry):
 
     type: Literal["extended"] = "extended"
     trials: float
+    """The number of further trials."""
     time: float
-    """How many more of each."""
+    """The further seconds."""
     proposals: int | None = None
 
 
@@ -160,7 +228,11 @@ Record = Annotated[
     | Combined
     | Measurements
     | Trouble
+    | Exhausted
     | Stopped
+    | Revoked
+    | Excluded
+    | Rebuilt
     | Verification
     | Finished
     | Extended

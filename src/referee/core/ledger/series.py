@@ -1,8 +1,6 @@
-"""A series as its ledger tells it: a fold of the records, which writes nothing."""
+"""The state of a series, folded from its ledger. It writes nothing."""
 
 import math
-import os
-import re
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -11,13 +9,19 @@ from referee.configs.errors import SetupError
 from referee.configs.schema import Config
 from referee.core import methods
 from referee.core.evaluator.definition import Evaluator
+from referee.core.ledger import json_output, local_paths, migration
 from referee.core.ledger.file import Ledger
+from referee.core.ledger.lineage import Lineage
 from referee.core.ledger.records import (
     Baseline,
     Combined,
+    Drop,
+    Exhausted,
     Extended,
     Finished,
     Proposed,
+    Rebuilt,
+    Record,
     Resumed,
     Started,
     Stopped,
@@ -27,159 +31,134 @@ from referee.core.ledger.records import (
 )
 from referee.core.methods import Method
 from referee.core.methods.pairing.runs import figures_of
-from referee.core.model.values import Status, Summary, Usage, Verdict
+from referee.core.model.values import Status, Summary, Usage
 
 LEDGER = "ledger.jsonl"
-FETCHED = "fetched"
-"""Beside the ledger of another machine's series: a file that holds the path of its repository on this one."""
-MOVED = "moved"
-"""The same, for a series of this machine whose repository has been moved."""
-_PATH_KEYS = ("repo", "proposer.patches")
-_VERDICT_FIELDS = ("decision", "reason", "before", "after", "ratio", "interval", "runs", "method", "detail", "host")
-_COST_FIELDS = ("rows", "method_reason", "wall_ratio", "cpu_ratio", "memory_ratio", "lines_added", "lines_removed")
-
-
-def verdict_json(verdict: Verdict, number: int, hypothesis: str, commit: str | None) -> dict[str, Any]:
-    fields = verdict.model_dump(mode="json", include={*_VERDICT_FIELDS, *_COST_FIELDS})
-    named = {name: fields[name] for name in (*_VERDICT_FIELDS, *_COST_FIELDS)}
-    named["method"] = verdict.method and methods.named(verdict.method).kind
-    return {"number": number, "hypothesis": hypothesis, "commit": commit, **named, "combines": [], "dropped": None}
-
-
-def _brought_here(started: Started, directory: Path) -> Started:
-    """Another machine's paths mean nothing here, and its ledger may not name a branch of the user's."""
-    own = re.fullmatch(r"autoresearch/[0-9][0-9a-f-]+", started.branch)
-    config = started.evaluator.config.model_copy(update={"notes": None, "on_finish": None})
-    here = {
-        "repository": os.fsdecode((directory / FETCHED).read_bytes()),
-        "config_file": None,
-        "branch": started.branch if own else f"autoresearch/{started.series}",
-        "evaluator": started.evaluator.model_copy(update={"config": config}),
-    }
-    return started.model_copy(update=here)
-
-
-def _moved(started: Started, directory: Path) -> Started:
-    if not (directory / MOVED).exists():
-        return started
-    old, new, config = started.repository, os.fsdecode((directory / MOVED).read_bytes()), started.evaluator.config
-
-    def there(path: Any) -> Any:
-        inside = isinstance(path, str) and Path(path).is_relative_to(old)
-        return str(new / Path(path).relative_to(old)) if inside else path
-
-    here = {
-        "repository": new,
-        "config_file": there(started.config_file),
-        "overrides": {key: there(value) if key in _PATH_KEYS else value for key, value in started.overrides.items()},
-        "evaluator": started.evaluator.model_copy(
-            update={"config": config.model_copy(update={"notes": there(config.notes)})}
-        ),
-    }
-    return started.model_copy(update=here)
 
 
 class Series:
+    """A stored series. `refresh` reads what has been recorded since it was loaded."""
+
     def __init__(self, directory: Path) -> None:
         self.directory = directory
         self.ledger = Ledger(directory / LEDGER)
-        self.baseline: Baseline | None = None
-        self.trials: list[Trial] = []
-        """In the order of their verdicts."""
-        self.proposals: dict[int, Proposed] = {}
-        self.waiting: dict[int, Proposed] = {}
-        """Those that have no verdict yet, oldest first."""
-        self.near_misses: dict[int, Trial] = {}
-        self.combinations: list[Trial] = []
-        self.extended_after = 0
-        """How many trials it had when it was last extended."""
-        self.stopped: Stopped | None = None
-        self.troubles: list[Trouble] = []
-        self.outage: list[Trouble] = []
-        """Those that the proposer is being waited for, since it last answered."""
-        self.usage_outside_trials: list[Usage] = []
-        """For answers that are no trials."""
-        self.verifications: list[Verification] = []
-        self.finished: Finished | None = None
-        self.elapsed = 0.0
-        self.only_delivers = False
-        """It was resumed when all but the handing over was done."""
-        self._verifications_before_resume = 0
-        self._resumed_at = 0.0
         started = next(self.ledger.read_new(), None)
         if not isinstance(started, Started):
             raise SetupError(f"{self.ledger.path} does not begin a series.")
-        self.fetched = (directory / FETCHED).exists()
-        self.started = _brought_here(started, directory) if self.fetched else _moved(started, directory)
+        self.started = local_paths.localize(started, directory)
+        self.fetched = (directory / local_paths.FETCHED).exists()
+        """Whether it ran on another machine."""
         self.updated = started.at
+        self.elapsed = 0.0
+        self.baseline: Baseline | None = None
+        self.lineage = Lineage(self.base)
+        self.extended_after = 0
+        """The number of trials that it had when it was last extended."""
+        self.exhausted: list[Exhausted] = []
+        """The answers, since it was last extended, in which a proposer had no more ideas."""
+        self.troubles: list[Trouble] = []
+        self.outage: list[Trouble] = []
+        """The troubles since the proposer last answered, if it is being waited for."""
+        self.usage_outside_trials: list[Usage] = []
+        self.stopped: Stopped | None = None
+        self.verifications: list[Verification] = []
+        self.finished: Finished | None = None
+        self.only_delivers = False
+        """Whether it was resumed when only the delivery was left to do."""
+        self._outdated_verifications = 0
+        self._resumed_at = 0.0
         self.refresh()
 
     def refresh(self) -> None:
         for record in self.ledger.read_new():
-            self.elapsed, self.updated = max(self.elapsed, record.elapsed), record.at
-            match record:
-                case Baseline():
-                    metric = record.metric.by_default(methods.named(record.method).default_gain)
-                    self.baseline = record.model_copy(update={"metric": metric})
-                case Proposed():
-                    self.proposals[record.number] = self.waiting[record.number] = record
-                    self.outage = []
-                case Trouble():
-                    self.troubles.append(record)
-                    self.outage += [record] if record.until else []
-                    self.usage_outside_trials += [record.usage] if record.usage else []
-                case Trial():
-                    self.trials.append(record)
-                    self.waiting.pop(record.number, None)
-                    self.near_misses |= {record.number: record} if record.near_miss else {}
-                case Combined(trial=trial):
-                    self.combinations.append(trial)
-                    if trial.decision == "keep":
-                        self.trials = [*(each for each in self.trials if each.number != trial.number), trial]
-                case Extended():
-                    self._extend(record)
-                case Stopped():
-                    self.stopped = record
-                case Verification():
-                    self.verifications.append(record)
-                case Finished():
-                    self.finished = record
-                case Resumed():
-                    self._resume()
+            self.elapsed = max(self.elapsed, record.elapsed)
+            self.updated = record.at
+            self._apply(record)
+
+    def _apply(self, record: Record) -> None:
+        if isinstance(record, Trouble | Exhausted | Stopped) and record.usage:
+            self.usage_outside_trials.append(record.usage)
+        match record:
+            case Baseline():
+                metric = record.metric.by_default(methods.named(record.method).default_gain)
+                self.baseline = record.model_copy(update={"metric": metric})
+            case Proposed():
+                self.lineage.apply(record)
+                self.outage = []
+            case Trial() | Combined() | Rebuilt():
+                self.lineage.apply(record)
+            case Drop():
+                self.lineage.apply(record)
+                self._reopen()  # If a crash comes before the verification's own record, a resume verifies the rest.
+            case Trouble():
+                self.troubles.append(record)
+                if record.until:
+                    self.outage.append(record)
+            case Exhausted():
+                self.exhausted.append(record)
+            case Stopped():
+                self.stopped = record
+            case Verification():
+                self._add_verification(record)
+            case Finished():
+                self.finished = record
+            case Extended():
+                self._extend(record)
+            case Resumed():
+                self._resume()
+
+    def _add_verification(self, verification: Verification) -> None:
+        if verification.keeps is None and not verification.interrupted:
+            # In format 1 a drop lasted only until the next verification.
+            self.lineage.drops = {drop.number: drop for drop in migration.drops_of(verification, self.keeps)}
+            keeps = [keep.number for keep in self.keeps if keep.number not in self.lineage.drops]
+            verification = verification.model_copy(update={"keeps": keeps})
+        if verification.commit and verification.keeps and verification.status != "rejected":
+            self.lineage.add_commit(verification.commit, verification.keeps)
+        self.verifications.append(verification)
+
+    def _reopen(self) -> None:
+        """Makes the series unfinished, and in need of a new verification."""
+        self.finished = None
+        self._outdated_verifications = len(self.verifications)
 
     def _resume(self) -> None:
-        self.finished, self.only_delivers = None, bool(self.verification and not self.verification.interrupted)
-        stopped, self.outage = self.stopped, []
+        stopped = self.stopped
         if stopped and (stopped.resumable or stopped.reason == "interrupted"):
-            self.stopped, self._verifications_before_resume, self.only_delivers = None, len(self.verifications), False
-        for trial in [each for each in self.trials if each.reason == "interrupted" and each.number in self.proposals]:
-            self.trials.remove(trial)  # its proposal was complete, so it gets its verdict after all
-            self.waiting[trial.number] = self.proposals[trial.number]
+            self.stopped = None
+            self._reopen()
+        self.finished = None
+        self.only_delivers = self.is_verified
+        self.outage = []
+        self.lineage.reopen_interrupted()
         if stopped and stopped.resumable:
-            self._refund(failures=stopped.reason == "failures")
+            self._refund(stopped)
         self._resumed_at = self.elapsed
 
-    def _extend(self, more: Extended) -> None:
+    def _refund(self, stopped: Stopped) -> None:
+        """Gives back the trials and the time that were lost to trouble."""
         assert self.baseline
-        self.usage_outside_trials += [self.stopped.usage] if self.stopped and self.stopped.usage else []
-        self.stopped, self.finished, self.extended_after = None, None, len(self.trials)
-        self._verifications_before_resume = len(self.verifications)
-        budget = self.config.budget.model_copy(update={"trials": len(self.trials) + more.trials, "keeps": math.inf})
-        evaluator = self.started.evaluator.model_copy(
-            update={"config": self.config.model_copy(update={"budget": budget})}
-        )
-        self.started = self.started.model_copy(update={"evaluator": evaluator, "proposals": more.proposals})
-        limits = self.baseline.limits.model_copy(update={"time": self.elapsed + more.time})
-        self.baseline = self.baseline.model_copy(update={"limits": limits})
+        if stopped.reason == "failures":
+            failed = self.lineage.remove_trailing_failures()
+            self.usage_outside_trials += [trial.usage for trial in failed if trial.usage]
+        last_progress = max(self._resumed_at, self.baseline.elapsed, *(trial.elapsed for trial in self.trials))
+        self._set_time_limit(self.baseline.limits.time + self.elapsed - last_progress)
 
-    def _refund(self, *, failures: bool) -> None:
-        """Gives back the trials and the time that went to trouble."""
+    def _extend(self, extension: Extended) -> None:
+        self._reopen()
+        self.stopped = None
+        self.exhausted = []
+        self.extended_after = len(self.trials)
+        trials = len(self.trials) + extension.trials
+        budget = self.config.budget.model_copy(update={"trials": trials, "keeps": math.inf})
+        config = self.config.model_copy(update={"budget": budget})
+        evaluator = self.started.evaluator.model_copy(update={"config": config})
+        self.started = self.started.model_copy(update={"evaluator": evaluator, "proposals": extension.proposals})
+        self._set_time_limit(self.elapsed + extension.time)
+
+    def _set_time_limit(self, seconds: float) -> None:
         assert self.baseline
-        while failures and self.trials and self.trials[-1].reason == "proposer_failed":
-            self.proposals.pop(self.trials[-1].number, None)
-            self.usage_outside_trials += filter(None, [self.trials.pop().usage])
-        lost = self.elapsed - max(self._resumed_at, self.baseline.elapsed, *(each.elapsed for each in self.trials))
-        limits = self.baseline.limits.model_copy(update={"time": self.baseline.limits.time + lost})
+        limits = self.baseline.limits.model_copy(update={"time": seconds})
         self.baseline = self.baseline.model_copy(update={"limits": limits})
 
     @property
@@ -192,24 +171,8 @@ class Series:
 
     @property
     def base(self) -> str:
-        """The baseline's commit."""
+        """The commit of the baseline."""
         return self.started.evaluator.baseline
-
-    @property
-    def keeps(self) -> list[Trial]:
-        return [trial for trial in self.trials if trial.decision == "keep"]
-
-    @property
-    def gains(self) -> list[Trial]:
-        return [trial for trial in self.trials if trial.reason == "gain"]
-
-    @property
-    def best(self) -> str:
-        return next((trial.commit for trial in reversed(self.keeps) if trial.commit), self.base)
-
-    @property
-    def last_gain(self) -> str:
-        return next((trial.commit for trial in reversed(self.gains) if trial.commit), self.base)
 
     @property
     def evaluator(self) -> Evaluator:
@@ -217,42 +180,115 @@ class Series:
         return frozen.calibrated(self.baseline) if self.baseline else frozen
 
     @property
+    def trials(self) -> list[Trial]:
+        return self.lineage.trials
+
+    @property
+    def waiting(self) -> dict[int, Proposed]:
+        return self.lineage.pending
+
+    @property
+    def combinations(self) -> list[Trial]:
+        return self.lineage.combinations
+
+    @property
+    def best(self) -> str:
+        return self.lineage.best
+
+    @property
+    def keeps(self) -> list[Trial]:
+        """Every trial that was kept, including those that were dropped later."""
+        return [trial for trial in self.trials if trial.decision == "keep"]
+
+    @property
+    def gains(self) -> list[Trial]:
+        """The keeps that were kept for a gain, and not as a tie."""
+        return [trial for trial in self.trials if trial.reason == "gain"]
+
+    def parts(self, keep: Trial) -> list[Trial]:
+        """Returns the near misses that a combination is made of, as they were first judged; or the keep itself."""
+        return [self.lineage.near_misses[number] for number in keep.combines] or [keep]
+
+    def dropped(self, trial: Trial) -> str | None:
+        """Says, for people, why this keep was revoked or excluded."""
+        drop = self.lineage.drops.get(trial.number)
+        return drop.detail if drop else None
+
+    @property
     def method(self) -> Method:
-        """The baseline's, unless a value of the best did not repeat. A discard changes nothing."""
+        """The baseline's method, or its fallback once the value of a keep did not repeat."""
         assert self.baseline
-        own = methods.named(self.baseline.method)
-        return own if own.sequential or all(trial.method == own.name for trial in self.keeps) else own.fallback
+        method = methods.named(self.baseline.method)
+        if method.sequential or all(trial.method == method.name for trial in self.keeps):
+            return method
+        return method.fallback
 
     @cached_property
     def start(self) -> Summary:
-        """The baseline's runs, on the clock that its trials are judged by."""
+        """The baseline's runs, on the clock that the trials are judged by."""
         assert self.baseline
-        summary, method = self.baseline.summary, methods.named(self.baseline.method)
+        summary = self.baseline.summary
+        method = methods.named(self.baseline.method)
         measured = next(self.ledger.measurements(), None) if method.shares_core else None
+        if not measured:
+            return summary
         values: dict[str, list[float]] = {}
-        for row in measured.rows if measured else ():
+        for row in measured.rows:
             if row.method == method.kind:
                 values.setdefault(row.workload, []).append(row.value)
         return summary.model_copy(update=figures_of(values)) if values else summary
 
     @property
     def best_summary(self) -> Summary:
-        return next((trial.summary for trial in reversed(self.keeps) if trial.summary), self.start)
+        return self.lineage.summary(self.best) or self.start
+
+    @property
+    def latest_verification(self) -> Verification | None:
+        """The latest verification since the search last ran. An interrupted one counts only if there is no other."""
+        current = self.verifications[self._outdated_verifications :]
+        completed = [verification for verification in current if not verification.interrupted]
+        return next(reversed(completed or current), None)
+
+    @property
+    def is_verified(self) -> bool:
+        """Whether a verification has run to its end since the search last ran."""
+        return bool(self.latest_verification and not self.latest_verification.interrupted)
+
+    @property
+    def confirmed(self) -> Verification | None:
+        """The verification of the result. It stands until another is confirmed, or one of its keeps is dropped."""
+        for verification in reversed(self.verifications):
+            if verification.status == "rejected":
+                return None
+            if verification.status == "confirmed":
+                stands = self.lineage.drops.keys().isdisjoint(verification.keeps or ())
+                return verification if stands else None
+        return None
 
     @property
     def verification(self) -> Verification | None:
-        """The latest decides, unless it was interrupted."""
-        current = self.verifications[self._verifications_before_resume :]
-        return next(reversed([each for each in current if not each.interrupted] or current), None)
+        """The verification that decides the outcome. One that did not finish cannot undo a confirmation."""
+        if not self.latest_verification:
+            return None
+        return self.confirmed or self.latest_verification
 
     @property
     def result(self) -> str:
-        verification = self.verification
-        return (
-            verification.commit
-            if verification and verification.status == "confirmed" and verification.commit
-            else self.base
-        )
+        """The confirmed commit, or else the baseline."""
+        confirmed = self.confirmed
+        return confirmed.commit if confirmed and confirmed.commit else self.base
+
+    @property
+    def result_keeps(self) -> list[Trial]:
+        """The keeps whose changes the result holds."""
+        return self.lineage.path(self.result)
+
+    @property
+    def branch_tip(self) -> str:
+        """Where the branch belongs. It follows the best only during a search that has no confirmed result yet."""
+        if self.confirmed or self.latest_verification or self.lineage.needs_rebuild:
+            return self.result
+        return self.best
 
     @property
     def status(self) -> Status:
@@ -263,25 +299,15 @@ class Series:
 
     @property
     def error(self) -> str | None:
-        """The trouble that ended the search. What it had kept may be verified all the same."""
+        """The trouble that ended the search. What it had kept may have been verified all the same."""
         return self.stopped.error if self.stopped else None
 
     @property
     def is_cut_short(self) -> bool:
-        """By an interruption or by trouble, so that it can go on though it has finished."""
-        return bool((self.verification and self.verification.interrupted) or (self.stopped and self.stopped.resumable))
-
-    def parts(self, keep: Trial) -> list[Trial]:
-        """The changes that it is made of, each as it was first judged."""
-        return [self.near_misses[number] for number in keep.combines] or [keep]
-
-    def dropped(self, trial: Trial) -> str | None:
-        """Why the latest verification left this keep out."""
-        last = self.verification or next((each for each in reversed(self.verifications) if not each.interrupted), None)
-        if not last or trial.decision != "keep" or trial.elapsed > last.elapsed:
-            return None
-        notes = (each.note for each in last.contributions if each.number == trial.number and each.dropped)
-        return next(notes, last.reason if last.status == "rejected" else None)
+        """Whether an interruption or trouble ended it, so that it can be resumed although it has finished."""
+        if self.latest_verification and self.latest_verification.interrupted:
+            return True
+        return bool(self.stopped and self.stopped.resumable)
 
     @property
     def target_met(self) -> bool | None:
@@ -289,65 +315,32 @@ class Series:
 
     @property
     def values(self) -> tuple[float | None, float | None]:
-        """Of the baseline and the result, from the same pairs where there is a result."""
-        verification = self.verification
-        if verification and verification.status == "confirmed" and (solo := verification.solo or verification.tuning):
-            return solo.before, solo.after
+        """The metric of the baseline and of the result. With a confirmed gain, both come from the same pairs."""
+        confirmed = self.confirmed
+        evidence = (confirmed.solo or confirmed.tuning) if confirmed else None
+        if evidence:
+            return evidence.before, evidence.after
         value = self.baseline.summary.median if self.baseline else None
         return value, value
 
     def unmet(self, require: str | None) -> str | None:
-        """Why the series falls short of `require`, if it does."""
+        """Says why the series falls short of `--require`, if it does."""
         if require == "improved" and self.status != "improved":
             return f"A gain was required, and the series is {self.status}."
         if require == "target" and not self.target_met:
             return "The target was required, and was not shown to be met."
         return None
 
-    @property
-    def witnesses(self) -> list[str]:
-        """The inputs that have told two versions apart."""
-        found = [trial.behaviour for trial in self.trials]
-        found += [each.behaviour for last in self.verifications for each in last.attempts or [last]]
-        return list(dict.fromkeys(call for each in found if each for call in each.witnesses))
+    def counterexamples(self, *, from_verification: bool) -> list[str]:
+        """Returns the inputs on which two versions have behaved differently, each once and oldest first."""
+        comparisons = [trial.behaviour for trial in self.trials]
+        if from_verification:
+            for verification in self.verifications:
+                comparisons += [attempt.behaviour for attempt in verification.attempts or [verification]]
+        inputs: list[str] = []
+        for comparison in filter(None, comparisons):
+            inputs += comparison.witnesses
+        return list(dict.fromkeys(inputs))
 
     def to_json(self) -> dict[str, Any]:
-        metric = self.baseline.metric if self.baseline else None
-        trials = [
-            verdict_json(trial, trial.number, trial.hypothesis, trial.commit)
-            | trial.model_dump(include={"usage", "combines"})
-            | {"dropped": self.dropped(trial)}
-            for trial in sorted(self.trials, key=lambda trial: trial.number)
-        ]
-        return {
-            "series": self.id,
-            "status": self.status,
-            "stop_reason": self.stopped.reason if self.stopped else None,
-            "error": self.error,
-            "target_met": self.target_met,
-            "branch": self.started.branch,
-            "baseline": self.base,
-            "best": self.best,
-            "result": self.result,
-            "metric": metric.model_dump(include={"name", "unit", "better"}) if metric else None,
-            "baseline_value": self.values[0],
-            "result_value": self.values[1],
-            "trials": trials,
-            "verification": _verification_json(self.verification) if self.verification else None,
-            "verifications": [_verification_json(each) for each in self.verifications],
-            "repository": self.started.repository,
-            "directory": str(self.directory),
-            "report": str(self.directory / "report.md"),
-        }
-
-
-def _verification_json(verification: Verification) -> dict[str, Any]:
-    tuning, held_out = verification.tuning, verification.held_out
-    return {
-        "status": verification.status,
-        "reason": verification.reason,
-        "ratio": tuning and tuning.ratio,
-        "interval": tuning and tuning.interval and list(tuning.interval),
-        "held_out_ratio": held_out and held_out.ratio,
-        "held_out_interval": held_out and held_out.interval and list(held_out.interval),
-    }
+        return json_output.series_json(self)

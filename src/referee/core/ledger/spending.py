@@ -10,7 +10,7 @@ from referee.core.model.values import Usage
 
 @dataclass(frozen=True)
 class Spent:
-    """What the proposer has used, and for how many trials that is unknown."""
+    """The dollars and tokens that the proposer has used, and the number of trials for which each is unknown."""
 
     cost: float
     tokens: int
@@ -19,28 +19,15 @@ class Spent:
 
 
 def spent(series: Series) -> Spent:
-    paid: list[Trial | Proposed] = [*series.trials, *series.waiting.values()]
-    usages = [] if series.config.proposer.patches else [each.usage for each in paid]
-    costs = [usage.cost for usage in usages if usage and usage.cost is not None]
-    tokens = [
-        usage.input_tokens + usage.output_tokens
-        for usage in usages
-        if usage and usage.input_tokens is not None and usage.output_tokens is not None
-    ]
-    others = [
-        *series.usage_outside_trials,
-        (series.stopped and series.stopped.usage) or Usage(),
-    ]  # DONE is paid for too
+    answers: list[Trial | Proposed] = []
+    if not series.config.proposer.patches:
+        answers = [*series.trials, *series.waiting.values()]
+    of_trials = [answer.usage or Usage() for answer in answers]
+    with_tokens = [usage for usage in of_trials if None not in (usage.input_tokens, usage.output_tokens)]
+    others = series.usage_outside_trials
     return Spent(
-        cost=round(math.fsum(costs) + sum(each.cost or 0 for each in others), 9),
-        tokens=sum(tokens) + sum((each.input_tokens or 0) + (each.output_tokens or 0) for each in others),
-        unknown_cost=len(usages) - len(costs),
-        unknown_tokens=len(usages) - len(tokens),
+        cost=round(math.fsum(usage.cost or 0 for usage in of_trials + others), 9),
+        tokens=sum((usage.input_tokens or 0) + (usage.output_tokens or 0) for usage in with_tokens + others),
+        unknown_cost=sum(usage.cost is None for usage in of_trials),
+        unknown_tokens=len(of_trials) - len(with_tokens),
     )
-
-
-def total(usages: list[Usage | None]) -> Usage | None:
-    """A figure is unknown only if none of them has it."""
-    known = [usage.model_dump(exclude_none=True) for usage in usages if usage]
-    names = {name for each in known for name in each}
-    return Usage(**{name: sum(each.get(name, 0) for each in known) for name in names}) if known else None

@@ -1,1 +1,1 @@
-"""A series while it runs: its start, budget, trials and end."""
+"""A series while it runs: its budget, its trials and its verification."""

@@ -1,58 +1,70 @@
-"""What an assignment tells its proposer of the series so far."""
+"""Gathers what an assignment tells its proposer about the series so far."""
 
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
 from referee.core.ledger.predecessors import earlier_trials
-from referee.core.ledger.records import Trial
+from referee.core.ledger.records import Drop, Trial
 from referee.core.ledger.series import Series
 from referee.core.proposers import brief
 from referee.core.system.git import Repository
 
-MOST_DIFFS, LONGEST_DIFF = 30, 40_000
+MAX_DIFFS = 30
+MAX_DIFF_BYTES = 40_000
+MAX_CONFLICT_CHARACTERS = 2500
 
 
 class BriefBuilder:
     def __init__(self, series: Series, repository: Repository) -> None:
-        self.series, self.repository = series, repository
-        self.given: set[int] = set()
-        """The conflicts that have gone back to a proposer."""
-        self._diffs: dict[str, str] = {}
+        self.series = series
+        self.repository = repository
+        self.retried: set[int] = set()
+        """The trials that ended in a conflict, and whose change has gone back to a proposer."""
+        self._read_diff = lru_cache(maxsize=4 * MAX_DIFFS)(self._run_diff)
 
     @cached_property
-    def _recalled(self) -> list[tuple[Trial, str | None]]:
-        """What earlier series tried. Read once, since that parses their ledgers."""
+    def _earlier_trials(self) -> list[tuple[Trial, Drop | None]]:
         return earlier_trials(self.series)
 
-    def of(self, number: int, left: str, clashed: Trial | None) -> dict[str, Any]:
-        """Fields of an `Assignment`."""
-        series, file = self.series, self.series.started.config_file
-        self.given |= {clashed.number} if clashed else set()
-        if series.config.proposer.patches:
+    def assignment_fields(self, number: int, budget_left: str, conflict: Trial | None) -> dict[str, Any]:
+        """Returns the brief and the related fields of an `Assignment`. `conflict` is a change to try again."""
+        retry = ""
+        if conflict:
+            self.retried.add(conflict.number)
+            retry = f"{conflict.hypothesis}\n{brief.fenced(self._diff(conflict)[:MAX_CONFLICT_CHARACTERS])}"
+        if self.series.config.proposer.patches:
             return {"brief": ""}
-        own = {f"trial-{trial.number}": (trial, series.dropped(trial)) for trial in series.trials[-MOST_DIFFS:]}
-        earlier = {f"earlier-{count}": each for count, each in enumerate(self._recalled[-MOST_DIFFS:], 1)}
-        diffs = {
-            name: f"{brief.verdict_on(trial, dropped)}\n\n{diff}"
-            for name, (trial, dropped) in (earlier | own).items()
-            if (diff := self._diff(trial))
-        }
-        again = clashed and f"{clashed.hypothesis}\n{brief.fenced(self._diff(clashed)[:2500])}"
-        inside = file and Path(file).is_relative_to(self.repository.root)
         return {
-            "brief": brief.write(series, self.repository, left, self._recalled, number, again or ""),
-            "diffs": diffs,
-            "retry_of": clashed and clashed.number,
-            "config_file": Path(file).relative_to(self.repository.root).as_posix() if file and inside else None,
+            "brief": brief.write(self.series, self.repository, budget_left, self._earlier_trials, number, retry),
+            "diffs": self._diffs(),
+            "retry_of": conflict.number if conflict else None,
+            "config_file": self._config_path(),
         }
 
+    def _diffs(self) -> dict[str, str]:
+        """Returns the latest diffs of earlier series and of this one, each under its verdict, by file name."""
+        trials = {f"earlier-{count}": entry for count, entry in enumerate(self._earlier_trials[-MAX_DIFFS:], 1)}
+        for trial in self.series.trials[-MAX_DIFFS:]:
+            trials[f"trial-{trial.number}"] = (trial, self.series.lineage.drops.get(trial.number))
+        diffs = {}
+        for name, (trial, drop) in trials.items():
+            if diff := self._diff(trial):
+                diffs[name] = f"{brief.verdict_on(trial, drop)}\n\n{diff}"
+        return diffs
+
     def _diff(self, trial: Trial) -> str:
-        """One that left the scope may quote a hidden file."""
-        if not trial.commit or trial.reason == "scope":
+        if not trial.commit or trial.reason == "scope":  # A diff that left the scope may quote a hidden file.
             return ""
-        if trial.commit not in self._diffs:
-            span = ("-r", "-p", "--no-ext-diff", "--no-textconv", trial.reference, trial.commit)
-            text = self.repository.run("diff-tree", *span, check=False)[:LONGEST_DIFF].decode(errors="replace")
-            self._diffs = dict(list(self._diffs.items())[-4 * MOST_DIFFS :]) | {trial.commit: text}
-        return self._diffs[trial.commit]
+        return self._read_diff(trial.reference, trial.commit)
+
+    def _run_diff(self, old: str, new: str) -> str:
+        diff = self.repository.run("diff-tree", "-r", "-p", "--no-ext-diff", "--no-textconv", old, new, check=False)
+        return diff[:MAX_DIFF_BYTES].decode(errors="replace")
+
+    def _config_path(self) -> str | None:
+        """Returns the config's path within the repository, if it is there."""
+        file = self.series.started.config_file
+        if file and Path(file).is_relative_to(self.repository.root):
+            return Path(file).relative_to(self.repository.root).as_posix()
+        return None

@@ -1,7 +1,8 @@
-"""From a proposal to the case that judges it."""
+"""Turns a proposal into a commit, and that into a request for a verdict."""
 
 from referee.core.judging.request import JudgeRequest
-from referee.core.ledger.records import Proposed
+from referee.core.ledger.lineage import Lineage
+from referee.core.ledger.records import DropReason, Proposed, Trial
 from referee.core.ledger.series import Series
 from referee.core.model.text import one_line, plain, subject
 from referee.core.model.values import Verdict
@@ -9,19 +10,21 @@ from referee.core.proposers import Proposal
 from referee.core.system.git import Repository
 
 KEPT_OUTPUT = 3000
-_UNJUDGED = ("interrupted", "proposer_failed", "no_change", "scope", "duplicate", "conflict")
+_WORTH_JUDGING_AGAIN = ("interrupted", "proposer_failed", "no_change", "scope", "duplicate", "conflict", "timeout")
+"""These verdicts did not measure the tree. A timeout may have been the fault of the budget or of a busy host."""
 
 
-def proposed(repository: Repository, number: int, proposal: Proposal, base: str, began: float) -> Proposed:
+def as_record(repository: Repository, number: int, proposal: Proposal, parent: str, began: float) -> Proposed:
+    """Commits the proposal's tree on its parent, and returns the record for the ledger."""
     hypothesis = one_line(proposal.hypothesis, 1000) or "(no hypothesis given)"
     return Proposed(
         number=number,
         hypothesis=hypothesis,
-        reference=base,
-        commit=_commit(repository, proposal.tree, base, hypothesis),
+        reference=parent,
+        commit=_commit(repository, proposal.tree, parent, hypothesis),
         tree=proposal.tree,
         usage=proposal.usage,
-        failure=proposal.failure and one_line(proposal.failure, 1000),
+        failure=one_line(proposal.failure, 1000) if proposal.failure else None,
         output=plain(proposal.output)[-KEPT_OUTPUT:],
         began=began,
         retry_of=proposal.retry_of,
@@ -34,44 +37,65 @@ def _commit(repository: Repository, tree: str | None, parent: str, hypothesis: s
     return repository.commit(tree, parent, f"{subject(hypothesis)}\n\nHypothesis: {hypothesis}\n")
 
 
-def rebased(repository: Repository, old: Proposed, best: str) -> Proposed | None:
-    """None if it is on the best already, or clashes with it."""
-    if old.reference == best or old.failure or not old.commit:
+def rebase(repository: Repository, proposed: Proposed, onto: str) -> Proposed | None:
+    """Replays the change on another commit. Returns None if there is nothing to replay, or if it conflicts."""
+    if proposed.reference == onto or proposed.failure or not proposed.commit:
         return None
-    if (tree := repository.replay_change(old.reference, old.commit, onto=best)) is None:
+    tree = repository.replay_change(proposed.reference, proposed.commit, onto=onto)
+    if tree is None:
         return None
-    commit = _commit(repository, tree, best, old.hypothesis)
-    return old.model_copy(update={"reference": best, "tree": tree, "commit": commit})
+    commit = _commit(repository, tree, onto, proposed.hypothesis)
+    return proposed.model_copy(update={"reference": onto, "tree": tree, "commit": commit})
 
 
-def without_judging(series: Series, proposed: Proposed) -> Verdict | None:
+def verdict_without_judging(lineage: Lineage, repository: Repository, proposed: Proposed, onto: str) -> Verdict | None:
+    """Returns the verdict if it needs no run. `onto` is the commit that the proposal should be a change to."""
     if proposed.failure:
         return Verdict(reason="proposer_failed", detail=proposed.failure, output=proposed.output)
     if not proposed.commit:
         return Verdict(reason="no_change", detail="it changes nothing")
-    if proposed.reference != series.best:
+    if proposed.reference != onto:
         return Verdict(reason="conflict", detail="it clashes with a change that was kept meanwhile")
-    for trial in series.trials:
-        if (trial.tree, trial.reference) == (proposed.tree, proposed.reference) and trial.reason not in _UNJUDGED:
-            detail = f"trial {trial.number} judged the same tree against the same best"
-            lines = trial.model_dump(include={"lines_added", "lines_removed"})
-            return Verdict(reason="duplicate", detail=detail, **lines)
+    if dropped := _repeated_drop(lineage, repository, proposed):
+        return _duplicate_of(dropped, f"it repeats trial {dropped.number}, which was dropped from the result")
+    for trial in lineage.trials:
+        is_same = trial.tree == proposed.tree and trial.reference == proposed.reference
+        if is_same and trial.reason not in _WORTH_JUDGING_AGAIN:
+            return _duplicate_of(trial, f"trial {trial.number} judged the same tree against the same best")
     return None
 
 
-def case(series: Series, number: int, commit: str, seconds: float) -> JudgeRequest:
-    summary = series.gains[-1].summary if series.gains else None
+def _repeated_drop(lineage: Lineage, repository: Repository, proposed: Proposed) -> Trial | None:
+    """Returns the revoked or excluded keep that makes the same change as this proposal, if there is one."""
+    for trial in lineage.trials:
+        drop = lineage.drops.get(trial.number)
+        if not drop or not trial.commit or drop.reason is DropReason.DEPENDENT:
+            continue
+        if repository.replay_change(trial.reference, trial.commit, onto=proposed.reference) == proposed.tree:
+            return trial
+    return None
+
+
+def _duplicate_of(trial: Trial, detail: str) -> Verdict:
+    return Verdict(reason="duplicate", detail=detail, lines_added=trial.lines_added, lines_removed=trial.lines_removed)
+
+
+def request_for(series: Series, number: int, commit: str, seconds: float) -> JudgeRequest:
+    """Returns the request to judge a candidate against the best."""
+    lineage = series.lineage
+    last_gain = lineage.summary(lineage.last_gain)
     return JudgeRequest(
         evaluator=series.evaluator,
-        reference=series.best,
+        reference=lineage.best,
         candidate=commit,
         purpose="trial",
         name=f"trial-{number}",
         trial=number,
         seconds=seconds,
         method=series.method.name,
-        anchor=series.last_gain,
-        witnesses=series.witnesses,
-        recorded={workload: [value] for workload, value in summary.values.items()} if summary else {},
+        anchor=lineage.last_gain,
+        # A trial's counterexample goes into the next brief, and one that verification found may be a hidden input.
+        witnesses=series.counterexamples(from_verification=not series.config.scope.hide),
+        recorded={workload: [value] for workload, value in last_gain.values.items()} if last_gain else {},
         banks=series.config.combine,
     )

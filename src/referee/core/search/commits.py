@@ -1,4 +1,4 @@
-"""The commits and refs that a series leaves in the user's repository."""
+"""The commits, refs and branch that a series leaves in the user's repository."""
 
 from referee.core.ledger.records import Trial
 from referee.core.ledger.series import Series
@@ -21,63 +21,86 @@ def _evidence(series: Series, trial: Trial) -> str:
 
 
 def message(series: Series, keeps: list[Trial]) -> str:
-    """For a commit that holds these keeps: each hypothesis, and its evidence."""
-    held = [part for keep in keeps for part in series.parts(keep)]
-    first = subject(held[0].hypothesis if len(held) == 1 else series.config.goal)
-    parts = [f"Hypothesis: {trial.hypothesis}\n{_evidence(series, trial)}" for trial in held]
-    return "\n\n".join([first or f"Keep {len(held)} changes", *parts, f"Referee-Series: {series.id}\n"])
+    """Returns the message for a commit that holds these keeps, with the hypothesis and the evidence of each."""
+    changes = [part for keep in keeps for part in series.parts(keep)]
+    title = subject(changes[0].hypothesis if len(changes) == 1 else series.config.goal)
+    paragraphs = [f"Hypothesis: {trial.hypothesis}\n{_evidence(series, trial)}" for trial in changes]
+    return "\n\n".join([title or f"Keep {len(changes)} changes", *paragraphs, f"Referee-Series: {series.id}\n"])
 
 
 def commit_keep(series: Series, repository: Repository, trial: Trial) -> str:
-    """The candidate's tree again, now that there is evidence for its message."""
+    """Commits the candidate's tree again, now that there is evidence for its message."""
     assert trial.tree
-    return _commit(series, repository, trial.tree, trial.reference, [*series.keeps, trial])
+    return _commit(series, repository, trial.tree, trial.reference, [*series.lineage.path(trial.reference), trial])
 
 
 def _commit(series: Series, repository: Repository, tree: str, tip: str, keeps: list[Trial]) -> str:
-    """Of the last of these keeps."""
-    parent, held = (tip, keeps[-1:]) if series.config.commit_each else (series.base, keeps)
-    return repository.commit(tree, parent, message(series, held))
+    """Commits the last of these keeps on `tip`; or, without `commit_each`, all of them on the baseline."""
+    if series.config.commit_each:
+        return repository.commit(tree, tip, message(series, keeps[-1:]))
+    return repository.commit(tree, series.base, message(series, keeps))
 
 
-def on_top(series: Series, repository: Repository, tip: str, parts: list[Trial], below: list[Trial]) -> str | None:
-    """These changes replayed on `tip`, which holds those of `below`. None if one does not apply."""
-    for count, part in enumerate(parts, 1):
-        assert part.commit
-        if (tree := repository.replay_change(part.reference, part.commit, onto=tip)) is None:
+def replay(series: Series, repository: Repository, tip: str, changes: list[Trial], below: list[Trial]) -> str | None:
+    """Replays the changes on `tip`, which holds those of `below`. Returns None if one does not apply."""
+    for count, change in enumerate(changes, 1):
+        assert change.commit
+        tree = repository.replay_change(change.reference, change.commit, onto=tip)
+        if tree is None:
             return None
-        tip = _commit(series, repository, tree, tip, [*below, *parts[:count]])
+        tip = _commit(series, repository, tree, tip, below + changes[:count])
     return tip
 
 
-def stack(series: Series, repository: Repository, keeps: list[Trial]) -> str | None:
-    """A commit with just these keeps on the baseline. None if one of them needs a keep that is left out."""
-    tip: str | None = series.base
-    for count, trial in enumerate(keeps):
-        if tip and trial.reference != tip:
-            tip = on_top(series, repository, tip, series.parts(trial), keeps[:count])
-        elif tip:
-            tip = trial.commit
-    return tip
+def stack(series: Series, repository: Repository, keeps: list[Trial]) -> tuple[str, list[Trial]]:
+    """Applies the keeps to the baseline in turn. Returns the commit, and the keeps that did not apply.
+
+    Commits that the series already has are reused, so a later result descends from an earlier one where it can.
+    """
+    tip = series.base
+    applied: list[Trial] = []
+    left_over: list[Trial] = []
+    for keep in keeps:
+        if keep.reference == tip:
+            commit = keep.commit
+        else:
+            commit = series.lineage.commit_of([*applied, keep])
+            commit = commit or replay(series, repository, tip, series.parts(keep), below=applied)
+        if commit:
+            tip = commit
+            applied.append(keep)
+        else:
+            left_over.append(keep)
+    return tip, left_over
 
 
-def free_branch(repository: Repository, name: str) -> str | None:
-    """Why this branch cannot be created, if it cannot."""
+def branch_exists(repository: Repository, name: str) -> bool:
+    return name in _branches(repository)
+
+
+def _branches(repository: Repository) -> list[str]:
+    return repository.text("for-each-ref", "--format=%(refname:strip=2)", "refs/heads").splitlines()
+
+
+def why_not_creatable(repository: Repository, name: str) -> str | None:
+    """Says why a branch of this name cannot be created, if it cannot."""
     try:
         repository.run("check-ref-format", f"refs/heads/{name}")
     except GitError:
         return "is not a valid branch name"
     if name.startswith("-") or name == "HEAD":
         return "is not a valid branch name"
-    for existing in repository.text("for-each-ref", "--format=%(refname:strip=2)", "refs/heads").splitlines():
-        if f"{existing}/".startswith(f"{name}/") or name.startswith(f"{existing}/"):
-            return "already exists" if existing == name else f"clashes with the branch {existing}"
+    for existing in _branches(repository):
+        if existing == name:
+            return "already exists"
+        if existing.startswith(f"{name}/") or name.startswith(f"{existing}/"):
+            return f"clashes with the branch {existing}"
     return None
 
 
-def _taken_over(series: Series, repository: Repository, now: str | None) -> str | None:
-    own = {series.base, *(each.commit for each in series.trials), *(each.commit for each in series.verifications)}
-    if now and now not in own:
+def _why_users_now(series: Series, repository: Repository, tip: str | None) -> str | None:
+    """Says how the user has taken the series' branch over, if they have."""
+    if tip and not series.lineage.knows(tip):
         return "holds commits that are not Referee's"
     if f"branch refs/heads/{series.started.branch}" in repository.text("worktree", "list", "--porcelain").splitlines():
         return "is checked out"
@@ -85,23 +108,25 @@ def _taken_over(series: Series, repository: Repository, now: str | None) -> str 
 
 
 def place_branch(series: Series, repository: Repository, commit: str) -> str | None:
-    """Moves the series' branch, unless it has become the user's. Gives a warning if it could not."""
+    """Moves the series' branch, unless the user has taken it over. Returns a warning if it was not moved."""
     name = series.started.branch
-    branch, now = f"refs/heads/{name}", repository.find(f"refs/heads/{name}")
-    if now == commit:
+    tip = repository.find(f"refs/heads/{name}")
+    if tip == commit:
         return None
-    if why := _taken_over(series, repository, now):
-        return f"{name} {why}, so it was left alone. The result is {commit}."
-    if now is None and (problem := free_branch(repository, name)):
+    if reason := _why_users_now(series, repository, tip):
+        return f"{name} {reason}, so it was left alone. The result is {commit}."
+    problem = why_not_creatable(repository, name) if tip is None else None
+    if problem:
         return f"The branch {name} {problem}. The result is {commit}."
-    repository.run("update-ref", branch, commit, now or "")
+    repository.run("update-ref", f"refs/heads/{name}", commit, tip or "")
     return None
 
 
-def forget(series: Series, repository: Repository) -> None:
-    """Deletes the series' refs, and its branch unless that has become the user's."""
+def delete_refs(series: Series, repository: Repository) -> None:
+    """Deletes the series' refs, and its branch unless the user has taken that over."""
     branch = f"refs/heads/{series.started.branch}"
-    if (now := repository.find(branch)) and not _taken_over(series, repository, now):
-        repository.run("update-ref", "-d", branch, now)
+    tip = repository.find(branch)
+    if tip and not _why_users_now(series, repository, tip):
+        repository.run("update-ref", "-d", branch, tip)
     names = repository.text("for-each-ref", "--format=%(refname)", ref(series, "")).splitlines()
     repository.run("update-ref", "--no-deref", "--stdin", stdin="".join(f"delete {name}\n" for name in names).encode())

@@ -3,6 +3,7 @@
 import itertools
 import math
 import time
+from collections.abc import Container
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cached_property
@@ -10,16 +11,27 @@ from pathlib import Path
 
 from referee.configs.errors import SetupError
 from referee.core.judging.request import JudgeRequest, JudgeSite, Judgment
-from referee.core.ledger import spending
 from referee.core.ledger.folder import CARRY, UNRECORDED, work_folder
-from referee.core.ledger.records import Baseline, Combined, Measurements, Proposed, Record, Stopped, Trial
+from referee.core.ledger.records import (
+    Baseline,
+    Combined,
+    DropReason,
+    Exhausted,
+    Measurements,
+    Proposed,
+    Rebuilt,
+    Record,
+    Revoked,
+    Stopped,
+    Trial,
+)
 from referee.core.ledger.series import Series
 from referee.core.model.text import plain
-from referee.core.model.values import Usage, Verdict
+from referee.core.model.values import StopReason, Verdict
 from referee.core.proposers import DONE, Proposal, runner
 from referee.core.proposers.runner import Assignment
 from referee.core.report import results_tsv
-from referee.core.search import candidates, combination, commits, time_limits, trouble, worker_pool
+from referee.core.search import candidates, combination, commits, policies, time_limits, trouble, worker_pool
 from referee.core.search.brief_builder import BriefBuilder
 from referee.core.search.budget import Budget
 from referee.core.system import progress
@@ -30,267 +42,378 @@ from referee.core.system.signals import defer_signals
 from referee.core.workspace import carried_files
 
 COMBINATION = "combination"
+REBUILD = "rebuild"
+"""These label the requests that are not for one trial's candidate."""
 _LAST_CHANCE = ("exhausted", "stall", "trials", "cost", "time")
-"""The ends of a search at which the near misses are tried together once more."""
+"""When the search ends for one of these reasons, the near misses are tried together once more."""
 
 
 class Coordinator:
-    def __init__(self, series: Series, *, going_on: bool = False) -> None:
-        """`going_on`: the series has been running since its last record, so that time counts."""
-        self.series, self.config = series, series.config
+    """`ask` for work and `tell` its answer, from one thread."""
+
+    def __init__(self, series: Series, *, still_running: bool = False) -> None:
+        """With `still_running`, the time since the series' last record counts as spent."""
+        self.series = series
+        self.config = series.config
+        self.lineage = series.lineage
+        self.policy = policies.for_config(series.config)
         self.repository = Repository.open(Path(series.started.repository))
-        self.clock = Clock(series.elapsed + going_on * max((datetime.now(UTC) - series.updated).total_seconds(), 0))
+        unrecorded_seconds = (datetime.now(UTC) - series.updated).total_seconds() if still_running else 0
+        self.clock = Clock(series.elapsed + max(unrecorded_seconds, 0))
         self.judges = 1
-        """How many cases may be out at once."""
+        """The number of requests that may be judged at once."""
+        self.briefs = BriefBuilder(series, self.repository)
+        # These three are keyed by trial number.
         self._proposing: dict[int, Assignment] = {}
         self._judging: dict[int, JudgeRequest] = {}
-        """Both by trial number."""
         self._began: dict[int, float] = {}
-        self._together: list[int] = []
-        """The near misses of the combination that is out."""
-        self._done: list[Usage | None] = []
-        """What each proposer that had no more ideas was paid."""
-        self._briefing = BriefBuilder(series, self.repository)
+        self._combining: list[int] = []
+        """The near misses of the combination that is being judged."""
 
     @cached_property
     def site(self) -> JudgeSite:
         series, root = self.series, self.repository.root
-        work, carried = work_folder(series), series.directory / CARRY
-        if self.config.carry and not carried.exists():  # cleaned away, or the series came from another machine
+        carried = series.directory / CARRY
+        if self.config.carry and not carried.exists():  # They were cleaned away, or the series ran elsewhere.
             if changed := series.evaluator.differences(self.repository, series.base, root):
                 raise SetupError(f"The evaluator is no longer that of series {series.id}: {changed[0]} has changed.")
-            remove(part := carried.with_suffix(".part"))
-            carried_files.copy(root, part, self.config.carry)
-            part.rename(carried)  # whole or not at all
-        return JudgeSite(repository=root, folder=work, carried=carried, owner=series.id)
+            partial_copy = carried.with_suffix(".part")
+            remove(partial_copy)
+            carried_files.copy(root, partial_copy, self.config.carry)
+            partial_copy.rename(carried)
+        return JudgeSite(repository=root, folder=work_folder(series), carried=carried, owner=series.id)
 
     @property
     def budget(self) -> Budget:
         return Budget(self.series, self.clock.now())
 
     def ask(self) -> JudgeRequest | Assignment | None:
-        """What can be begun now. None with nothing under way means that the search has ended."""
+        """Returns work that can start now. None, with no work under way, means that the search has ended."""
         series = self.series
         if not series.baseline:
-            seconds = (self.config.budget.time or math.inf) - self.clock.now()
-            return None if self._judging else self._out(JudgeRequest.of_baseline(series.evaluator, seconds=seconds))
-        if not self._under_way:
-            self._take_left_behind()
-        if case := self._next_case():
-            return self._out(case)
+            return None if self._judging else self._dispatch(self._baseline_request())
+        if not self._is_busy:
+            self._collect_unrecorded()
+        if self.lineage.needs_rebuild and (not series.stopped or self.lineage.pending):
+            if self._is_busy:
+                return None
+            if request := self._rebuild_best():
+                return self._dispatch(request)
+        if request := self._next_request():
+            return self._dispatch(request)
         if series.stopped:
             return None
-        if not (under_way := self._under_way):
+        if not self._is_busy:
             trouble.wait(series, trouble.back_at(series))
-        reason = self.budget.stop_reason(len(self._proposing) + len(series.waiting))
-        if not (reason := reason or ("exhausted" if self._done and not self._clashed() else None)):
-            return self._assignment() if self._has_room() else None
-        if under_way:
+        reason = self._stop_reason()
+        if not reason:
+            return self.assign() if self._has_room() else None
+        if self._is_busy:
             return None
-        if reason in _LAST_CHANCE and (case := self._combination(last=True)):
-            return self._out(case)
-        self.record(trouble.ending(series, reason).model_copy(update={"usage": spending.total(self._done)}))
+        request = self._combination_request(last_chance=True) if reason in _LAST_CHANCE else None
+        if request:
+            return self._dispatch(request)
+        self.record(trouble.ending(series, reason))
         return None
 
     @defer_signals()
-    def tell(self, answer: Judgment | Proposal, work: JudgeRequest | Assignment | None = None) -> None:
-        """`work` is what it answers, where several things are under way."""
-        if not work:
-            work = (
-                next(iter(self._judging.values()))
-                if isinstance(answer, Judgment)
-                else self._proposing[max(self._proposing)]
-            )
+    def tell(self, answer: Judgment | Proposal, work: JudgeRequest | Assignment) -> None:
+        """Records the answer to a piece of work that `ask` returned."""
         if isinstance(work, Assignment):
             assert isinstance(answer, Proposal)
             del self._proposing[work.number]
             self._on_proposal(work.number, replace(answer, base=answer.base or work.best))
         else:
             assert isinstance(answer, Judgment)
-            self._on_judgment(self._judging.pop(work.trial), answer)
-            remove(self.series.directory / UNRECORDED / str(work.trial))
+            del self._judging[work.trial]
+            self._on_judgment(work, answer)
+            self._remove_unrecorded(work.trial)
 
     def interrupt(self, why: Stopped | None = None) -> None:
-        """Ends the search. What proposers had edited, or had finished, is recorded unjudged."""
-        series = self.series
+        """Ends the search. What proposers had finished, or had edited so far, is recorded without being judged."""
         self.recall()
-        self._take_left_behind()
-        for number, edits in runner.unrecorded_proposals(series.directory, finished=False).items():
-            if number not in self._numbers and (unfinished := self._proposed(number, edits)).commit:
-                verdict = Verdict(reason="interrupted", detail="the proposer was interrupted")
-                self._conclude(unfinished, Judgment(verdict=verdict))
-        for proposed in list(series.waiting.values()):
-            self._conclude(proposed, Judgment(verdict=Verdict(reason="interrupted", detail="it was not judged")))
-        if not series.stopped:
+        self._collect_unrecorded()
+        for number, edits in runner.unrecorded_proposals(self.series.directory, finished=False).items():
+            if number in self._numbers_in_use:
+                continue
+            unfinished = self._commit_proposal(number, edits)
+            if unfinished.commit:
+                self._discard(unfinished, Verdict(reason="interrupted", detail="the proposer was interrupted"))
+        for proposed in list(self.lineage.pending.values()):
+            self._discard(proposed, Verdict(reason="interrupted", detail="it was not judged"))
+        if not self.series.stopped:
             self.record(why or Stopped(reason="interrupted"))
 
     def recall(self) -> None:
-        """No answer will come for what is under way. It is handed out anew, with its whole time."""
-        self._proposing, self._judging, self._began, self._together = {}, {}, {}, []
+        """Gives up on the work under way. It is handed out again, with its whole time."""
+        self._proposing.clear()
+        self._judging.clear()
+        self._began.clear()
+        self._combining = []
 
     def record(self, *records: Record) -> None:
+        """Appends the records to the ledger, stamped with the series' clock, and tells the listeners."""
         series = self.series
         series.refresh()
-        stamped = [record.model_copy(update={"elapsed": max(self.clock.now(), series.elapsed)}) for record in records]
+        elapsed = max(self.clock.now(), series.elapsed)
+        stamped = [record.model_copy(update={"elapsed": elapsed}) for record in records]
         series.ledger.append(*stamped)
         series.refresh()
         for record in stamped:
             progress.recorded(series, record)
 
     def keep_ref(self, name: str, commit: str) -> None:
+        """Points one of the series' refs at the commit, which keeps `git gc` from pruning it."""
         self.repository.set_ref(commits.ref(self.series, name), commit)
 
-    def point_at(self, commit: str) -> str | None:
-        """Moves the series' refs and its branch. Gives a warning if the branch could not follow."""
-        self.keep_ref("best", self.series.best)
-        if warning := commits.place_branch(self.series, self.repository, commit):
+    def update_branch(self) -> str | None:
+        """Brings the branch and the `best` ref into line with the ledger. Returns a warning if the branch stayed."""
+        self.keep_ref("best", self.lineage.best)
+        warning = commits.place_branch(self.series, self.repository, self.series.branch_tip)
+        if warning:
             progress.note(warning)
         return warning
 
+    def write_results_table(self) -> None:
+        (self.series.directory / results_tsv.FILE).write_text(results_tsv.render(self.series), encoding="utf-8")
+
+    # Handing out work
+
     @property
-    def _under_way(self) -> bool:
+    def _is_busy(self) -> bool:
         return bool(self._proposing or self._judging)
 
     @property
-    def _numbers(self) -> set[int]:
-        return {*(trial.number for trial in self.series.trials), *self.series.waiting, *self._proposing}
+    def _numbers_in_use(self) -> set[int]:
+        return {trial.number for trial in self.lineage.trials} | self.lineage.pending.keys() | self._proposing.keys()
+
+    @property
+    def _trials_under_way(self) -> int:
+        return len(self._proposing) + len(self.lineage.pending)
+
+    def _stop_reason(self) -> StopReason | None:
+        if reason := self.budget.stop_reason(self._trials_under_way):
+            return reason
+        return "exhausted" if self.series.exhausted and not self._next_conflict() else None
 
     def _has_room(self) -> bool:
-        parallel, begun = self.config.proposer.parallel, len(self._proposing) + len(self.series.waiting)
-        free = len(self._proposing) < parallel and begun + bool(self._together) < parallel + self.judges - 1
-        due = not self._under_way or trouble.back_at(self.series) <= time.time()
-        return free and due and self.budget.share(self._proposing.values()) is not None
+        """Whether another proposer may start, without proposals piling up in front of the judges."""
+        parallel = self.config.proposer.parallel
+        in_flight = self._trials_under_way + (1 if self._combining else 0)
+        if len(self._proposing) >= parallel or in_flight >= parallel + self.judges - 1:
+            return False
+        if self._is_busy and trouble.back_at(self.series) > time.time():
+            return False
+        return self.budget.share(self._proposing.values()) is not None
 
-    def _clashed(self) -> Trial | None:
-        """A conflict whose idea no proposer has been given yet."""
-        asked: list[Proposed | Assignment] = [*self.series.proposals.values(), *self._proposing.values()]
-        given = {each.retry_of for each in asked} | self._briefing.given
-        return next(
-            (each for each in self.series.trials if each.reason == "conflict" and each.number not in given), None
-        )
+    def _next_conflict(self) -> Trial | None:
+        """Returns a trial that ended in a conflict, and that no proposer has been asked to try again."""
+        retried = {proposed.retry_of for proposed in self.lineage.proposals.values()} | self.briefs.retried
+        conflicts = (trial for trial in self.lineage.trials if trial.reason == "conflict")
+        return next((trial for trial in conflicts if trial.number not in retried), None)
 
-    def _seconds(self, spent: float = 0.0) -> float:
+    def _seconds_allowed(self, already_spent: float = 0.0) -> float:
         budget = self.budget
-        return min(budget.limits.trial_timeout - spent, budget.search_ends - budget.now)
+        return min(budget.limits.trial_timeout - already_spent, budget.search_ends - budget.now)
 
-    def _assignment(self) -> Assignment:
-        series, budget, taken = self.series, self.budget, self._numbers
-        number = next(each for each in itertools.count(1) if each not in taken)
-        copy = next(
-            each for each in itertools.count() if each not in (work.copy_number for work in self._proposing.values())
-        )
+    def assign(self) -> Assignment:
+        """Starts the next trial. `ask` calls this once the budget allows it."""
+        budget = self.budget
+        number = _first_free(1, self._numbers_in_use)
         cost, tokens = budget.share(self._proposing.values()) or (0, 0)
         self._began[number] = self.clock.now()
         self._proposing[number] = Assignment(
-            evaluator=series.evaluator,
+            evaluator=self.series.evaluator,
             site=self.site,
-            directory=series.directory,
+            directory=self.series.directory,
             number=number,
-            copy_number=copy,
-            best=series.best,
-            seconds=self._seconds(),
+            copy_number=_first_free(0, {assignment.copy_number for assignment in self._proposing.values()}),
+            best=self.policy.parent(self.lineage),
+            seconds=self._seconds_allowed(),
             cost_left=cost,
             tokens_left=tokens,
-            **self._briefing.of(number, budget.left(), self._clashed()),
+            **self.briefs.assignment_fields(number, budget.left(), self._next_conflict()),
         )
         return self._proposing[number]
 
-    def _take_left_behind(self) -> None:
+    def _dispatch(self, request: JudgeRequest) -> JudgeRequest:
+        self._judging[request.trial] = request
+        return request
+
+    def _baseline_request(self) -> JudgeRequest:
+        seconds = (self.config.budget.time or math.inf) - self.clock.now()
+        return JudgeRequest.of_baseline(self.series.evaluator, seconds=seconds)
+
+    def _rebuild_best(self) -> JudgeRequest | None:
+        """Makes a new best of the keeps that were not dropped. Returns a request if it must be measured first."""
+        series = self.series
+        commit, left_over = commits.stack(series, self.repository, self.lineage.standing)
+        for keep in left_over:
+            detail = "it does not apply without a change that was dropped"
+            self.record(Revoked(number=keep.number, reason=DropReason.DEPENDENT, detail=detail))
+        if commit == series.base or self.lineage.summary(commit):
+            self._on_rebuilt(commit, Judgment())
+            return None
+        # The brief, the target and a method that makes one run all need the values of the best.
+        self.keep_ref(f"stack-{commit[:10]}", commit)
+        request = candidates.request_for(series, 0, commit, self._seconds_allowed())
+        against_baseline = {"reference": series.base, "anchor": series.base, "recorded": {}, "banks": False}
+        return request.model_copy(update={"name": REBUILD, "label": REBUILD, **against_baseline})
+
+    def _next_request(self) -> JudgeRequest | None:
+        while len(self._judging) < self.judges:
+            request = None if self.series.stopped else self._combination_request(last_chance=False)
+            if request:
+                return request
+            unassigned = [proposed for number, proposed in self.lineage.pending.items() if number not in self._judging]
+            if not unassigned:
+                break
+            if request := self._request_or_discard(unassigned[0]):
+                return request
+        return None
+
+    def _request_or_discard(self, proposed: Proposed) -> JudgeRequest | None:
+        """Returns the request to judge a proposal, unless its verdict can be recorded without any run."""
+        proposing_seconds = proposed.elapsed - proposed.began if proposed.number in self._began else 0.0
+        onto = self.policy.rebase_target(self.lineage, proposed)
+        if rebased := candidates.rebase(self.repository, proposed, onto):
+            proposed = rebased.model_copy(update={"began": self.clock.now() - proposing_seconds})
+            self.record(proposed)
+            self.keep_ref(f"trial-{proposed.number}", proposed.commit or onto)
+        if verdict := candidates.verdict_without_judging(self.lineage, self.repository, proposed, onto):
+            self._discard(proposed, verdict)
+            return None
+        assert proposed.commit
+        seconds = self._seconds_allowed(proposing_seconds)
+        return candidates.request_for(self.series, proposed.number, proposed.commit, seconds)
+
+    def _combination_request(self, *, last_chance: bool) -> JudgeRequest | None:
+        if self._combining or self._seconds_allowed() <= 0:
+            return None
+        chosen = combination.choose(self.series, self.repository, last_chance=last_chance)
+        if not chosen:
+            return None
+        self._combining = chosen.numbers
+        name = f"combination-{len(self.lineage.combinations) + 1}"
+        self.keep_ref(name, chosen.commit)
+        request = candidates.request_for(self.series, chosen.numbers[-1], chosen.commit, self._seconds_allowed())
+        return request.model_copy(update={"name": name, "label": COMBINATION, "banks": False})
+
+    # Taking answers
+
+    def _collect_unrecorded(self) -> None:
+        """Takes the proposals that were finished, and paid for, but that a crash kept from the ledger."""
         for number, proposal in runner.unrecorded_proposals(self.series.directory, finished=True).items():
-            if number not in self._numbers and (not proposal.tree or self.repository.has(proposal.tree)):
+            recorded = self._numbers_in_use
+            if _is_done(proposal):
+                recorded |= {answer.number for answer in self.series.exhausted}
+            if number not in recorded and (not proposal.tree or self.repository.has(proposal.tree)):
                 self._on_proposal(number, proposal)
+
+    def _remove_unrecorded(self, number: int) -> None:
+        remove(self.series.directory / UNRECORDED / str(number))
 
     def _on_proposal(self, number: int, proposal: Proposal) -> None:
         if trouble.is_trouble(proposal):
             self.record(*trouble.met(self.budget, proposal)[: 1 if self.series.stopped else None])
-        elif proposal.hypothesis.strip() == DONE and not proposal.failure:
-            self._done.append(proposal.usage)
+        elif _is_done(proposal):
+            self.record(Exhausted(number=number, usage=proposal.usage))
         else:
-            self.record(self._proposed(number, proposal))
-        remove(self.series.directory / UNRECORDED / str(number))
+            self.record(self._commit_proposal(number, proposal))
+        self._remove_unrecorded(number)
 
-    def _proposed(self, number: int, proposal: Proposal) -> Proposed:
+    def _commit_proposal(self, number: int, proposal: Proposal) -> Proposed:
         began = self._began.get(number, self.clock.now())
-        proposed = candidates.proposed(self.repository, number, proposal, proposal.base or self.series.best, began)
+        proposed = candidates.as_record(self.repository, number, proposal, proposal.base or self.lineage.best, began)
         if proposed.commit:
             self.keep_ref(f"trial-{number}", proposed.commit)
         return proposed
 
-    def _out(self, case: JudgeRequest) -> JudgeRequest:
-        self._judging[case.trial] = case
-        return case
-
-    def _next_case(self) -> JudgeRequest | None:
-        series = self.series
-        while len(self._judging) < self.judges:
-            if not series.stopped and (case := self._combination(last=False)):
-                return case
-            if not (
-                proposed := next((each for each in series.waiting.values() if each.number not in self._judging), None)
-            ):
-                break
-            spent = proposed.elapsed - proposed.began if proposed.number in self._began else 0.0
-            if moved := candidates.rebased(self.repository, proposed, series.best):
-                proposed = moved.model_copy(update={"began": self.clock.now() - spent})
-                self.record(proposed)
-                self.keep_ref(f"trial-{proposed.number}", proposed.commit or series.best)
-            if verdict := candidates.without_judging(series, proposed):
-                self._conclude(proposed, Judgment(verdict=verdict))
-            else:
-                assert proposed.commit
-                return candidates.case(series, proposed.number, proposed.commit, self._seconds(spent))
-        return None
-
-    def _combination(self, *, last: bool) -> JudgeRequest | None:
-        series = self.series
-        if self._together or self._seconds() <= 0 or not (due := combination.due(series, self.repository, last=last)):
-            return None
-        self._together, name = [part.number for part in due[0]], f"combination-{len(series.combinations) + 1}"
-        self.keep_ref(name, due[1])
-        case = candidates.case(series, self._together[-1], due[1], self._seconds())
-        return case.model_copy(update={"name": name, "label": COMBINATION, "banks": False})
-
-    def _on_judgment(self, case: JudgeRequest, answer: Judgment) -> None:
-        series, verdict = self.series, answer.verdict
-        together = []
-        if case.label == COMBINATION:
-            together, self._together = self._together, []
-        if found := answer.calibration:
-            limits = time_limits.derive(self.config, found, self.clock.now())
-            warnings = [*found.warnings, *worker_pool.warnings(self.config, found)]
-            measured = Measurements(stage="baseline", number=0, rows=answer.measurements)
-            self.record(measured, Baseline(**dict(found) | {"warnings": warnings}, limits=limits))
-            self.point_at(series.best)
-        elif verdict and verdict.decision == "keep" and case.reference != series.best:
-            progress.note(f"The best has moved, so trial {case.trial} is judged again.")
-        elif verdict and together:
-            own = series.near_misses[case.trial]
-            fields: dict[str, object] = {"reference": case.reference, "commit": case.candidate, "combines": together}
-            fields |= {"tree": self.repository.tree(case.candidate), "elapsed": self.clock.now()}
-            trial = own.model_copy(update=dict(verdict) | fields)
-            measured = Measurements(stage="combination", number=trial.number, rows=answer.measurements)
-            self.record(measured, Combined(trial=trial))
-            (series.directory / results_tsv.FILE).write_text(results_tsv.render(series), encoding="utf-8")
-            self.point_at(series.best)
+    def _on_judgment(self, request: JudgeRequest, judgment: Judgment) -> None:
+        if request.purpose == "baseline":
+            self._on_baseline(judgment)
+            return
+        if request.label == REBUILD:
+            self._on_rebuilt(request.candidate, judgment)
+            return
+        assert judgment.verdict
+        combined = self._combining
+        if request.label == COMBINATION:
+            self._combining = []
+        if judgment.verdict.decision == "keep" and request.reference != self.lineage.best:
+            progress.note(f"The best has moved, so trial {request.trial} is judged again.")
+        elif request.label == COMBINATION:
+            self._on_combination(request, combined, judgment)
         else:
-            self._conclude(series.waiting[case.trial], answer)
+            self._record_trial(self.lineage.pending[request.trial], judgment)
+
+    def _on_baseline(self, judgment: Judgment) -> None:
+        calibration = judgment.calibration
+        assert calibration
+        limits = time_limits.derive(self.config, calibration, self.clock.now())
+        warnings = calibration.warnings + worker_pool.noise_warnings(self.config, calibration)
+        baseline = Baseline(**dict(calibration) | {"warnings": warnings}, limits=limits)
+        self.record(Measurements(stage="baseline", number=0, rows=judgment.measurements), baseline)
+        self.update_branch()
+
+    def _on_rebuilt(self, commit: str, judgment: Judgment) -> None:
+        if judgment.measurements:
+            number = len(self.series.verifications)
+            self.record(Measurements(stage="rebuild", number=number, rows=judgment.measurements))
+        keeps = [keep.number for keep in self.lineage.standing]
+        self.record(Rebuilt(commit=commit, keeps=keeps, summary=judgment.verdict.summary if judgment.verdict else None))
+        self.update_branch()
+        progress.note(f"The search continues from {commit[:10]}, without the changes that were dropped.")
+
+    def _on_combination(self, request: JudgeRequest, numbers: list[int], judgment: Judgment) -> None:
+        assert judgment.verdict
+        changes = dict(judgment.verdict) | {
+            "reference": request.reference,
+            "commit": request.candidate,
+            "tree": self.repository.tree(request.candidate),
+            "combines": numbers,
+            "elapsed": self.clock.now(),
+        }
+        trial = self.lineage.near_misses[request.trial].model_copy(update=changes)
+        measurements = Measurements(stage="combination", number=trial.number, rows=judgment.measurements)
+        self.record(measurements, Combined(trial=trial))
+        self.write_results_table()
+        self.update_branch()
+
+    def _discard(self, proposed: Proposed, verdict: Verdict) -> None:
+        self._record_trial(proposed, Judgment(verdict=verdict))
 
     @defer_signals()
-    def _conclude(self, proposed: Proposed, judgment: Judgment) -> None:
+    def _record_trial(self, proposed: Proposed, judgment: Judgment) -> None:
         series, verdict = self.series, judgment.verdict
         assert verdict
-        shared = proposed.model_dump(include={"number", "hypothesis", "reference", "commit", "tree", "usage"})
-        judged = dict(verdict) | {"detail": plain(verdict.detail), "output": verdict.output[-candidates.KEPT_OUTPUT :]}
-        trial = Trial(**judged, **shared, seconds=self.clock.now() - proposed.began)
+        proposal_fields = proposed.model_dump(include={"number", "hypothesis", "reference", "commit", "tree", "usage"})
+        texts = {"detail": plain(verdict.detail), "output": verdict.output[-candidates.KEPT_OUTPUT :]}
+        trial = Trial(**dict(verdict) | texts, **proposal_fields, seconds=self.clock.now() - proposed.began)
         if trial.decision == "keep":
             commit = commits.commit_keep(series, self.repository, trial)
             self.keep_ref(f"trial-{trial.number}", commit)
             trial = trial.model_copy(update={"commit": commit})
-        rows = judgment.measurements
-        self.record(*[Measurements(stage="trial", number=trial.number, rows=rows)] * bool(rows), trial)
+        if judgment.measurements:
+            self.record(Measurements(stage="trial", number=trial.number, rows=judgment.measurements), trial)
+        else:
+            self.record(trial)
         results_tsv.append_row(series, trial)
-        if output := verdict.output or (verdict.summary and verdict.summary.output):
-            (series.directory / "output").mkdir(exist_ok=True)
-            (series.directory / f"output/trial-{trial.number}.txt").write_text(output, errors="replace")
+        self._save_output(trial.number, verdict)
         if trial.decision == "keep":
-            self.point_at(series.best)
+            self.update_branch()
+
+    def _save_output(self, number: int, verdict: Verdict) -> None:
+        output = verdict.output or (verdict.summary.output if verdict.summary else "")
+        if output:
+            folder = self.series.directory / "output"
+            folder.mkdir(exist_ok=True)
+            (folder / f"trial-{number}.txt").write_text(output, errors="replace")
+
+
+def _is_done(proposal: Proposal) -> bool:
+    return proposal.hypothesis.strip() == DONE and not proposal.failure
+
+
+def _first_free(start: int, taken: Container[int]) -> int:
+    return next(number for number in itertools.count(start) if number not in taken)

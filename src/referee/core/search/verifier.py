@@ -1,6 +1,5 @@
-"""Puts verification's cases to a judge, within the reserve."""
+"""Sends the requests of one verification to a judge, and keeps track of its time and its measurements."""
 
-import math
 from collections.abc import Callable
 from typing import Any
 
@@ -12,52 +11,62 @@ from referee.core.search import commits
 from referee.core.search.coordinator import Coordinator
 from referee.core.stats import Needs
 
-Judging = Callable[[JudgeRequest], Judgment]
+JudgeFunction = Callable[[JudgeRequest], Judgment]
 
 
 class Verifier:
-    def __init__(self, coordinator: Coordinator, judge: Judging) -> None:
-        self.coordinator, self.series, self._judge = coordinator, coordinator.series, judge
+    def __init__(self, coordinator: Coordinator, judge: JudgeFunction) -> None:
+        self.coordinator = coordinator
+        self.series = coordinator.series
         self.number = len(self.series.verifications) + 1
-        self.log: list[Measurement] = []
+        self.measurements: list[Measurement] = []
+        self._judge = judge
+        self._requests = 0
+        self._counterexamples = self.series.counterexamples(from_verification=True)
+        self._stacks: dict[tuple[int, ...], tuple[str, list[Trial]]] = {}
         limits = coordinator.budget.limits
-        # A rerun has a reserve of its own; within the series, the reserve also ends with the series' time.
-        self._ends = min(coordinator.clock.now() + limits.reserve, math.inf if self.series.finished else limits.time)
-        self._cases = 0
-        self._witnesses = self.series.witnesses
+        self._deadline = coordinator.clock.now() + limits.reserve
+        if not self.series.finished:  # A rerun has a whole reserve of its own.
+            self._deadline = min(self._deadline, limits.time)
 
     @property
     def time_left(self) -> float:
-        return self._ends - self.coordinator.clock.now()
+        return self._deadline - self.coordinator.clock.now()
 
     @property
     def held_out_needs(self) -> Needs:
+        """What the result must show on the held-out workload."""
         assert self.series.baseline
         noiseless = methods.named(self.series.baseline.method).noiseless
         return self.series.config.metric.held_out_needs or ("no_loss" if noiseless else "gain")
 
-    def stack(self, keeps: list[Trial]) -> str | None:
-        commit = commits.stack(self.series, self.coordinator.repository, keeps)
-        if commit and commit not in (self.series.base, *(keep.commit for keep in keeps)):
-            self.coordinator.keep_ref(f"stack-{commit[:10]}", commit)  # or `git gc` could prune it meanwhile
-        return commit
+    def stack(self, keeps: list[Trial]) -> tuple[str, list[Trial]]:
+        """Applies the keeps to the baseline. Returns the commit, and the keeps that did not apply."""
+        numbers = tuple(keep.number for keep in keeps)
+        if numbers not in self._stacks:
+            commit, left_over = commits.stack(self.series, self.coordinator.repository, keeps)
+            if not self.series.lineage.knows(commit):
+                self.coordinator.keep_ref(f"stack-{commit[:10]}", commit)
+            self._stacks[numbers] = (commit, left_over)
+        return self._stacks[numbers]
 
     def judge(self, purpose: Purpose, reference: str, candidate: str, seconds: float, **fields: Any) -> Judgment:
-        self._cases += 1
+        """Has one request judged. `fields` are further fields of the `JudgeRequest`."""
+        self._requests += 1
         label = fields.setdefault("label", purpose)
-        case = JudgeRequest(
+        request = JudgeRequest(
             evaluator=self.series.evaluator,
             reference=reference,
             candidate=candidate,
             purpose=purpose,
             seconds=seconds,
-            name=f"{label.replace('_', '-')}-{self.number}.{self._cases}",
+            name=f"{label.replace('_', '-')}-{self.number}.{self._requests}",
             method=self.series.method.name,
-            witnesses=self._witnesses,
+            witnesses=self._counterexamples,
             **fields,
         )
-        judgment = self._judge(case)
-        self.log += judgment.measurements
+        judgment = self._judge(request)
+        self.measurements += judgment.measurements
         if judgment.verdict and judgment.verdict.behaviour:
-            self._witnesses = [*self._witnesses, *judgment.verdict.behaviour.witnesses]
+            self._counterexamples = list(dict.fromkeys(self._counterexamples + judgment.verdict.behaviour.witnesses))
         return judgment
