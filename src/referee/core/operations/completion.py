@@ -1,4 +1,4 @@
-"""The end of a series, however it comes: the branch is placed and the report written."""
+"""Finishes a series, however it ends: the branch is placed and the report is written."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,7 +19,7 @@ from referee.core.system.signals import defer_signals
 def finish(coordinator: Coordinator) -> None:
     series = coordinator.series
     with defer_signals():
-        warning = coordinator.point_at(series.result)
+        warning = coordinator.update_branch()
         coordinator.record(Finished(warnings=[warning] if warning else []))
         report.write(series)
         remove(series.directory / UNRECORDED)
@@ -28,32 +28,39 @@ def finish(coordinator: Coordinator) -> None:
 
 
 def require_finished(series: Series) -> None:
-    if not series.finished:
-        fix = "Wait for it, or end it with `referee stop`" if is_live(series) else "Go on with `referee run --resume`"
-        raise SetupError(f"Series {series.id} has not finished. {fix}.")
+    if series.finished:
+        return
+    fix = "Wait for it, or end it with `referee stop`" if is_live(series) else "Continue it with `referee run --resume`"
+    raise SetupError(f"Series {series.id} has not finished. {fix}.")
 
 
 @contextmanager
 def finishing_if_interrupted(coordinator: Coordinator) -> Iterator[None]:
-    """Signals and cancels arrive as exceptions that are no `Exception`. No Prefect call is made on this path."""
+    """Finishes the series after a signal or a cancel, which arrive as exceptions that are not an `Exception`.
+
+    No Prefect call is made on this path.
+    """
     series = coordinator.series
-    before, verified = series.finished, len(series.verifications)
+    finished_before = series.finished
+    verifications_before = len(series.verifications)
     try:
         yield
     except Exception as error:
-        where = disk.find_full_disk(series.directory)
-        fault = disk.no_space_error(where) if where else error
+        full_disk = disk.find_full_disk(series.directory)
+        fault = disk.no_space_error(full_disk) if full_disk else error
         if isinstance(fault, HostFault) and series.baseline and not series.finished:
-            raise HostFault(f"{fault} Earlier trials are safe: `referee run --resume` goes on.") from None
+            raise HostFault(f"{fault} Earlier trials are safe: `referee run --resume` continues.") from None
         if fault is error:
             raise
         raise fault from None
     except BaseException:
         with defer_signals(deliver=False):
             series.refresh()
-            if series.baseline and (not series.finished or series.finished is before):
+            has_just_finished = series.finished and series.finished is not finished_before
+            if series.baseline and not has_just_finished:
                 coordinator.interrupt()
-                if not series.verification or (before and len(series.verifications) == verified):
+                rerun_was_cut_short = series.finished and len(series.verifications) == verifications_before
+                if not series.latest_verification or rerun_was_cut_short:
                     verification.record_interruption(coordinator)
                 finish(coordinator)
         raise

@@ -1,67 +1,103 @@
-"""Time limits: those that were given, and the rest derived from the baseline's own timings."""
+"""The time limits of a series: those that the config gives, and the rest derived from the baseline's timings."""
 
 import math
+from dataclasses import dataclass
 
 from referee.configs.errors import SetupError
-from referee.configs.schema import Config
+from referee.configs.schema import BudgetConfig, Config
 from referee.configs.units import format_duration
 from referee.core import methods
 from referee.core.evaluator.calibration import Calibration
 from referee.core.model.values import Limits
 
 SLACK = 30.0
-BEHAVIOUR = 5.0
-"""What same_behaviour adds to a trial."""
+BEHAVIOUR_SECONDS = 5.0
+"""The time that same_behaviour adds to a trial."""
 UNLIMITED_TRIALS = 1000
-"""How many trials a derived `time` makes room for when their number is unlimited."""
+"""A derived `time` makes room for this many trials when their number is unlimited."""
 
 
-def derive(config: Config, found: Calibration, elapsed: float) -> Limits:
-    """Refuses limits that leave room for no trial."""
-    budget, pair = config.budget, 2 * found.run_time
-    groups = 2 if config.metric.held_out else 1
-    prepare = found.setup_time + found.check_time + BEHAVIOUR * bool(config.same_behaviour)
+@dataclass(frozen=True)
+class _Estimates:
+    """Durations in seconds. The shortest are just enough for a verdict; the ample ones should never be reached."""
 
-    method = methods.named(found.method)
-    fewest, most = method.fewest_pairs, method.trial_pairs(config.metric)
-    proposing = 0.0 if config.proposer.patches else config.proposer.timeout + found.setup_time
-    shortest_trial = prepare + fewest * pair + 0.5
-    ample_trial = proposing + 2 * prepare + 1.5 * most * pair + SLACK + min(found.run_timeout(config), 60)
+    one_pair: float
+    """A trial that is prepared, and then measured once."""
+    shortest_trial: float
+    ample_trial: float
+    shortest_reserve: float
+    ample_reserve: float
 
-    shortest_reserve = 2 * prepare + groups * max(fewest, 3) * pair + 1
-    ample_reserve = 6 * prepare + 1.5 * groups * method.verification_time(pair) + SLACK
 
+def derive(config: Config, calibration: Calibration, elapsed: float) -> Limits:
+    """Fills in the limits that the config leaves open. Refuses limits that leave room for no trial."""
+    budget = config.budget
+    estimates = _estimate(config, calibration)
     if budget.time is None or math.isinf(budget.time):
-        trial, reserve = budget.trial_timeout or ample_trial, budget.reserve or ample_reserve
-        trials = min(budget.trials, UNLIMITED_TRIALS) if math.isinf(budget.trials) else budget.trials
-        allowance = min(trial, ample_trial) if math.isinf(trial) else trial
-        time = (
-            budget.time
-            or elapsed + trials * (allowance + 2) + (ample_reserve if math.isinf(reserve) else reserve) + SLACK
-        )
+        limits = _without_time_limit(budget, estimates, elapsed)
     else:
-        time = budget.time
-        reserve = budget.reserve or min(ample_reserve, max(time / 4, shortest_reserve))
-        room = time - elapsed - (0 if math.isinf(reserve) else reserve) - 1
-        trial = budget.trial_timeout or min(ample_trial, time / 3, max(room, 0))
-        needed = budget.trial_timeout if budget.trial_timeout and not math.isinf(trial) else shortest_trial
-        if room < needed or (not budget.trial_timeout and trial < needed):
-            raise _no_room(time, elapsed, needed, budget.reserve or shortest_reserve, bool(budget.trial_timeout))
-    if trial < prepare + pair:
+        limits = _within(budget.time, budget, estimates, elapsed)
+    if limits.trial_timeout < estimates.one_pair:
         raise SetupError(
-            f"budget.trial_timeout ({format_duration(trial)}) leaves room for no trial: judging a candidate takes "
-            f"about {format_duration(shortest_trial)}. "
-            f"Set it to {format_duration(math.ceil(2 * shortest_trial))} or more."
+            f"budget.trial_timeout ({format_duration(limits.trial_timeout)}) leaves room for no trial: judging a "
+            f"candidate takes about {format_duration(estimates.shortest_trial)}. "
+            f"Set it to {format_duration(math.ceil(2 * estimates.shortest_trial))} or more."
         )
-    return Limits(time=time, reserve=reserve, trial_timeout=trial, run_timeout=found.run_timeout(config))
+    return limits.model_copy(update={"run_timeout": calibration.run_timeout(config)})
 
 
-def _no_room(time: float, elapsed: float, trial: float, reserve: float, trial_given: bool) -> SetupError:
-    reserve = 0 if math.isinf(reserve) else reserve
-    enough = max(1.5 * elapsed + trial + reserve + 2, 0 if trial_given else 3 * trial) * 4 / 3
-    return SetupError(
+def time_for(trials: float, trial_timeout: float, reserve: float) -> float:
+    """Returns a time that cannot end the search before this many trials have."""
+    return trials * (trial_timeout + 2) + reserve + SLACK
+
+
+def finite_or(seconds: float, fallback: float = 0.0) -> float:
+    return fallback if math.isinf(seconds) else seconds
+
+
+def _estimate(config: Config, calibration: Calibration) -> _Estimates:
+    method = methods.named(calibration.method)
+    pair = 2 * calibration.run_time
+    workload_groups = 2 if config.metric.held_out else 1
+    preparing = calibration.setup_time + calibration.check_time
+    if config.same_behaviour:
+        preparing += BEHAVIOUR_SECONDS
+    proposing = 0.0 if config.proposer.patches else config.proposer.timeout + calibration.setup_time
+    measuring = 1.5 * method.trial_pairs(config.metric) * pair
+    return _Estimates(
+        one_pair=preparing + pair,
+        shortest_trial=preparing + method.fewest_pairs * pair + 0.5,
+        ample_trial=proposing + 2 * preparing + measuring + SLACK + min(calibration.run_timeout(config), 60),
+        shortest_reserve=2 * preparing + workload_groups * max(method.fewest_pairs, 3) * pair + 1,
+        ample_reserve=6 * preparing + 1.5 * workload_groups * method.verification_time(pair) + SLACK,
+    )
+
+
+def _without_time_limit(budget: BudgetConfig, estimates: _Estimates, elapsed: float) -> Limits:
+    trial = budget.trial_timeout or estimates.ample_trial
+    reserve = budget.reserve or estimates.ample_reserve
+    derived_time = elapsed + time_for(
+        finite_or(budget.trials, UNLIMITED_TRIALS),
+        finite_or(trial, estimates.ample_trial),
+        finite_or(reserve, estimates.ample_reserve),
+    )
+    return Limits(time=budget.time or derived_time, reserve=reserve, trial_timeout=trial)
+
+
+def _within(time: float, budget: BudgetConfig, estimates: _Estimates, elapsed: float) -> Limits:
+    reserve = budget.reserve or min(estimates.ample_reserve, max(time / 4, estimates.shortest_reserve))
+    room = time - elapsed - finite_or(reserve) - 1
+    trial = budget.trial_timeout or min(estimates.ample_trial, time / 3, max(room, 0))
+    needed = finite_or(trial, estimates.shortest_trial) if budget.trial_timeout else estimates.shortest_trial
+    if min(room, trial) >= needed:
+        return Limits(time=time, reserve=reserve, trial_timeout=trial)
+    least_reserve = finite_or(budget.reserve or estimates.shortest_reserve)
+    enough = 1.5 * elapsed + needed + least_reserve + 2
+    if not budget.trial_timeout:
+        enough = max(enough, 3 * needed)  # A derived trial_timeout is at most a third of the time.
+    raise SetupError(
         f"budget.time ({format_duration(time)}) leaves room for no trial: "
         f"the baseline took {format_duration(elapsed)}, "
-        f"a trial needs {format_duration(trial)} and verification {format_duration(reserve)}. "
-        f"Set budget.time to {format_duration(max(math.ceil(enough), 10))} or more."
+        f"a trial needs {format_duration(needed)} and verification {format_duration(least_reserve)}. "
+        f"Set budget.time to {format_duration(max(math.ceil(enough * 4 / 3), 10))} or more."
     )
