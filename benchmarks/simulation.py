@@ -16,14 +16,15 @@ from functools import partial
 from pathlib import Path
 
 from referee.core.judging.judge import Judge
-from referee.core.judging.request import JudgeRequest
 from referee.core.judging.scripted_executor import Script
 from referee.core.ledger.series import Series
 from referee.core.methods.pairing.comparison import DRAWS
 from referee.core.operations import start
 from referee.core.proposers import Proposal
+from referee.core.proposers.runner import Assignment
 from referee.core.search import verification
 from referee.core.search.coordinator import Coordinator
+from referee.core.search.loop import search
 from simulation_world import HELD_OUT, TUNING, Change, Memory, World
 from workbench import Repository, heading, row, scratch
 
@@ -115,16 +116,16 @@ def play(plan: start.Plan, world: World) -> tuple[Series, Memory]:
     repository = Memory(plan.repository, series.base)
     coordinator, script = Coordinator(series), Script(world.play, repository=repository)
     coordinator.repository, coordinator.clock = repository, script.clock
-    coordinator._briefing.of = lambda *_: {"brief": ""}  # nobody reads it
+    coordinator.briefs.assignment_fields = lambda *_: {"brief": ""}  # Nobody reads it.
     judge = Judge(coordinator.site, script.opened)
-    while work := coordinator.ask():
-        if isinstance(work, JudgeRequest):
-            coordinator.tell(judge.judge(work))
-        else:
-            tree = repository.holding([*repository.files(work.best), f"change{work.number}"])
-            coordinator.tell(Proposal(world.changes[work.number - 1].kind, tree))
+
+    def propose(assignment: Assignment) -> Proposal:
+        tree = repository.holding([*repository.files(assignment.best), f"change{assignment.number}"])
+        return Proposal(world.changes[assignment.number - 1].kind, tree)
+
+    search(coordinator, propose, judge.judge)
     verification.verify(coordinator, judge.judge)
-    coordinator.point_at(series.result)
+    coordinator.update_branch()
     return series, repository
 
 

@@ -1,22 +1,18 @@
 """A series: a baseline, trials while the budget lasts, and a verification."""
 
-from functools import partial
 from typing import Any
 
 from prefect import flow
 
-from referee.core.judging.request import JudgeRequest
 from referee.core.operations.outlasting import Outlasting
-from referee.core.proposers.runner import Assignment
-from referee.core.search.coordinator import Coordinator
-from referee.core.search.worker_pool import WorkerPool
+from referee.core.search.loop import search
 from referee.flows.parameters import SAME_BUDGET, SAME_PROPOSER, Blank, Budget, Proposer, Repo, Require, overrides
 from referee.flows.verify import verify_as_subflow
 from referee.tasks import connection
 from referee.tasks.artifacts import name_outcome
 from referee.tasks.run_progress import running
 from referee.tasks.series import deliver, new_or_resumed, outcome
-from referee.tasks.work import judge, propose
+from referee.tasks.work import judge_counter, judge_for, propose
 
 
 @flow(name="optimize", persist_result=False, result_storage=connection.NO_RESULTS, on_completion=[name_outcome])
@@ -47,22 +43,10 @@ def optimize(
     changes = overrides(repo=repo, ref=ref, goal=goal, budget=budget, proposer=proposer)
     with running(new_or_resumed(series, config, changes, require, extend)) as coordinator:
         despite_faults = Outlasting(coordinator)
-        despite_faults.search(lambda: _search(coordinator))
+        despite_faults.search(lambda: search(coordinator, propose, judge_for(coordinator), judge_counter(coordinator)))
         despite_faults.step(lambda: verify_as_subflow(coordinator))
         deliver(coordinator.series.directory)
         return outcome(coordinator.series, require)
-
-
-def _search(coordinator: Coordinator) -> None:
-    with WorkerPool(coordinator.config) as crew:
-        while (work := coordinator.ask()) or crew.busy:
-            match work:
-                case Assignment():
-                    crew.start(propose, work)
-                case JudgeRequest():  # the baseline first, then each candidate against the best
-                    crew.start(partial(judge, coordinator), work)
-                case None:
-                    coordinator.tell(*crew.next_answer())
 
 
 optimize.parameters.properties["series"]["position"] = -1  # first in the form, and still last in a call

@@ -1,6 +1,5 @@
 """Verification: the last part of a series, and a flow of its own for a rerun."""
 
-from functools import partial
 from typing import Any
 
 from prefect import flow
@@ -12,7 +11,7 @@ from referee.tasks import connection
 from referee.tasks.artifacts import name_outcome, publish
 from referee.tasks.run_progress import running
 from referee.tasks.series import Unmet, hand_over, share, to_verify
-from referee.tasks.work import judge
+from referee.tasks.work import judge_for
 
 
 @flow(name="verify", persist_result=False, result_storage=connection.NO_RESULTS, on_completion=[name_outcome])
@@ -33,20 +32,18 @@ def verify(
         without: The numbers of kept trials to leave out of the result.
     """
     with running(to_verify(series, config, repo), "verify-") as coordinator:
-        found = coordinator.series
-        rerun, earlier = found.finished, found.verification
-        if rerun or not earlier or earlier.interrupted:
-            verification.require_separable(found, without or ())
-            verification.verify(coordinator, partial(judge, coordinator), without or ())
-        hand_over(found.directory)
-        found.refresh()
-        if rerun:
-            share(found.directory)
+        stored = coordinator.series
+        is_rerun = bool(stored.finished)
+        verification.verify(coordinator, judge_for(coordinator), without or ())
+        hand_over(stored.directory)
+        stored.refresh()
+        if is_rerun:
+            share(stored.directory)
         if connection.is_there():
-            publish(found.directory, return_state=True)  # the report is on disk already; a lost artifact fails nothing
-        if unmet := found.unmet(require):
+            publish(stored.directory, return_state=True)  # The report is on disk, so a lost artifact fails nothing.
+        if unmet := stored.unmet(require):
             raise Unmet(unmet)
-        return found.to_json()
+        return stored.to_json()
 
 
 def verify_as_subflow(coordinator: Coordinator) -> None:

@@ -43,7 +43,7 @@ def running(directory: Path, prefix: str = "") -> Iterator[Coordinator]:
     series = Series(directory)
     inner = bool(prefix) and is_held(series)
     with locked(series), ExitStack() as stack:
-        coordinator = Coordinator(series, going_on=inner)
+        coordinator = Coordinator(series, still_running=inner)
         if not inner:
             watcher = _Watcher(series, prefix)
             stack.callback(watcher.close)

@@ -88,7 +88,7 @@ def to_verify(series: str | None, config: str | None, repo: str | None) -> Path:
 
 
 def _going_on(directory: Path) -> Coordinator:
-    return Coordinator(Series(directory), going_on=True)
+    return Coordinator(Series(directory), still_running=True)
 
 
 @task(name="hand over", task_run_name="hand-over", cache_policy=NO_CACHE, **ON_HOST_FAULTS)

@@ -1,6 +1,7 @@
 """Proposing and judging. Their inputs are plain JSON, and no retry asks or measures twice for one answer."""
 
 import hashlib
+from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -15,7 +16,8 @@ from referee.core.ledger.folder import UNRECORDED
 from referee.core.proposers import Proposal, runner
 from referee.core.proposers.runner import Assignment
 from referee.core.search.coordinator import Coordinator
-from referee.core.system.clock import Clock, host_lock
+from referee.core.search.verifier import JudgeFunction
+from referee.core.system.clock import host_lock
 from referee.tasks import pool
 
 BACKSTOP, LONGEST = 60.0, 30 * 86400.0
@@ -74,17 +76,28 @@ def propose_change(assignment: Assignment) -> Proposal:
     return runner.propose(assignment)
 
 
-def judge(coordinator: Coordinator, case: JudgeRequest) -> Judgment:
-    """The wait for the host comes first, so that it counts toward neither the budget nor the timeout."""
-    series, config = coordinator.series, coordinator.config
-    store = series.directory / UNRECORDED / str(case.trial)
-    if config.workers:
-        coordinator.judges = max(pool.online(config.workers.pool), 1)
-        sent = judge_on_pool.with_options(result_storage=store)(case, coordinator.site, config.workers.pool)
-        return Judgment.model_validate_json(sent)
-    with host_lock(coordinator.clock if config.proposer.parallel == 1 else Clock()):
-        limited = judge_case.with_options(timeout_seconds=_timeout(case.seconds), result_storage=store)
-        return Judgment.model_validate_json(limited(case, coordinator.site))
+def judge_for(coordinator: Coordinator) -> JudgeFunction:
+    """Returns the series' judge. Other threads call it, so it does not use the coordinator itself."""
+    site, clock, workers = coordinator.site, coordinator.clock, coordinator.config.workers
+    unrecorded = coordinator.series.directory / UNRECORDED
+
+    def judge(request: JudgeRequest) -> Judgment:
+        store = unrecorded / str(request.trial)
+        if workers:
+            answer = judge_on_pool.with_options(result_storage=store)(request, site, workers.pool)
+            return Judgment.model_validate_json(answer)
+        # The wait for the host comes first, so that it counts toward neither the budget nor the task's timeout.
+        with host_lock(clock):
+            limited = judge_case.with_options(timeout_seconds=_timeout(request.seconds), result_storage=store)
+            return Judgment.model_validate_json(limited(request, site))
+
+    return judge
+
+
+def judge_counter(coordinator: Coordinator) -> Callable[[], int]:
+    """Returns a function that says how many requests can be judged at once."""
+    workers = coordinator.config.workers
+    return lambda: max(pool.online(workers.pool), 1) if workers else 1
 
 
 def propose(assignment: Assignment) -> Proposal:

@@ -49,7 +49,7 @@ def test_a_series_hands_over_a_verified_branch_and_its_record(two_gains):
         ("2", "80", "keep"),
         ("3", "50", "keep"),
     ]
-    assert json.loads((folder / "ledger.jsonl").read_text().splitlines()[0])["format"] == 1
+    assert json.loads((folder / "ledger.jsonl").read_text().splitlines()[0])["format"] == 2
     assert "verification" in (folder / "measurements.csv").read_text()
     assert Path(series["report"]).read_text().strip()
     assert project.referee("show", "--json").json == series

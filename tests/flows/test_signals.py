@@ -77,7 +77,7 @@ def test_stop_ends_the_search_and_still_verifies(project, tmp_path):
     run = paused(project, tmp_path)
 
     twice = project.referee("run", "--resume")
-    assert (twice.status, "cannot be resumed twice at once" in twice.err) == (2, True)
+    assert (twice.status, "is running in another process" in twice.err) == (2, True)
     assert "has not finished" in project.referee("verify").err
     assert "it is running" in project.referee("clean", "--older-than", "0s", "--unmerged").out
     waiting = Forked(project, "stop", "--wait")

@@ -13,7 +13,7 @@ from referee.core.operations import completion, delivery, resume, start
 from referee.core.proposers import runner
 from referee.core.search import verification
 from referee.core.search.coordinator import Coordinator
-from referee.core.search.worker_pool import WorkerPool
+from referee.core.search.loop import search
 from referee.deployments import local
 
 
@@ -35,20 +35,11 @@ def run_offline(project, script=None, **overrides):
 def optimize(series, script=None):
     with _running(series, script) as (coordinator, judge):
         resume.begin(coordinator)
-        search(coordinator, judge.judge)
+        search(coordinator, runner.propose, judge.judge)
         verification.verify(coordinator, judge.judge)
         completion.finish(coordinator)
         delivery.deliver(coordinator)
     return series
-
-
-def search(coordinator, judge):
-    with WorkerPool(coordinator.config) as crew:
-        while (work := coordinator.ask()) or crew.busy:
-            if work:
-                crew.start(judge if isinstance(work, JudgeRequest) else runner.propose, work)
-            else:
-                coordinator.tell(*crew.next_answer())
 
 
 def verify(series, script=None, without=()):

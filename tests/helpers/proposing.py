@@ -6,7 +6,6 @@ import subprocess
 from pathlib import Path
 
 from referee.core.judging.judge import Judge
-from referee.core.judging.request import Judgment
 from referee.core.ledger.folder import UNRECORDED, locked
 from referee.core.model.values import Verdict
 from referee.core.operations import start
@@ -32,7 +31,8 @@ def coordinator_of(repo, **config):
     repo.configure(**config)
     with locked(series := start.create(start.plan(None, {}, repo.root))):
         coordinator = Coordinator(series)
-        coordinator.tell(Judge(coordinator.site).judge(coordinator.ask()))
+        request = coordinator.ask()
+        coordinator.tell(Judge(coordinator.site).judge(request), request)
         yield coordinator
 
 
@@ -41,14 +41,17 @@ def propose(coordinator):
 
     Trouble is no trial, so it comes as the proposer gave it.
     """
-    if trouble.is_trouble(proposal := runner.propose(coordinator._assignment())):
+    assignment = coordinator.assign()
+    proposal = runner.propose(assignment)
+    if trouble.is_trouble(proposal):
         remove(coordinator.series.directory / UNRECORDED)
         coordinator.recall()
         return proposal
-    coordinator.tell(proposal)
+    coordinator.tell(proposal, assignment)
     if proposed := next(iter(coordinator.series.waiting.values()), None):
-        verdict = candidates.without_judging(coordinator.series, proposed) or Verdict(reason="worse")
-        coordinator._conclude(proposed, Judgment(verdict=verdict))
+        lineage, repository = coordinator.lineage, coordinator.repository
+        verdict = candidates.verdict_without_judging(lineage, repository, proposed, lineage.best)
+        coordinator._discard(proposed, verdict or Verdict(reason="worse"))
     return proposed
 
 

@@ -49,7 +49,6 @@ def test_a_thousand_rows_are_stored_in_a_tenth_of_the_room_and_come_back_whole(t
     record, file = Measurements(stage="trial", number=1, rows=rows), tmp_path / "ledger.jsonl"
     file.write_text("{}\n")
     stored = Ledger(file)
-    stored._offset = 3
     stored.append(record)
     assert file.stat().st_size < len(record.model_dump_json()) / 10
     assert list(stored.measurements()) == [record]

@@ -71,7 +71,7 @@ def test_a_keep_can_be_left_out_and_stays_out(project):
         series = project.referee("verify", *flags, "--json").json
         assert (subjects(project, series), series["trials"][0]["dropped"]) == (["Trim b"], "it was left out on request")
     assert "no gain to verify" in project.referee("verify", "--without", 2).err
-    assert "is no keep" in project.referee("verify", "--without", 3).err
+    assert "Trial 3 was not kept. Kept trials: 1, 2." in project.referee("verify", "--without", 3).err
 
 
 def test_a_finished_series_is_extended(project):

@@ -96,7 +96,7 @@ class Cleanup:
 
     def _forget(self, series: Series) -> Item:
         if not self.dry_run and (repository := self._branches_of(series).repository):
-            commits.forget(series, repository)
+            commits.delete_refs(series, repository)
         if not self.dry_run:
             secret_store.file_of(series.id).unlink(missing_ok=True)
         return self._remove(f"series {series.id}", series.directory)

@@ -22,7 +22,7 @@ from referee.core.evaluator.definition import Evaluator, freeze
 from referee.core.judging.judge import Judge
 from referee.core.judging.local_executor import build_key
 from referee.core.judging.request import JudgeRequest, JudgeSite, Purpose
-from referee.core.ledger.series import verdict_json
+from referee.core.ledger.json_output import verdict_json
 from referee.core.model.patterns import matches
 from referee.core.model.text import listed, one_line
 from referee.core.model.values import Verdict

@@ -31,7 +31,7 @@ class Outlasting:
         coordinator, series = self.coordinator, self.series
         resume.begin(coordinator)
         try:
-            self.step(loop, mend=resume.mend)
+            self.step(loop, mend=resume.repair)
         except SetupError as error:
             if not series.baseline or series.stopped:
                 raise

@@ -12,8 +12,9 @@ from pathlib import Path
 from referee.configs.errors import SetupError
 from referee.core import report
 from referee.core.ledger.folder import is_live
+from referee.core.ledger.local_paths import FETCHED
 from referee.core.ledger.records import Proposed, Trial
-from referee.core.ledger.series import FETCHED, LEDGER, Series
+from referee.core.ledger.series import LEDGER, Series
 from referee.core.search import commits
 from referee.core.system import remote
 from referee.core.system.git import Repository
@@ -123,7 +124,7 @@ def _unpack(repository: Repository, name: str) -> None:
         series = Series(directory)
         (directory / "config.json").write_text(as_sent.config.model_dump_json(indent=2, exclude_none=True))
         report.write(series)
-        if series.status == "improved" and not commits.free_branch(repository, series.started.branch):
+        if series.status == "improved" and not commits.why_not_creatable(repository, series.started.branch):
             commits.place_branch(series, repository, series.result)
     except Exception as error:
         if not known:
@@ -143,7 +144,11 @@ def _check(series: Series, name: str, repository: Repository) -> None:
     if series.started.at > datetime.now(UTC) + timedelta(days=1):
         raise SetupError("it begins in the future")
     objects = [series.base, series.started.upstream, *(each.commit for each in series.verifications)]
-    trials: list[Trial | Proposed] = [*series.trials, *series.proposals.values(), *series.near_misses.values()]
+    trials: list[Trial | Proposed] = [
+        *series.trials,
+        *series.lineage.proposals.values(),
+        *series.lineage.near_misses.values(),
+    ]
     for trial in trials:
         objects += [trial.reference, trial.commit, trial.tree]
     if not all(_OBJECT.fullmatch(each) for each in objects if each is not None):

@@ -110,9 +110,9 @@ def plan(
         warnings.append("There are no checks and no same_output, so only the metric guards behaviour.")
     stamp = datetime.now().strftime("%Y%m%d-%H%M%S")
     branch = config.branch or f"autoresearch/{stamp}"
-    if not config.branch and commits.free_branch(repository, branch) == "already exists":
+    if not config.branch and commits.branch_exists(repository, branch):
         branch += f"-{secrets.token_hex(2)}"
-    if problem := commits.free_branch(repository, branch):
+    if problem := commits.why_not_creatable(repository, branch):
         raise SetupError(f"The branch {branch!r} {problem}. Choose another with --branch.")
     given = secret_store.conceal_flags(_anchored(overrides, loaded.file, cwd), frozen.config)
     return Plan(repository, frozen, loaded.file, given, stamp, branch, warnings, origin, uncommitted)

@@ -34,7 +34,7 @@ def find_starting_point(config: Config, repository: Repository, *, dry_run: bool
     found = StartingPoint(commit, commit, notes=notes)
     if config.push and not dry_run:
         try:
-            record_sync.fetch(repository, most=predecessors.MOST_SERIES, ref=config.ref)
+            record_sync.fetch(repository, most=predecessors.MAX_SERIES, ref=config.ref)
         except SetupError as error:
             notes.append(f"Series from other machines may be missing. {error}")
     if config.start_from == "last_result":
@@ -51,7 +51,7 @@ def _fetched(repository: Repository, ref: str) -> tuple[str, list[str]]:
 
 def _go_on(found: StartingPoint, config: Config, repository: Repository, dry_run: bool) -> None:
     carried_on = set()
-    for last in predecessors.like(config, str(repository.root)):
+    for last in predecessors.with_same_metric(config, str(repository.root)):
         if last.status != "improved" or last.config.ref != config.ref or not repository.find(last.result):
             continue
         carried_on.add(last.started.continues)

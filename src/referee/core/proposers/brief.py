@@ -5,7 +5,7 @@ from pathlib import Path
 
 from referee.configs.units import decode
 from referee.core import methods
-from referee.core.ledger.records import Trial
+from referee.core.ledger.records import Drop, DropReason, Trial
 from referee.core.ledger.series import Series
 from referee.core.model.text import listed, one_line, plain
 from referee.core.proposers.held_out import HeldOut
@@ -15,15 +15,19 @@ from referee.core.system.git import Repository
 MAX_CHARACTERS = 44_000
 """The sections' own limits add up to less."""
 MAX_NOTES = 4000
-Recalled = list[tuple[Trial, str | None]]
+Recalled = list[tuple[Trial, Drop | None]]
 """Trials of earlier series, each with why verification dropped it, if it did."""
 _DROPPED = {
-    "output_changed": "it changed behaviour",
-    "check_failed": "it failed a check",
-    "crash": "it crashed",
-    "constraint": "it broke a constraint",
-    "does not apply without": "it needs a change that was dropped",
-    "on request": "the user left it out",
+    DropReason.REQUESTED: "the user left it out",
+    DropReason.DEPENDENT: "it needs a change that was dropped",
+    DropReason.NO_GAIN: "its gain did not hold on other runs",
+    DropReason.EVALUATOR_CHANGED: "it changed the benchmark or the checks",
+    DropReason.OUTPUT_CHANGED: "it changed behaviour",
+    DropReason.SIDE_EFFECT: "it had a side effect",
+    DropReason.CHECK_FAILED: "it failed a check",
+    DropReason.CRASH: "it crashed",
+    DropReason.CONSTRAINT: "it broke a constraint",
+    DropReason.OTHER_FAILURE: "it failed on other runs",
 }
 _FENCE, _TASK = "````", "## Your task"
 _REQUEST = """\
@@ -159,20 +163,19 @@ def _notes(series: Series) -> str:
 def _judged(series: Series, trial: Trial) -> str:
     moved = sorted((row for row in trial.rows if row.ratio), key=lambda row: -abs((row.ratio or 1) - 1))[:3]
     found = one_line(trial.detail, 200) + "".join(f"; {one_line(row.name, 60)} ×{row.ratio:.2f}" for row in moved)
-    found += f"; {_why_dropped(dropped)}" if (dropped := series.dropped(trial)) else ""
+    found += f"; {_why_dropped(dropped)}" if (dropped := series.lineage.drops.get(trial.number)) else ""
     found += "; it will be tried with other small gains" * (trial.near_miss and trial.decision == "discard")
     return f"- Trial {trial.number}: {one_line(trial.hypothesis, 160)} [{trial.reason}: {found}]"
 
 
-def verdict_on(trial: Trial, dropped: str | None) -> str:
+def verdict_on(trial: Trial, dropped: Drop | None) -> str:
     verdict = _why_dropped(dropped) if dropped else f"{trial.decision}: {trial.reason}"
     return f"{one_line(trial.hypothesis, 160)} [{verdict}]"
 
 
-def _why_dropped(note: str) -> str:
-    """Only the kind of reason: the note itself has figures and output of the held-out workloads."""
-    kind = next((text for mark, text in _DROPPED.items() if mark in note), "its gain did not hold on other runs")
-    return f"kept, then dropped by verification: {kind}"
+def _why_dropped(drop: Drop) -> str:
+    """Gives only the kind of reason, since the detail has figures and output of the held-out workloads."""
+    return f"kept, then dropped by verification: {_DROPPED[drop.reason]}"
 
 
 def _latest(every: list[str], limit: int, count: int = 0) -> str:

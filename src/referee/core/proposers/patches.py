@@ -25,13 +25,24 @@ def find(folder: Path) -> list[Path]:
     return found
 
 
+def in_playing_order(frozen: Path) -> list[Path]:
+    """Lists the patches that a series began with, and then those that each extension added."""
+    patches = find(frozen)
+    for added in sorted(frozen.glob("added-*/")):
+        patches += sorted(added.iterdir())
+    return patches
+
+
 def add_new(folder: Path, frozen: Path) -> int:
-    """Copies the patches whose names come after those that were frozen. Gives the number of all."""
-    last = find(frozen)[-1].name
+    """Copies the patches that are new or were edited, to be played after the others. Returns the number of all."""
+    earlier = in_playing_order(frozen)
+    known = {(patch.name, patch.read_bytes()) for patch in earlier}
+    added = frozen / f"added-{len(earlier):06}"
     for patch in find(folder) if folder.is_dir() else ():
-        if patch.name > last:
-            shutil.copyfile(patch, frozen / patch.name)
-    return len(find(frozen))
+        if (patch.name, patch.read_bytes()) not in known:
+            added.mkdir(exist_ok=True)
+            shutil.copyfile(patch, added / patch.name)
+    return len(in_playing_order(frozen))
 
 
 def _subject(text: str) -> str:
@@ -46,7 +57,7 @@ class PatchesProposer:
     folder: Path
 
     def propose(self, request: ProposalRequest) -> Proposal:
-        patches = find(self.folder)
+        patches = in_playing_order(self.folder)
         if request.trial > len(patches):
             return Proposal(DONE)
         patch, repository = patches[request.trial - 1], request.shell.repository

@@ -42,7 +42,7 @@ def pull_request(series: Series) -> str:
         raise SetupError(f"Series {series.id} has no confirmed gain to describe. {wording.headline(series)}.")
     metric = series.baseline.metric
 
-    delivered = [keep for keep in series.keeps if not series.dropped(keep)]
+    delivered = series.result_keeps
     hypotheses = [part.hypothesis for keep in delivered for part in series.parts(keep)]
     changes = hypotheses[:MAX_BULLETS]
     if len(hypotheses) > MAX_BULLETS:

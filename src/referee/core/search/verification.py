@@ -40,7 +40,9 @@ def require_separable(series: Series, without: Collection[int]) -> None:
     for number in without:
         for keep in series.keeps:
             if number in keep.combines[:-1]:
-                raise SetupError(f"Trial {number} was kept only with others, as trial {keep.number}. Leave that one out.")
+                raise SetupError(
+                    f"Trial {number} was kept only with others, as trial {keep.number}. Leave that one out."
+                )
         if number not in kept:
             names = listed([str(number) for number in kept], 20) or "none"
             raise SetupError(f"Trial {number} was not kept. Kept trials: {names}.")
