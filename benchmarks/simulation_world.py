@@ -124,7 +124,7 @@ class Memory(git.Repository):
         sides = {path: (before.get(path, absent), after.get(path, absent)) for path in before.keys() ^ after.keys()}
         return [git.TreeChange(path, a[0], b[0], a[1], b[1]) for path, (a, b) in sorted(sides.items())]
 
-    def replayed(self, old: str, new: str, onto: str) -> str:
+    def replay_change(self, old: str, new: str, onto: str) -> str:
         return self.holding({*self.files(onto), *(self.files(new).keys() - self.files(old).keys())})
 
     def commit(self, tree: str, parent: str | None, message: str) -> str:

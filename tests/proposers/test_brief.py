@@ -92,4 +92,4 @@ def test_notes_are_read_afresh_for_each_trial(repo, tmp_path, monkeypatch, encod
         assert propose(coordinator).hypothesis == "None"
         file.write_text(f"Try café {KEY}\r\n", encoding=encoding)
         assert propose(coordinator).hypothesis == "Try café [OPENAI_API_KEY]"
-        assert KEY not in coordinator._assignment().brief
+        assert KEY not in coordinator.assign().brief

@@ -35,7 +35,11 @@ def diff(data: ReportData) -> Section:
 def contributions(data: ReportData) -> dict[int, Contribution]:
     """Return what verification learnt about each keep, by trial number. It is blank for one that was not tested."""
     tested = {part.number: part for part in data.verification.contributions} if data.verification else {}
-    return {trial.number: tested.get(trial.number, Contribution(number=trial.number)) for trial in data.series.keeps}
+    parts = {trial.number: tested.get(trial.number, Contribution(number=trial.number)) for trial in data.series.keeps}
+    if data.improved:  # An extension that was cut short has keeps that the confirmed result does not hold.
+        for number in parts.keys() - {keep.number for keep in data.series.result_keeps}:
+            parts[number] = parts[number].model_copy(update={"dropped": True})
+    return parts
 
 
 def _shares_of_gain(data: ReportData) -> dict[int, float]:
@@ -100,7 +104,8 @@ def _commit_row(data: ReportData, trial: Trial, contribution: Contribution, shar
 
 def _commit_outcome(data: ReportData, trial: Trial, contribution: Contribution) -> str:
     if contribution.dropped:
-        return f"dropped: {contribution.note}"
+        reason = data.series.dropped(trial)
+        return f"dropped: {reason}" if reason else "kept later, not verified, and not in the result"
     if trial.combines:
         outcome = f"kept for the gain of trials {', '.join(map(str, trial.combines))} together"
     elif trial.reason == "gain":
