@@ -95,7 +95,7 @@ RULES: dict[str, Replay] = OTHERS | {
 
 def variants() -> dict[str, AbstractContextManager[object]]:
     """Referee's rule with one part switched off, to show what the part is worth."""
-    pays = betting._pays
+    wealth_reaches = betting._wealth_reaches
     return {
         "Referee": nullcontext(),
         "the same stake on every pair": patch.object(
@@ -103,7 +103,7 @@ def variants() -> dict[str, AbstractContextManager[object]]:
         ),
         "no smaller stakes on disturbed pairs": patch.object(sequential, "_disturbance", lambda samples: None),
         "no larger stakes near the last pair": patch.object(
-            betting, "_pays", lambda bets, needed, deadline: pays(bets, needed, None)
+            betting, "_wealth_reaches", lambda bets, needed, deadline: wealth_reaches(bets, needed, None)
         ),
-        "no giving up early": patch.object(sequential, "HOPELESS", 0),
+        "no giving up early": patch.object(sequential.PairedSamples, "is_futile", lambda *arguments: False),
     }

@@ -1,4 +1,4 @@
-"""Findings from paired measurements: numbers in, numbers out. docs/method.md explains the method."""
+"""Statistical tests on paired measurements. They know nothing of processes or git; docs/method.md explains them."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -37,8 +37,11 @@ __all__ = [
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> Any:
-        """The tests load on first use, so that `referee show` does without numpy and scipy."""
-        for module in ("suites", "sequential", "small_samples", "noise") if name in __all__ else ():
-            if found := getattr(import_module(f"{__name__}.{module}"), name, None):
-                return found
+        """Import the tests on first use, so that `referee show` starts without numpy and scipy."""
+        if name in __all__:
+            # `suites` comes first: its `decide` and `confirm` wrap those of `sequential`.
+            for module_name in ("suites", "sequential", "small_samples", "noise"):
+                module = import_module(f"{__name__}.{module_name}")
+                if hasattr(module, name):
+                    return getattr(module, name)
         raise AttributeError(name)

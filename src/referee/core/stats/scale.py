@@ -1,4 +1,4 @@
-"""Puts every metric on one scale, where more is better and zero is no change, and back again."""
+"""Converts a metric's values to gains, where more is better and zero is no change, and converts gains back."""
 
 import math
 from collections.abc import Callable
@@ -17,25 +17,30 @@ ROUNDING = 1e-12  # relative; a value that is on a limit must not miss it by flo
 
 
 @dataclass(frozen=True)
-class Scale:
-    """Gains as log ratios, or as differences if any value is zero or negative. Arrays are workloads by pairs."""
+class GainScale:
+    """The measured pairs and the rule's thresholds, on the scale that the tests work on.
+
+    Gains are log ratios, or differences if any value is zero or negative. Arrays have a row for each benchmark and a
+    column for each pair.
+    """
 
     reference: Array
     candidate: Array
     rule: Rule
 
     @classmethod
-    def of(cls, samples: Samples, rule: Rule) -> "Scale":
-        """Of the pairs that all rows have."""
-        whole = list(zip(*samples.values(), strict=False))
-        reference = np.array([[pair.reference for pair in pairs] for pairs in whole], dtype=float).T
-        candidate = np.array([[pair.candidate for pair in pairs] for pairs in whole], dtype=float).T
+    def of(cls, samples: Samples, rule: Rule) -> "GainScale":
+        """Build it from the pairs that every row has."""
+        rounds = list(zip(*samples.values(), strict=False))
+        reference = np.array([[pair.reference for pair in pairs] for pairs in rounds], dtype=float).T
+        candidate = np.array([[pair.candidate for pair in pairs] for pairs in rounds], dtype=float).T
         if not (reference.size and np.isfinite(reference).all() and np.isfinite(candidate).all()):
-            raise ValueError("a finding needs at least one pair, and finite values")
+            raise ValueError("a test needs at least one pair, and finite values")
         return cls(reference, candidate, rule)
 
     @cached_property
     def relative(self) -> bool:
+        """Whether gains are log ratios."""
         return bool(min(self.reference.min(), self.candidate.min()) > 0)
 
     @property
@@ -49,77 +54,103 @@ class Scale:
 
     @cached_property
     def before(self) -> float:
+        """The reference's typical value."""
         return self._typical(self.reference)
 
     @cached_property
-    def useful(self) -> float:
-        """The smallest gain that counts. Above zero even when `min_gain` is zero."""
-        return max(self.level(self.rule.min_gain, amount=self.rule.amount) - self.slack, self.slack)
+    def min_gain(self) -> float:
+        """The smallest gain that counts. It is above zero even when the rule's `min_gain` is zero."""
+        return max(self.from_stated(self.rule.min_gain, amount=self.rule.amount) - self.epsilon, self.epsilon)
 
     @cached_property
     def tolerated(self) -> float:
-        """The (negative) gain of a loss of `min_gain`."""
+        """The negative gain that stands for a regression of `min_gain`. Anything lower is worse."""
         if self.relative and self.sign > 0 and not self.rule.amount and self.rule.min_gain >= 1:
-            return -self.useful  # a rate cannot fall by 400%, so 5x up is mirrored as 5x down
-        return self.level(-self.rule.min_gain, amount=self.rule.amount) - self.slack
+            return -self.min_gain  # a rate cannot fall by 400%, so 5x up is mirrored as 5x down
+        return self.from_stated(-self.rule.min_gain, amount=self.rule.amount) - self.epsilon
 
     @cached_property
-    def slack(self) -> float:
-        return ROUNDING * (1.0 if self.relative else self._magnitude or ROUNDING)
+    def epsilon(self) -> float:
+        """The allowance for floating-point error in a gain."""
+        if self.relative:
+            return ROUNDING
+        return ROUNDING * (self._magnitude or ROUNDING)
 
-    def level(self, gain: float, *, amount: bool = False) -> float:
-        """Where a gain, as users state it, lies on this scale."""
+    def from_stated(self, gain: float, *, amount: bool = False) -> float:
+        """Convert a gain as users state it, a fraction or else an `amount` in the metric's unit, to this scale."""
         if not self.relative:
             return gain if amount else gain * self._magnitude
         fraction = gain / self.before if amount else gain
         return self.sign * math.log(max(1 + self.sign * fraction, ROUNDING))
 
-    def goal(self, needs: Needs) -> tuple[float, float]:
-        """What verification must show the gain to exceed, and what its estimate must reach."""
-        return (0.0, self.useful) if needs == "gain" else (self.tolerated, self.tolerated)
-
-    def size(self, gain: float) -> float:
-        """The inverse of `level`."""
-        if abs(gain) <= 2 * self.slack:
+    def to_stated(self, gain: float) -> float:
+        """Convert a gain on this scale to what is shown to users."""
+        if abs(gain) <= 2 * self.epsilon:
             return 0.0
         if not self.relative:
             return gain
-        return self.sign * (self._natural(gain) - 1) * (self.before if self.rule.amount else 1)
+        fraction = self.sign * (self._ratio_or_difference(gain) - 1)
+        return fraction * self.before if self.rule.amount else fraction
 
-    def short(self, gain: float) -> str:
-        """The outcome of a gain that falls short."""
+    def verification_thresholds(self, needs: Needs) -> tuple[float, float]:
+        """Return the level that the gain must be significantly above, and the value that its estimate must reach."""
+        if needs == "gain":
+            return 0.0, self.min_gain
+        return self.tolerated, self.tolerated
+
+    def outcome_below_min_gain(self, gain: float) -> str:
         return "worse" if gain < self.tolerated else "small_gain"
 
-    def finding(
+    def result(
         self, outcome: str, basis: DecisionBasis, gain: float, bounds: Callable[[], Interval], /, **sizes: Any
     ) -> TestResult:
-        def interval() -> Interval:
-            ends = sorted(map(self._natural, bounds() or ()))
-            return (ends[0], ends[1]) if ends else None
+        """Build a result from a gain and its bounds on this scale. `sizes` override fields of its `EffectSizes`."""
 
-        ratio, difference = (self._natural(gain), None) if self.relative else (None, self._natural(gain))
-        usual = EffectSizes(
-            self.relative and not self.rule.amount, self.size(gain), self.size(self.useful), self.size(self.tolerated)
+        def interval() -> Interval:
+            ends = bounds()
+            if ends is None:
+                return None
+            low, high = sorted(self._ratio_or_difference(end) for end in ends)
+            return low, high
+
+        default_sizes = EffectSizes(
+            fractions=self.relative and not self.rule.amount,
+            gain=self.to_stated(gain),
+            needed=self.to_stated(self.min_gain),
+            tolerated=self.to_stated(self.tolerated),
+            pairs=self.gains.shape[1],
         )
-        stated = replace(usual, **{"pairs": self.gains.shape[1]} | sizes)
+        change = self._ratio_or_difference(gain)
         return TestResult(
-            outcome, self.before, self._typical(self.candidate), ratio, interval, basis, stated, difference
+            outcome=outcome,
+            before=self.before,
+            after=self._typical(self.candidate),
+            ratio=change if self.relative else None,
+            interval=interval,
+            basis=basis,
+            sizes=replace(default_sizes, **sizes),
+            difference=None if self.relative else change,
         )
 
     @cached_property
     def _magnitude(self) -> float:
         return float(median(np.abs(self.reference)).mean())
 
-    def _natural(self, gain: float) -> float:
+    def _ratio_or_difference(self, gain: float) -> float:
+        """Convert a gain to candidate / reference, or else to candidate - reference."""
         value = math.exp(min(self.sign * gain, 700)) if self.relative else self.sign * gain
         return float(f"{value:.13g}") + 0.0  # so that 8 / 10 reads 0.8, and no zero is negative
 
     def _typical(self, values: Array) -> float:
+        """Average the rows' medians, geometrically if gains are ratios."""
         medians = median(values)
-        return float(np.exp(np.log(medians).mean()) if self.relative and len(medians) > 1 else medians.mean())
+        if self.relative and len(medians) > 1:
+            return float(np.exp(np.log(medians).mean()))
+        return float(medians.mean())
 
 
 def median(values: Array) -> Array:
-    """Along the last axis; several times quicker than numpy's on a few dozen values."""
-    ordered, count = np.sort(values), values.shape[-1]
+    """Take the median along the last axis. On a few dozen values this is several times quicker than numpy's."""
+    ordered = np.sort(values)
+    count = values.shape[-1]
     return (ordered[..., (count - 1) // 2] + ordered[..., count // 2]) / 2

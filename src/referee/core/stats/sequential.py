@@ -1,4 +1,7 @@
-"""When to stop sampling, and with what outcome. Each function may be called after every pair."""
+"""Stopping rules for the sequential test: when to stop sampling, and with what outcome.
+
+Each function may be called after every pair without raising its error rate.
+"""
 
 from dataclasses import replace
 from functools import cached_property, partial
@@ -11,181 +14,227 @@ from referee.core.stats.datatypes import (
     VERIFICATION_CONFIDENCE,
     DecisionBasis,
     Needs,
+    Pair,
     Rule,
     Samples,
     TestResult,
     fewest_pairs,
 )
-from referee.core.stats.scale import Array, Scale
+from referee.core.stats.scale import Array, GainScale
 from referee.core.stats.totals import total_gain
 
-HOPELESS = 0.015  # give up below this chance of success; it costs power, never validity
-PATIENCE = 6  # solo noise comes in bursts, so before this many pairs giving up takes a smaller chance
-SHORT = 0.1  # a discard is called short of min_gain below this chance of reaching it, and otherwise inconclusive
-SUSPECT = 0.8  # a workload this likely to have lost holds up a keep until that is settled
-NEAR, PROMISING = 0.2, 0.2  # the share of min_gain that a near miss must reach; the chance worth more pairs
-CERTAIN = 1e-4  # a loss beyond a limit is all but certain when a smaller one has no more than this chance
-TOTALS_SURE = 1.645  # standard errors by which the totals must agree in verification
-TOTALS_REFUTED = 3.0  # standard errors by which they must disagree to end the sampling
-TOTALS_PAIRS = 10  # with fewer, that standard error is itself too unsure
+FUTILITY_CHANCE = 0.015
+"""A trial stops when its chance of success is below this. Stopping early costs power, never validity."""
+EARLY_PAIRS = 6
+"""Noise in solo runs comes in bursts, so with fewer pairs than this it takes a smaller chance to stop."""
+SMALL_GAIN_CHANCE = 0.1
+"""A discard is called too small if its chance of reaching min_gain is below this, and otherwise inconclusive."""
+SUSPECTED_REGRESSION_CHANCE = 0.8
+"""A row that is this likely to have regressed delays a keep until that is settled."""
+NEAR_MISS_SHARE = 0.2
+"""The share of min_gain that a near miss must reach."""
+NEAR_MISS_CHANCE = 0.2
+"""A possible near miss gets more pairs while its chance of becoming significant is above this."""
+NEGLIGIBLE_CHANCE = 1e-4
+"""A regression is almost certainly beyond a limit when its chance of being within it is no more than this."""
+TOTALS_AGREE_ERRORS = 1.645
+"""In verification, the totals must show the gain by this many standard errors."""
+TOTALS_DISAGREE_ERRORS = 3.0
+"""Sampling ends when the totals fall short by this many standard errors."""
+TOTALS_MIN_PAIRS = 10
+"""With fewer pairs, the standard error of the totals is itself too uncertain to end the sampling."""
 
 
 class PairedSamples:
-    """The pairs so far, overall and by workload."""
+    """The pairs so far, with a test of the rows' mean and, if there are several rows, a test of each."""
 
     def __init__(self, samples: Samples, rule: Rule, *, verifying: bool = False) -> None:
-        self.scale = Scale.of(samples, rule)
-        self.stated = VERIFICATION_CONFIDENCE if verifying else rule.confidence
-        self.confidence = rule.corrected(self.stated)
-        self.pairs = self.scale.gains.shape[1]
+        self.scale = GainScale.of(samples, rule)
+        self.stated_confidence = VERIFICATION_CONFIDENCE if verifying else rule.confidence
+        self.confidence = rule.corrected(self.stated_confidence)
+        gains = self.scale.gains
+        self.pairs = gains.shape[1]
+
+        deadline = None if verifying or self.pairs > rule.max_pairs else rule.max_pairs
+        new_test = partial(BettingTest, shared=rule.shared, relative=self.scale.relative, deadline=deadline)
         waits = _disturbance({name: pairs[: self.pairs] for name, pairs in samples.items()})
-        kind = rule.shared, self.scale.relative, None if verifying or self.pairs > rule.max_pairs else rule.max_pairs
-        self.overall = BettingTest(self.scale.gains.mean(axis=0), None if waits is None else waits.mean(axis=0), *kind)
-        self.workloads = {
-            name: BettingTest(self.scale.gains[row], None if waits is None else waits[row], *kind)
-            for row, name in enumerate(samples)
-            if len(samples) > 1
-        }
+        self.overall = new_test(gains.mean(axis=0), None if waits is None else waits.mean(axis=0))
+        self.rows: dict[str, BettingTest] = {}
+        if len(samples) > 1:
+            for index, name in enumerate(samples):
+                self.rows[name] = new_test(gains[index], None if waits is None else waits[index])
         self.gain = self.overall.estimate
 
-    def shows(self, level: float, reach: float) -> bool:
-        return self.gain >= reach and self.overall.shows_above(level, self.confidence)
+    def passes(self, level: float, min_estimate: float) -> bool:
+        """Say whether the gain is significantly above `level`, and its estimate reaches `min_estimate`."""
+        return self.gain >= min_estimate and self.overall.significantly_above(level, self.confidence)
 
-    def too_slim(self, chance: float, least: float = HOPELESS) -> bool:
-        if self.pairs < PATIENCE and not self.overall.gains.any():  # coarsely rounded values often agree by chance
+    def is_futile(self, chance: float, threshold: float = FUTILITY_CHANCE) -> bool:
+        """Say whether a chance of success is too small to be worth more pairs."""
+        if self.pairs < EARLY_PAIRS and not self.overall.gains.any():  # coarsely rounded values often agree by chance
             return False
-        patience = 1 if self.scale.rule.shared else min(1, self.pairs / PATIENCE) ** 2
-        return self.pairs > 1 and chance < least * patience
+        if not self.scale.rule.shared:
+            threshold *= min(1, self.pairs / EARLY_PAIRS) ** 2
+        return self.pairs > 1 and chance < threshold
 
     def veto(self, floor: float) -> TestResult | None:
-        """What overrules the typical gain: one workload's loss, or totals well below `floor`."""
-        scale, rows = self.scale, len(self.workloads) if self.scale.rule.any_row else 1
-        sure = 1 - (1 - VERIFICATION_CONFIDENCE) / (rows or 1)
-        for name, each in self.workloads.items():
-            if each.estimate < scale.tolerated and each.shows_below(scale.tolerated, sure):
-                return self.finding("worse", "row_loss", row=name, gain=scale.size(each.estimate))
-        if self.pairs >= TOTALS_PAIRS and self.gain > floor > total_gain(scale, TOTALS_REFUTED):
-            return self.disagreement("small_gain")
+        """Return a result that overrules the typical gain: one row regressed, or the totals are well below `floor`."""
+        scale = self.scale
+        tests = len(self.rows) if scale.rule.any_row and self.rows else 1
+        confidence = 1 - (1 - VERIFICATION_CONFIDENCE) / tests
+        for name, row in self.rows.items():
+            if row.estimate < scale.tolerated and row.significantly_below(scale.tolerated, confidence):
+                return self.result("worse", "row_loss", row=name, gain=scale.to_stated(row.estimate))
+        if self.pairs >= TOTALS_MIN_PAIRS and self.gain > floor > total_gain(scale, TOTALS_DISAGREE_ERRORS):
+            return self.totals_disagree("small_gain")
         return None
 
-    def disagreement(self, outcome: str) -> TestResult:
+    def totals_disagree(self, outcome: str) -> TestResult:
+        """Return the result for totals that contradict the typical gain: `outcome`, or worse if they regressed."""
         total = total_gain(self.scale)
-        return self.finding(
-            "worse" if total < self.scale.tolerated else outcome, "totals", total=self.scale.size(total)
-        )
+        if total < self.scale.tolerated:
+            outcome = "worse"
+        return self.result(outcome, "totals", total=self.scale.to_stated(total))
 
     @cached_property
-    def suspect(self) -> bool:
-        return any(1 - each.chance_above(self.scale.tolerated) > SUSPECT for each in self.workloads.values())
+    def a_row_may_have_regressed(self) -> bool:
+        return any(may_have_regressed(row, self.scale) for row in self.rows.values())
 
-    def finding(self, outcome: str, basis: DecisionBasis, **sizes: Any) -> TestResult:
-        bounds = partial(self.overall.bounds, self.confidence)
-        return self.scale.finding(outcome, basis, self.gain, bounds, confidence=self.stated, **sizes)
+    def result(self, outcome: str, basis: DecisionBasis, **sizes: Any) -> TestResult:
+        bounds = partial(self.overall.interval, self.confidence)
+        return self.scale.result(outcome, basis, self.gain, bounds, confidence=self.stated_confidence, **sizes)
+
+
+def may_have_regressed(test: BettingTest, scale: GainScale) -> bool:
+    return 1 - test.chance_above(scale.tolerated) > SUSPECTED_REGRESSION_CHANCE
 
 
 def decide(
-    samples: Samples, rule: Rule, *, tie: bool = False, last: bool = False, least: float = HOPELESS
+    samples: Samples, rule: Rule, *, tie: bool = False, last: bool = False, futility: float = FUTILITY_CHANCE
 ) -> TestResult:
-    """A trial's outcome: undecided, gain, tie, worse, small_gain or inconclusive."""
-    seen = PairedSamples(samples, rule)
-    scale, overall = seen.scale, seen.overall
-    useful, tolerated = scale.useful, scale.tolerated
-    last = last or seen.pairs >= rule.max_pairs
+    """Decide a trial: undecided, gain, tie, worse, small_gain or inconclusive.
 
-    if veto := seen.veto(tolerated if tie else useful / 2):
+    With `tie`, a candidate that does not regress is worth keeping too. With `last`, no more pairs will come.
+    """
+    paired = PairedSamples(samples, rule)
+    scale = paired.scale
+    min_gain, tolerated = scale.min_gain, scale.tolerated
+    last = last or paired.pairs >= rule.max_pairs
+
+    veto = paired.veto(tolerated if tie else min_gain / 2)
+    if veto:
         return veto
-    clear = last or not seen.suspect
-    gained = seen.shows(0, useful)
-    if gained and clear and total_gain(scale) >= useful / 2:
-        return seen.finding("gain", "gain")
+    rows_settled = last or not paired.a_row_may_have_regressed
+    gained = paired.passes(0, min_gain)
+    if gained and rows_settled and total_gain(scale) >= min_gain / 2:
+        return paired.result("gain", "gain")
 
-    def hopeless(level: float, reach: float) -> bool:
-        return seen.too_slim(overall.chance_to_show(level, reach, seen.confidence, rule.max_pairs), least)
+    def could_still_pass(level: float, min_estimate: float) -> bool:
+        chance = paired.overall.chance_of_success(level, min_estimate, paired.confidence, rule.max_pairs)
+        return not paired.is_futile(chance, futility)
 
-    if not last and (gained or not hopeless(0, useful)):
-        return seen.finding("undecided", "unsure")
-    if tie and clear and seen.shows(tolerated, tolerated) and total_gain(scale) >= tolerated:
-        return seen.finding("tie", "no_loss")
-    if tie and not last and not hopeless(tolerated, tolerated):
-        return seen.finding("undecided", "unsure")
+    if not last and (gained or could_still_pass(0, min_gain)):
+        return paired.result("undecided", "unsure")
+
+    # There will be no gain. See whether it is a tie.
+    if tie and rows_settled and paired.passes(tolerated, tolerated) and total_gain(scale) >= tolerated:
+        return paired.result("tie", "no_loss")
+    if tie and not last and could_still_pass(tolerated, tolerated):
+        return paired.result("undecided", "unsure")
+
+    # It is a discard. What remains is to say why.
     if gained:
-        return seen.disagreement("inconclusive")
-    if seen.pairs > 1 and overall.chance_above(useful) < SHORT:
-        outcome = scale.short(seen.gain)
-        return seen.finding(outcome, "short_of_tie" if tie and outcome != "worse" else "short")
-    return seen.finding("inconclusive", "out_of_pairs" if last else "noise")
+        return paired.totals_disagree("inconclusive")
+    if paired.pairs > 1 and paired.overall.chance_above(min_gain) < SMALL_GAIN_CHANCE:
+        outcome = scale.outcome_below_min_gain(paired.gain)
+        return paired.result(outcome, "short_of_tie" if tie and outcome != "worse" else "short")
+    return paired.result("inconclusive", "out_of_pairs" if last else "noise")
 
 
 def confirm(samples: Samples, rule: Rule, *, needs: Needs = "gain") -> TestResult:
-    """Verification's outcome: undecided, confirmed or rejected. It never gives up; the caller's reserve ends it."""
-    seen = PairedSamples(samples, rule, verifying=True)
-    scale = seen.scale
-    level, reach = scale.goal(needs)
-    floor = (level + reach) / 2
+    """Decide a verification: undecided, confirmed or rejected. It never gives up; the caller's time limit ends it."""
+    paired = PairedSamples(samples, rule, verifying=True)
+    scale = paired.scale
+    level, min_estimate = scale.verification_thresholds(needs)
+    min_total = (level + min_estimate) / 2
 
-    if veto := seen.veto(floor):
+    veto = paired.veto(min_total)
+    if veto:
         return replace(veto, outcome="rejected")
-    if seen.gain < reach and seen.overall.shows_below(reach, seen.confidence):
-        return seen.finding("rejected", "short" if needs == "gain" else "loss")
-    if seen.suspect or not seen.shows(level, reach):
-        return seen.finding("undecided", "unsure")
-    if total_gain(scale) < floor or total_gain(scale, -TOTALS_SURE) < level:
-        return seen.finding("undecided", "totals_unsure")
-    return seen.finding("confirmed", "real" if needs == "gain" else "no_loss")
+    if paired.gain < min_estimate and paired.overall.significantly_below(min_estimate, paired.confidence):
+        return paired.result("rejected", "short" if needs == "gain" else "loss")
+    if paired.a_row_may_have_regressed or not paired.passes(level, min_estimate):
+        return paired.result("undecided", "unsure")
+    if total_gain(scale) < min_total or total_gain(scale, -TOTALS_AGREE_ERRORS) < level:
+        return paired.result("undecided", "totals_unsure")
+    return paired.result("confirmed", "real" if needs == "gain" else "no_loss")
 
 
 def exceeds(samples: Samples, rule: Rule, *, margin: float, last: bool = False) -> TestResult:
-    """Whether a loss of more than `margin`, a fraction, is shown: undecided, exceeded, within or inconclusive.
+    """Test for a regression of more than `margin`, a fraction: undecided, exceeded, within or inconclusive.
 
-    It is inconclusive when time cuts it short, or when the pairs end on a loss that is all but certain.
+    It is inconclusive when time cuts it short, or when the pairs run out on a regression that is almost certain.
     """
-    seen = PairedSamples(samples, rule)
-    scale = seen.scale
-    loss = scale.slack - scale.level(-margin)
-    limit = scale.size(scale.level(-margin))
-    # A margin below zero asks for a gain, and a gain is judged on the workloads' mean alone.
-    views = {"": seen.overall, **(seen.workloads if margin >= 0 else {})}
-    confidence = 1 - (1 - rule.confidence) / len(views)
+    paired = PairedSamples(samples, rule)
+    scale = paired.scale
+    allowed_loss = scale.epsilon - scale.from_stated(-margin)
+    stated_limit = scale.to_stated(scale.from_stated(-margin))
+    tests = {"": paired.overall}
+    if margin >= 0:  # a negative margin asks for a gain, and a gain is judged on the rows' mean alone
+        tests |= paired.rows
+    confidence = 1 - (1 - rule.confidence) / len(tests)
 
-    for row, evidence in views.items():
-        if evidence.estimate < -loss and evidence.shows_below(-loss, confidence):
-            return seen.finding("exceeded", "beyond", row=row, gain=scale.size(evidence.estimate), tolerated=limit)
-    pairs = max(rule.max_pairs, 2 * fewest_pairs(confidence))
-    chance = max(each.losses.chance_to_show(loss, loss, confidence, pairs) for each in views.values())
-    if seen.pairs > 2 and seen.too_slim(chance):
-        return seen.finding("within", "within", tolerated=limit)
-    if seen.pairs >= rule.max_pairs and min(each.chance_above(-loss) for each in views.values()) > CERTAIN:
-        return seen.finding("within", "within", tolerated=limit)
-    return seen.finding("inconclusive" if last or seen.pairs >= rule.max_pairs else "undecided", "unsure")
+    for row, test in tests.items():
+        if test.estimate < -allowed_loss and test.significantly_below(-allowed_loss, confidence):
+            gain = scale.to_stated(test.estimate)
+            return paired.result("exceeded", "beyond", row=row, gain=gain, tolerated=stated_limit)
+
+    horizon = max(rule.max_pairs, 2 * fewest_pairs(confidence))
+    chance_to_exceed = max(
+        test.negated.chance_of_success(allowed_loss, allowed_loss, confidence, horizon) for test in tests.values()
+    )
+    if paired.pairs > 2 and paired.is_futile(chance_to_exceed):
+        return paired.result("within", "within", tolerated=stated_limit)
+    out_of_pairs = paired.pairs >= rule.max_pairs
+    if out_of_pairs and all(test.chance_above(-allowed_loss) > NEGLIGIBLE_CHANCE for test in tests.values()):
+        return paired.result("within", "within", tolerated=stated_limit)
+    return paired.result("inconclusive" if last or out_of_pairs else "undecided", "unsure")
 
 
 def is_significant(samples: Samples, rule: Rule) -> bool | None:
-    """Whether there is a gain worth adding to others. None while more pairs promise to tell."""
-    seen = PairedSamples(samples, rule)
-    least = seen.scale.useful * NEAR
-    if seen.gain >= least and seen.overall.shows_above(0, VERIFICATION_CONFIDENCE) and not seen.suspect:
-        return total_gain(seen.scale) > 0
-    chance = seen.overall.chance_to_show(0, least, VERIFICATION_CONFIDENCE, rule.max_pairs)
-    return None if seen.pairs < rule.max_pairs and chance > PROMISING and seen.overall.gains.any() else False
+    """Say whether a gain below min_gain is worth combining with others, or None if more pairs are likely to tell."""
+    paired = PairedSamples(samples, rule)
+    min_estimate = paired.scale.min_gain * NEAR_MISS_SHARE
+    gained = paired.gain >= min_estimate and paired.overall.significantly_above(0, VERIFICATION_CONFIDENCE)
+    if gained and not paired.a_row_may_have_regressed:
+        return total_gain(paired.scale) > 0
+    chance = paired.overall.chance_of_success(0, min_estimate, VERIFICATION_CONFIDENCE, rule.max_pairs)
+    if paired.pairs < rule.max_pairs and chance > NEAR_MISS_CHANCE and paired.overall.gains.any():
+        return None
+    return False
 
 
 def loses_in_total(samples: Samples, rule: Rule) -> bool:
-    return total_gain(Scale.of(samples, rule)) < 0
+    """Say whether the candidate is worse in the sum over all pairs."""
+    return total_gain(GainScale.of(samples, rule)) < 0
 
 
 def estimate(samples: Samples, rule: Rule) -> TestResult:
-    """The numbers alone."""
-    return PairedSamples(samples, rule).finding("undecided", "estimate")
+    """Estimate the gain and its confidence interval, without deciding anything."""
+    return PairedSamples(samples, rule).result("undecided", "estimate")
 
 
 def _disturbance(samples: Samples) -> Array | None:
-    """How long each pair's runs waited, most likely for a core.
+    """Return how long each pair's runs waited, most likely for a core, or None if that is unknown for any pair.
 
-    It adds up both runs, so it cannot say which was unlucky, even when one commit always waits more than the other.
+    It combines both runs, so it cannot reveal which was unlucky, even when one commit always waits more than the other.
     """
-    products = [[pair.stretch[0] * pair.stretch[1] if pair.stretch else 0 for pair in row] for row in samples.values()]
-    stretches = np.array(products, dtype=float)
+    stretches = np.array([[_combined_stretch(pair) for pair in row] for row in samples.values()], dtype=float)
     if not (np.isfinite(stretches).all() and stretches.min() > 0):
         return None
     waits: Array = np.log(np.maximum(stretches, 1))
     return waits
+
+
+def _combined_stretch(pair: Pair) -> float:
+    return pair.stretch[0] * pair.stretch[1] if pair.stretch else 0

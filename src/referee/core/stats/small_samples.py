@@ -1,10 +1,10 @@
-"""Verdicts without the sequential test: exact metrics, and runs too long to repeat often."""
+"""Tests that need only a few runs: for exact metrics, and for runs that are too long to repeat often."""
 
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from statistics import fmean
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from scipy.special import bdtr, ndtri, stdtrit
@@ -19,14 +19,14 @@ from referee.core.stats.datatypes import (
     Samples,
     TestResult,
 )
-from referee.core.stats.scale import Array, Scale
-from referee.core.stats.suites import resting_on
+from referee.core.stats.scale import Array, GainScale
+from referee.core.stats.suites import best_row, with_row_outcome
 from referee.core.stats.totals import total_gain
 
 
 def decide_exact(samples: Samples, rule: Rule, *, tie: bool = False) -> TestResult:
-    """For a metric without noise: gain, tie, worse or small_gain."""
-    return _judge(Scale.of(samples, rule), list(samples), np.zeros(len(samples)), tie)
+    """Decide a trial on a metric without noise: gain, tie, worse or small_gain."""
+    return _decide_with_margins(GainScale.of(samples, rule), list(samples), np.zeros(len(samples)), tie)
 
 
 def decide_single(
@@ -37,100 +37,121 @@ def decide_single(
     *,
     tie: bool = False,
 ) -> TestResult:
-    """One run against the best's recorded runs, given the baseline's standard deviation. Assumes normal noise."""
-    scale = Scale.of({name: [Pair(fmean(reference[name]), value)] for name, value in candidate.items()}, rule)
+    """Decide a trial from one run of the candidate and the recorded runs of the reference, by a z-test.
+
+    `spread` is the standard deviation of each row, as measured on the baseline. The noise is assumed to be normal.
+    """
+    scale = GainScale.of({name: [Pair(fmean(reference[name]), value)] for name, value in candidate.items()}, rule)
     errors = np.array([spread[name] * math.sqrt(1 + 1 / len(reference[name])) for name in candidate])
     if scale.relative:
         errors /= scale.reference[:, 0]
-    return _judge(scale, list(candidate), ndtri(rule.confidence) * errors, tie)
+    return _decide_with_margins(scale, list(candidate), ndtri(rule.confidence) * errors, tie)
 
 
 def confirm_single(samples: Samples, rule: Rule, *, needs: Needs = "gain") -> TestResult:
-    """Verification on a few pairs, by a paired t-test: undecided, confirmed or rejected. Assumes normal noise."""
-    scale = Scale.of(samples, rule)
-    level, reach = scale.goal(needs)
-    gain, margin = float(scale.gains.mean()), _t_margin(scale.gains.mean(axis=0), scale.slack, rule.share)
+    """Decide a verification by a paired t-test, which assumes normal noise: undecided, confirmed or rejected."""
     if rule.any_row and len(samples) > 1 and needs == "gain":
-        return _confirm_any(samples, rule)
+        return _confirm_any_row(samples, rule)
+    scale = GainScale.of(samples, rule)
+    level, min_estimate = scale.verification_thresholds(needs)
+    gain = float(scale.gains.mean())
+    margin = _t_margin(scale.gains.mean(axis=0), scale.epsilon, rule.share)
 
-    def finding(outcome: str, basis: DecisionBasis, **sizes: Any) -> TestResult:
-        bounds = (gain - margin, gain + margin) if margin < math.inf else None
-        return scale.finding(outcome, basis, gain, lambda: bounds, confidence=VERIFICATION_CONFIDENCE, **sizes)
+    def result(outcome: str, basis: DecisionBasis, **sizes: Any) -> TestResult:
+        return _result(scale, outcome, basis, gain, margin, confidence=VERIFICATION_CONFIDENCE, **sizes)
 
-    if gain + margin < reach:
-        return finding("rejected", "short" if needs == "gain" else "loss")
+    if gain + margin < min_estimate:
+        return result("rejected", "short" if needs == "gain" else "loss")
     for name, gains in zip(samples, scale.gains, strict=True):
-        if gains.mean() + _t_margin(gains, scale.slack) < scale.tolerated:
-            return finding("rejected", "row_loss", row=name, gain=scale.size(gains.mean()))
-    if gain - margin > level and gain >= reach and total_gain(scale) >= (level + reach) / 2:
-        return finding("confirmed", "real" if needs == "gain" else "no_loss")
-    return finding("undecided", "unsure")
+        if gains.mean() + _t_margin(gains, scale.epsilon) < scale.tolerated:
+            return result("rejected", "row_loss", row=name, gain=scale.to_stated(gains.mean()))
+    if gain - margin > level and gain >= min_estimate and total_gain(scale) >= (level + min_estimate) / 2:
+        return result("confirmed", "real" if needs == "gain" else "no_loss")
+    return result("undecided", "unsure")
 
 
-def _confirm_any(samples: Samples, rule: Rule) -> TestResult:
-    if (harmless := confirm_single(samples, rule, needs="no_loss")).outcome != "confirmed":
-        return harmless
-    rows = {
-        name: confirm_single({name: pairs}, replace(rule, share=1 / len(samples))) for name, pairs in samples.items()
-    }
-    best = max(
-        rows, key=lambda name: (("rejected", "undecided", "confirmed").index(rows[name].outcome), rows[name].sizes.gain)
-    )
-    return resting_on(harmless, best, rows[best])
+def _confirm_any_row(samples: Samples, rule: Rule) -> TestResult:
+    """Confirm a gain on one row, provided that the suite as a whole did not regress."""
+    no_regression = confirm_single(samples, rule, needs="no_loss")
+    if no_regression.outcome != "confirmed":
+        return no_regression
+    row_rule = replace(rule, share=1 / len(samples))
+    results = {name: confirm_single({name: pairs}, row_rule) for name, pairs in samples.items()}
+    best = best_row(results)
+    return with_row_outcome(no_regression, best, results[best])
 
 
 def median_meets_limit(values: Sequence[float], limit: float, inside: int) -> bool | None:
-    """Whether the median is on the side of `limit` that `inside` of the values are on. None if that is unsure.
+    """Say whether the median meets `limit`, given that `inside` of the values do, or None if that is not yet clear.
 
-    It may be asked after every run: with the median on the limit, it ever says yes at most 5% of the time.
+    It may be asked after every run: with the median exactly on the limit, it ever says yes at most 5% of the time.
     """
-    runs, fewer = len(values), min(inside, len(values) - inside)
-    far = runs >= 3 and min(abs(value - limit) for value in values) > 5 * (max(values) - min(values))
-    # Five runs on one side spend 3.1% of that. The sign tests of all later looks share the rest.
-    if (not fewer and (far or runs >= 5)) or bdtr(fewer, runs, 0.5) <= 0.002:
-        return inside > fewer
+    runs = len(values)
+    minority = min(inside, runs - inside)
+    far_from_limit = runs >= 3 and min(abs(value - limit) for value in values) > 5 * (max(values) - min(values))
+    # Five runs on one side spend 3.1 of those 5 points. The sign tests after all later runs share the rest.
+    unanimous = minority == 0 and (far_from_limit or runs >= 5)
+    if unanimous or bdtr(minority, runs, 0.5) <= 0.002:
+        return inside > minority
     return None
 
 
-def _judge(scale: Scale, names: list[str], margins: Array, tie: bool) -> TestResult:
-    """The outcome when each workload's gain is known to within its margin."""
+def _decide_with_margins(scale: GainScale, names: list[str], margins: Array, tie: bool) -> TestResult:
+    """Decide a trial in which each row's gain is known to within its margin of error."""
     gains = scale.gains.mean(axis=1)
-    gain, margin = float(gains.mean()), float(np.linalg.norm(margins)) / len(names)
-    worst, risk = int(np.argmin(gains + margins)), 1 - scale.rule.confidence
-    widening = float(ndtri(risk / (2 * len(names))) / ndtri(risk))  # for the best of several rows
+    gain = float(gains.mean())
+    margin = float(np.linalg.norm(margins)) / len(names)
+    is_suite = len(names) > 1
+    rows = _row_estimates(scale, names, gains, margins) if is_suite else ()
 
-    def finding(outcome: str, basis: DecisionBasis, **sizes: Any) -> TestResult:
-        found = scale.finding(outcome, basis, gain, lambda: (gain - margin, gain + margin), **sizes)
-        return replace(found, rows=_rows(scale, names, gains, margins))
+    def result(outcome: str, basis: DecisionBasis, gained: str | None = None, **sizes: Any) -> TestResult:
+        return replace(_result(scale, outcome, basis, gain, margin, **sizes), rows=rows, gained=gained)
 
-    if len(names) > 1 and gains[worst] + margins[worst] < scale.tolerated:
-        return finding("worse", "row_loss", row=names[worst], gain=scale.size(gains[worst]))
-    if gain >= scale.useful and gain > margin:
-        return finding("gain", "gain")
-    best = int(np.argmax(gains - widening * margins))
-    alone = len(names) > 1 and gains[best] >= scale.useful and gains[best] > widening * margins[best]
-    if alone and scale.rule.any_row:
-        return replace(finding("gain", "gain", row=names[best], gain=scale.size(gains[best])), gained=names[best])
+    worst = int(np.argmin(gains + margins))
+    if is_suite and gains[worst] + margins[worst] < scale.tolerated:
+        return result("worse", "row_loss", row=names[worst], gain=scale.to_stated(gains[worst]))
+    if gain >= scale.min_gain and gain > margin:
+        return result("gain", "gain")
+
+    # Picking the best of several rows takes wider margins (the Bonferroni correction).
+    error_rate = 1 - scale.rule.confidence
+    wide_margins = float(ndtri(error_rate / (2 * len(names))) / ndtri(error_rate)) * margins
+    best = int(np.argmax(gains - wide_margins))
+    best_gain = scale.to_stated(gains[best])
+    best_row_gained = is_suite and gains[best] >= scale.min_gain and gains[best] > wide_margins[best]
+    if best_row_gained and scale.rule.any_row:
+        return result("gain", "gain", gained=names[best], row=names[best], gain=best_gain)
     if tie and gain - margin >= scale.tolerated:
-        return finding("tie", "no_loss")
-    outcome, basis = ("inconclusive", "one_run") if gain >= scale.useful else (scale.short(gain), "short")
-    found = finding(outcome, cast(DecisionBasis, basis), row_gain=scale.size(gains[best]))
-    return replace(found, gained=names[best] if alone else None)
+        return result("tie", "no_loss")
+
+    gained = names[best] if best_row_gained else None
+    if gain >= scale.min_gain:
+        return result("inconclusive", "one_run", gained=gained, row_gain=best_gain)
+    return result(scale.outcome_below_min_gain(gain), "short", gained=gained, row_gain=best_gain)
 
 
-def _rows(scale: Scale, names: list[str], gains: Array, margins: Array) -> tuple[RowEstimate, ...]:
-    found = (
-        scale.finding("", "estimate", gain, lambda gain=gain, margin=margin: (gain - margin, gain + margin))  # type: ignore[misc]
-        for gain, margin in zip(gains.tolist(), margins.tolist(), strict=True)
-    )
-    return tuple((name, each.ratio, each.interval) for name, each in zip(names, found, strict=True) if len(names) > 1)
+def _row_estimates(scale: GainScale, names: list[str], gains: Array, margins: Array) -> tuple[RowEstimate, ...]:
+    estimates = []
+    for name, gain, margin in zip(names, gains.tolist(), margins.tolist(), strict=True):
+        result = _result(scale, "undecided", "estimate", gain, margin)
+        estimates.append((name, result.ratio, result.interval))
+    return tuple(estimates)
 
 
-def _t_margin(gains: Array, slack: float, share: float = 1) -> float:
-    """How far the mean may be off. Each look spends a share of the 5%, and the shares of all looks add up to one."""
+def _result(
+    scale: GainScale, outcome: str, basis: DecisionBasis, gain: float, margin: float, /, **sizes: Any
+) -> TestResult:
+    bounds = (gain - margin, gain + margin) if margin < math.inf else None
+    return scale.result(outcome, basis, gain, lambda: bounds, **sizes)
+
+
+def _t_margin(gains: Array, epsilon: float, share: float = 1) -> float:
+    """Return the margin of error of the mean gain, for a test that may spend `share` of the error rate."""
     pairs = len(gains)
-    # Rounded values agree by chance, so no spread at all counts only once the signs alone would do.
-    if pairs < 2 or (pairs < 5 and np.ptp(gains) <= slack):
+    # Rounded values agree by chance, so identical gains count only once there are enough for a sign test.
+    if pairs < 2 or (pairs < 5 and np.ptp(gains) <= epsilon):
         return math.inf
+    # The test is repeated after every pair. These shares of the error rate add up to one over all repeats.
     share *= 4 / ((pairs + 2) * (pairs + 3))
-    return float(stdtrit(pairs - 1, 1 - (1 - VERIFICATION_CONFIDENCE) * share) * gains.std(ddof=1) / math.sqrt(pairs))
+    critical_t = stdtrit(pairs - 1, 1 - (1 - VERIFICATION_CONFIDENCE) * share)
+    return float(critical_t * gains.std(ddof=1) / math.sqrt(pairs))

@@ -1,33 +1,44 @@
-"""The check on totals. The test judges the typical pair, which says nothing of a rare, large loss."""
+"""The gain in the sum over all pairs.
+
+The sequential test judges the typical pair, so it would overlook a rare, large regression. The sum does not.
+"""
 
 import math
 
 import numpy as np
 
-from referee.core.stats.scale import Array, Scale
+from referee.core.stats.scale import Array, GainScale
 
 
-def total_gain(scale: Scale, errors: float = 0) -> float:
-    """The gain in the sum over all pairs, moved by so many standard errors."""
+def total_gain(scale: GainScale, standard_errors: float = 0) -> float:
+    """Return the gain in the sum over all pairs, plus the given number of standard errors."""
     reference, candidate = scale.reference, scale.candidate
     if not scale.relative:
-        return _moved(float(scale.gains.mean()), scale.gains, errors)
+        return _add_standard_errors(float(scale.gains.mean()), scale.gains, standard_errors)
     if scale.sign < 0:
-        return _log_ratio(reference, candidate, errors)
+        return _log_ratio_of_means(reference, candidate, standard_errors)
     # A sum of rates hides a slow run, so the times behind them must agree too.
     # The floor keeps one score near zero from outweighing all others.
     floor = np.median(reference, axis=1, keepdims=True) / 10
-    times = 1 / np.maximum(reference, floor), 1 / np.maximum(candidate, floor)
-    return min(_log_ratio(candidate, reference, errors), _log_ratio(*times, errors))
+    reference_times = 1 / np.maximum(reference, floor)
+    candidate_times = 1 / np.maximum(candidate, floor)
+    return min(
+        _log_ratio_of_means(candidate, reference, standard_errors),
+        _log_ratio_of_means(reference_times, candidate_times, standard_errors),
+    )
 
 
-def _log_ratio(top: Array, bottom: Array, errors: float) -> float:
-    tops, bottoms = top.mean(axis=1, keepdims=True), bottom.mean(axis=1, keepdims=True)
-    return _moved(float(np.log(tops / bottoms).mean()), top / tops - bottom / bottoms, errors)
+def _log_ratio_of_means(numerators: Array, denominators: Array, standard_errors: float) -> float:
+    numerator = numerators.mean(axis=1, keepdims=True)
+    denominator = denominators.mean(axis=1, keepdims=True)
+    log_ratio = float(np.log(numerator / denominator).mean())
+    influence = numerators / numerator - denominators / denominator  # the delta method
+    return _add_standard_errors(log_ratio, influence, standard_errors)
 
 
-def _moved(gain: float, influence: Array, errors: float) -> float:
+def _add_standard_errors(gain: float, influence: Array, standard_errors: float) -> float:
+    """`influence` holds what each pair contributes to the gain; its spread gives the standard error."""
     pairs = influence.shape[1]
-    if not errors or pairs < 2:
+    if not standard_errors or pairs < 2:
         return gain
-    return gain + errors * float(influence.mean(axis=0).std(ddof=1)) / math.sqrt(pairs)
+    return gain + standard_errors * float(influence.mean(axis=0).std(ddof=1)) / math.sqrt(pairs)
