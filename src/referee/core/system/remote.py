@@ -97,7 +97,8 @@ def open_repository(repo: str) -> Repository:
     with clone_lock(folder):
         new = not (folder / ".git/HEAD").exists()
         try:
-            git(clones_folder(), "init", "--quiet", "--template=", str(folder))
+            if new:
+                _create_clone(folder, repo)
             repository = Repository.open(folder)
             for stale in ("index.lock", "config.lock", "HEAD.lock"):  # of a git that was killed
                 (repository.git_dir / stale).unlink(missing_ok=True)
@@ -114,6 +115,17 @@ def open_repository(repo: str) -> Repository:
                 raise SetupError(without_credentials(f"Cannot fetch {repo}. {error}")) from None
             raise
     return repository
+
+
+def _create_clone(folder: Path, repo: str) -> None:
+    """Makes an empty repository with the remote's kind of object ids, since git cannot fetch across kinds."""
+    git(clones_folder(), "init", "--quiet", "--template=", str(folder))
+    probe = Repository.open(folder)
+    probe.run("config", "remote.origin.url", repo)  # On a command line, other users could read its credentials.
+    first_id = run_network_command(probe, "ls-remote", "origin").partition("\t")[0]
+    if len(first_id) == 64:
+        remove(folder)
+        git(clones_folder(), "init", "--quiet", "--template=", "--object-format=sha256", str(folder))
 
 
 def check_out(clone: Repository, commit: str) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from referee.configs.errors import SetupError
+from referee.core.system import remote
 from referee.core.system.git import SUBMODULE, Repository, TreeChange
 
 _FIX = "Run `git submodule update --init --recursive`."
@@ -17,10 +18,25 @@ def load(repository: Repository, files: Mapping[str, tuple[str, str]], target: P
     for path, (mode, commit) in files.items():
         if mode == SUBMODULE and (target / path).is_dir() and (inner := _opened(repository, path)):
             if not inner.find(commit):
-                raise SetupError(f"The submodule {path} lacks commit {commit[:10]}. {_FIX}")
+                _fetch_missing(inner, path, commit)
             with inner.index(commit, target / path) as env:
                 inner.run("checkout-index", "--all", "--force", env=env)
             load(inner, inner.files(commit), target / path)
+
+
+def _fetch_missing(submodule: Repository, path: str, commit: str) -> None:
+    """A shallow copy, as CI makes one, has the commit of one side only. `git submodule update` would not help."""
+    missing = f"The submodule {path} lacks commit {commit[:10]}"
+    if submodule.text("rev-parse", "--is-shallow-repository") != "true":
+        raise SetupError(f"{missing}. Run `git -C {path} fetch`.")
+    try:
+        name = remote.require_remote(submodule, "HEAD", "It")
+        remote.run_network_command(submodule, *remote.FETCH, "--depth=1", "--", name, commit)
+    except SetupError as error:
+        raise SetupError(
+            f"{missing}, and it could not be fetched. {error} "
+            f"Run `git -C {path} fetch --unshallow` first, or check out with `fetch-depth: 0`."
+        ) from None
 
 
 def warnings(repository: Repository, commit: str, prefix: str = "") -> Iterator[str]:
