@@ -1,4 +1,8 @@
-"""Reads the metric from what a user's own tool prints."""
+"""Reads the metric from the output of the user's own tools.
+
+`choose` looks at the baseline's first run and decides which value is the metric. `extract` then reads that value from
+every run. The parsers for the individual tools are in `formats/`.
+"""
 
 from referee.core.readers.comparability import why_not_comparable
 from referee.core.readers.errors import Crashed, NoMetric

@@ -1,4 +1,4 @@
-"""The two ways in which a run gives no value."""
+"""The exceptions for a run that gives no value."""
 
 from collections.abc import Iterable
 
@@ -12,7 +12,9 @@ class Crashed(NoMetric):
 
 
 def listing(names: Iterable[str], most: int = 20) -> str:
-    """Names for a message, quoted so that they can be copied, and bounded however many the output had."""
+    """List names for an error message, quoted so that they can be copied. A long list is cut short."""
     unique = list(dict.fromkeys(names))
     shown = ", ".join(repr(name[:200]) for name in unique[:most])
-    return f"{shown} and {len(unique) - most} more" if len(unique) > most else shown or "nothing"
+    if len(unique) > most:
+        return f"{shown} and {len(unique) - most} more"
+    return shown or "nothing"

@@ -1,4 +1,4 @@
-"""Reading the frozen metric, and the values beside it, from each run."""
+"""Reads the chosen metric, and the values beside it, from each run."""
 
 import math
 from collections.abc import Collection
@@ -7,37 +7,42 @@ from itertools import islice
 
 from pydantic import BaseModel, ConfigDict
 
-from referee.core.readers.errors import NoMetric, listing
-from referee.core.readers.lookup import find_name, labelled, the_row, value_in
-from referee.core.readers.metric_choice import MetricChoice, check_run, explain, readings
+from referee.core.readers.errors import NoMetric
+from referee.core.readers.format_detection import as_crash_if_failed, readings, require_valid_run
+from referee.core.readers.lookup import LabelledRow, find_name, labelled_rows, require_one_row, require_value
+from referee.core.readers.metric_choice import MetricChoice
 from referee.core.readers.output import DecodedOutput, Output
-from referee.core.readers.reading import Reading, ReportRow
+from referee.core.readers.reading import Reading, ReportValue
 from referee.core.readers.registry import TOOLS, read_as, recognise
 
 _MAX_SECONDARY = 200  # names from one reading; each run's values go into the ledger
 
 Secondary = dict[str, dict[str, float]]
+"""Values other than the metric, by name and then by row."""
 
 
 class RunValues(BaseModel):
-    """One run's values: the metric by row, the others by name and row, and the counts that may not get worse."""
+    """The values that were read from one run."""
 
     model_config = ConfigDict(frozen=True)
 
     values: dict[str, float]
+    """The metric, by row."""
     secondary: Secondary = {}
     sanity_counts: dict[str, float] = {}
+    """Counts that show whether two runs did the same work. See `comparability.py`."""
 
 
 def extract(choice: MetricChoice, output: Output) -> RunValues:
+    """Read the chosen metric from a run's output. Raise NoMetric, or Crashed, if it has no valid value."""
     try:
         return _extract(choice, output)
     except NoMetric as error:
-        raise explain(error, output, choice.format) from None
+        raise as_crash_if_failed(error, output, choice.format) from None
 
 
 def secondary_values(output: Output) -> Secondary:
-    """Every named value in the output, less those that are ambiguous or no result."""
+    """Return every named value in the output, except those that are ambiguous or invalid."""
     try:
         return _merge(_all_readings(DecodedOutput.of(output)), ())
     except NoMetric:
@@ -47,74 +52,100 @@ def secondary_values(output: Output) -> Secondary:
 def _extract(choice: MetricChoice, output: Output) -> RunValues:
     if choice.stream == "file" and not output.files:
         raise NoMetric("the run wrote no result file")
-    whole = DecodedOutput.of(output, expected=True)
-    stream = choice.stream or ""
-    source = DecodedOutput({stream: whole.parts[stream]}) if stream in whole.parts else whole
-    _, reading = next(readings(source, choice.format, choice.name, choice.regex, choice.path), (None, None))
+    decoded = DecodedOutput.of(output, format_known=True)
+    searched = decoded
+    if choice.stream and choice.stream in decoded.parts:
+        searched = DecodedOutput({choice.stream: decoded.parts[choice.stream]})
+    _, reading = next(readings(searched, choice.format, choice.name, choice.regex, choice.path), (None, None))
     if reading is None:
-        raise NoMetric(f"the output has no {choice.name!r} ({choice.format}); it ends {source.text.strip()[-200:]!r}")
-    check_run(choice.format, reading, whole, output.exit_code)
+        raise NoMetric(f"the output has no {choice.name!r} ({choice.format}); it ends {searched.ending!r}")
+    require_valid_run(choice.format, reading, decoded, output.exit_code)
 
-    by_label: dict[str, list[tuple[str, ReportRow]]] = {}
-    for label, row in labelled(reading):
-        for key in {row.name, row.full_name}:
-            by_label.setdefault(key, []).append((label, row))
-    values, sanity_counts = {}, dict(reading.sanity_counts)
-    for guard, phrase in reading.logged.items():
-        sanity_counts[guard] = sum(stream.count(phrase.encode()) for stream in (output.stdout, output.stderr))
-    for label in choice.rows:
-        _, row = the_row(by_label.get(label, []), label, reading)
-        value = value_in(row, find_name(row, choice.name, synonyms=False) or choice.name, reading.hint)
-        if value.unit != choice.unit:
-            units = listing([value.unit or "no unit"]), listing([choice.unit or "no unit"])
-            raise NoMetric(f"{choice.name!r} is now in {units[0]}, and the baseline's was in {units[1]}")
-        values[label] = value.number
-        if value.out_of is not None:
-            sanity_counts["out_of"] = sanity_counts.get("out_of", 0) + value.out_of
+    values = _metric_by_row(choice, reading)
+    secondary = _secondary(choice, reading, decoded, output)
 
-    others = [reading, *_all_readings(DecodedOutput(whole.parts), choice.format)]
-    if output.files:
-        with suppress(NoMetric):
-            others += _all_readings(DecodedOutput.of(Output(output.stdout, output.stderr)), choice.format)
-    secondary = _merge(others, choice.rows if choice.rows != [""] else ())
-    secondary.pop(choice.name, None)
+    counts = dict(reading.sanity_counts)
+    for name, phrase in reading.phrases_to_count.items():
+        counts[name] = output.stdout.count(phrase.encode()) + output.stderr.count(phrase.encode())
+    denominators = [value.out_of for value in values.values() if value.out_of is not None]
+    if denominators:
+        counts["out_of"] = sum(denominators)
     if choice.counts_cases and choice.name not in ("passed", "failures") and "" in secondary.get("failures", {}):
-        sanity_counts["failing_tests"] = secondary["failures"][""]
+        counts["failing_tests"] = secondary["failures"][""]
     if choice.name == "percent" and "" in secondary.get("tests", {}):
-        sanity_counts["tests_run"] = secondary["tests"][""]  # a module that no test imports drops out of the total
-    return RunValues(values=values, secondary=secondary, sanity_counts=sanity_counts)
+        # Running fewer tests can raise coverage, since a module that no test imports drops out of the total.
+        counts["tests_run"] = secondary["tests"][""]
+
+    numbers = {label: value.number for label, value in values.items()}
+    return RunValues(values=numbers, secondary=secondary, sanity_counts=counts)
 
 
-def _all_readings(source: DecodedOutput, known: str = "") -> list[Reading]:
-    tools: list[tuple[str, Reading]] = []
+def _metric_by_row(choice: MetricChoice, reading: Reading) -> dict[str, ReportValue]:
+    # A row's label depends on which other rows there are, so look it up under both of its names.
+    by_name: dict[str, list[LabelledRow]] = {}
+    for label, row in labelled_rows(reading):
+        for name in {row.name, row.full_name}:
+            by_name.setdefault(name, []).append((label, row))
+
+    values = {}
+    for label in choice.rows:
+        _, row = require_one_row(by_name.get(label, []), label, reading)
+        value_name = find_name(row, choice.name, synonyms=False) or choice.name
+        value = require_value(row, value_name, reading.hint)
+        if value.unit != choice.unit:
+            unit, baseline_unit = value.unit or "no unit", choice.unit or "no unit"
+            raise NoMetric(f"{choice.name!r} is now in {unit!r}, and the baseline's was in {baseline_unit!r}")
+        values[label] = value
+    return values
+
+
+def _secondary(choice: MetricChoice, reading: Reading, decoded: DecodedOutput, output: Output) -> Secondary:
+    all_readings = [reading, *_all_readings(DecodedOutput(decoded.parts), choice.format)]
+    if output.files:  # `decoded` is then only the files, and the streams can have values too
+        with suppress(NoMetric):
+            all_readings += _all_readings(DecodedOutput.of(Output(output.stdout, output.stderr)), choice.format)
+    secondary = _merge(all_readings, choice.rows if choice.rows != [""] else ())
+    secondary.pop(choice.name, None)
+    return secondary
+
+
+def _all_readings(decoded: DecodedOutput, except_format: str = "") -> list[Reading]:
+    """Return the output's readings in order of precedence, leaving out one tool's that was read already."""
+    reports: dict[str, Reading] = {}
     with suppress(NoMetric):
-        tools += recognise(source)
-    others = [reading for format, reading in tools if format != known]
-    found = [read_as("metric", source), *(reading for reading in others if not reading.gives_way)]
+        reports.update(recognise(decoded))
+    others = [reading for format, reading in reports.items() if format != except_format]
+    ordered = [read_as("metric", decoded)]
+    ordered += [reading for reading in others if not reading.low_priority]
     # The keys of a tool's own JSON or XML are not `name: value` lines.
-    is_report = known in TOOLS or any(not reading.gives_way for _, reading in tools)
-    if not (is_report and source.text.lstrip().startswith(("{", "[", "<"))):
-        found.append(read_as("text", source))
-    return [reading for reading in found if reading] + [reading for reading in others if reading.gives_way]
+    is_report = except_format in TOOLS or any(not reading.low_priority for reading in reports.values())
+    if not (is_report and decoded.text.lstrip().startswith(("{", "[", "<"))):
+        ordered.append(read_as("text", decoded))
+    ordered += [reading for reading in others if reading.low_priority]
+    return [reading for reading in ordered if reading]
 
 
-def _merge(found: list[Reading], chosen: Collection[str]) -> Secondary:
-    """Values by name and row. Of two readings with one name the first decides, even if it has no result."""
+def _merge(all_readings: list[Reading], chosen_rows: Collection[str]) -> Secondary:
+    """Merge the readings' values. If two have the same name, the first wins, even if its value is invalid."""
     merged: Secondary = {}
-    for reading in found:
-        rows = labelled(reading)
-        wanted = {"", *chosen, *reading.usual_rows}
-        own: Secondary = {}
-        seen: set[str] = set()
-        for label, row in rows:
-            if (chosen or reading.usual_rows) and label not in wanted:
-                continue
-            for name, value in islice(row.values.items(), _MAX_SECONDARY):
-                by_row = own.setdefault(name, {})
-                if label in seen or row.problem or not math.isfinite(value.number):
-                    by_row.pop(label, None)
-                else:
-                    by_row[label] = value.number
-            seen.add(label)
-        merged = own | merged
+    for reading in all_readings:
+        merged = _values_by_name(reading, chosen_rows) | merged
     return {name: by_row for name, by_row in merged.items() if by_row}
+
+
+def _values_by_name(reading: Reading, chosen_rows: Collection[str]) -> Secondary:
+    wanted_labels = {"", *chosen_rows, *reading.default_rows}
+    wants_all = not chosen_rows and not reading.default_rows
+    values: Secondary = {}
+    earlier_labels: set[str] = set()
+    for label, row in labelled_rows(reading):
+        if not wants_all and label not in wanted_labels:
+            continue
+        for name, value in islice(row.values.items(), _MAX_SECONDARY):
+            by_row = values.setdefault(name, {})
+            if label in earlier_labels or row.problem or not math.isfinite(value.number):
+                by_row.pop(label, None)
+            else:
+                by_row[label] = value.number
+        earlier_labels.add(label)
+    return values

@@ -1,16 +1,19 @@
-"""Everything that an output holds, for a person to look at."""
+"""Lists every value in an output, for `referee read`."""
 
 from typing import NamedTuple
 
 from referee.configs.units import format_value
 from referee.core.readers.errors import NoMetric
-from referee.core.readers.lookup import fault_of, find_row, labelled
-from referee.core.readers.metric_choice import readings, resolve_format
+from referee.core.readers.format_detection import readings, resolve_format
+from referee.core.readers.lookup import find_row, labelled_rows, why_invalid
 from referee.core.readers.output import DecodedOutput, Output
+from referee.core.readers.reading import Reading, ReportValue
 from referee.core.readers.registry import TOOLS
 
 
 class InventoryEntry(NamedTuple):
+    """One line of the table that `referee read` prints."""
+
     format: str
     row: str
     name: str
@@ -26,39 +29,58 @@ def list_values(
     regex: str | None = None,
     path: str | None = None,
 ) -> list[InventoryEntry]:
-    """Each value, or why there is none. Raises NoMetric if not one of them is a result."""
+    """List each value, or why it is invalid. Raise NoMetric if none is valid."""
     format = resolve_format(format, regex, path)
-    source = DecodedOutput.of(output, expected=format is not None)
-    found = list(readings(source, format, None, regex, path))
-    if any(name in TOOLS for name, _ in found):
-        found = [(name, reading) for name, reading in found if name != "text"]  # the tool's own lines again
-    elif not found and not format:
-        found = list(readings(source, "number", None, None, None))
+    decoded = DecodedOutput.of(output, format_known=format is not None)
+    by_format = _readings_by_format(decoded, format, regex, path)
     if benchmark:
-        found = [(name, reading) for name, reading in found if any(row.name for row in reading.rows)] or found
+        with_named_rows = [(name, reading) for name, reading in by_format if any(row.name for row in reading.rows)]
+        by_format = (with_named_rows or by_format)[:1]
 
-    entries, faults, results = [], [], 0
-    for kind, reading in found[:1] if benchmark else found:
-        for label, row in [find_row(reading, benchmark)] if benchmark else labelled(reading):
+    entries = []
+    problems = []
+    any_valid = False
+    for reading_format, reading in by_format:
+        rows = [find_row(reading, benchmark)] if benchmark else labelled_rows(reading)
+        for label, row in rows:
             if row.problem:
-                faults.append(f"{label or 'the report'} has no result: {row.problem}")
-                entries += [] if row.skipped else [InventoryEntry(kind, label, "", f"none: {row.problem}")]
+                problems.append(f"{label or 'the report'} has no result: {row.problem}")
+                if not row.skipped:
+                    entries.append(InventoryEntry(reading_format, label, "", f"none: {row.problem}"))
                 continue
             for name, value in row.values.items():
-                shown = format_value(value.number, value.unit) if not (fault := fault_of(name, value)) else ""
-                shown += f"/{value.out_of:g}" if value.out_of else ""
-                entries.append(
-                    InventoryEntry(kind, label, name, f"none: it {fault}" if fault else shown, value.better or "")
-                )
-                faults += [f"{name!r} {fault}"] if fault else []
-                results += not fault
-    if not results:
-        raise NoMetric("; ".join(faults[:5]) or _unknown(source, format))
+                problem = why_invalid(name, value)
+                if problem:
+                    problems.append(f"{name!r} {problem}")
+                    shown = f"none: it {problem}"
+                else:
+                    any_valid = True
+                    shown = _display(value)
+                entries.append(InventoryEntry(reading_format, label, name, shown, value.better or ""))
+    if not any_valid:
+        raise NoMetric("; ".join(problems[:5]) or _why_unreadable(decoded, format))
     return entries
 
 
-def _unknown(source: DecodedOutput, format: str | None) -> str:
-    if not source.text.strip():
+def _readings_by_format(
+    decoded: DecodedOutput, format: str | None, regex: str | None, path: str | None
+) -> list[tuple[str, Reading]]:
+    by_format = list(readings(decoded, format, None, regex, path))
+    if any(name in TOOLS for name, _ in by_format):
+        # Reading it as text would only repeat the tool's own lines.
+        return [(name, reading) for name, reading in by_format if name != "text"]
+    if not by_format and not format:
+        return list(readings(decoded, "number", None, None, None))
+    return by_format
+
+
+def _display(value: ReportValue) -> str:
+    shown = format_value(value.number, value.unit)
+    return f"{shown}/{value.out_of:g}" if value.out_of else shown
+
+
+def _why_unreadable(decoded: DecodedOutput, format: str | None) -> str:
+    if not decoded.text.strip():
         return "it is empty"
     if format:
         return f"it is not in the {format} format; leave the format out to have it recognised"

@@ -1,4 +1,4 @@
-"""Finding a row and a value by the names that people type."""
+"""Finds a row and a value in a reading by the names that people type."""
 
 import math
 import re
@@ -8,6 +8,9 @@ from collections.abc import Callable
 from referee.core.readers.errors import NoMetric, listing
 from referee.core.readers.number_parsing import names_a_time
 from referee.core.readers.reading import Reading, ReportRow, ReportValue
+
+LabelledRow = tuple[str, ReportRow]
+"""A row with the label that identifies it in its report."""
 
 _SYNONYMS = {
     "time": ("wall_time", "real_time", "elapsed", "duration", "latency", "ns/op", "ns/iter", "http_req_duration"),
@@ -25,93 +28,107 @@ _SYNONYMS = {
 }
 
 
-def key_of(name: str) -> str:
-    """A name as it is compared: letter case, spaces and the spelling of micro do not matter."""
+def normalize_name(name: str) -> str:
+    """Return the form in which names are compared, so that case, spaces and the spelling of micro do not matter."""
     return "_".join(name.casefold().split())
 
 
 def find_name(row: ReportRow, wanted: str, *, synonyms: bool) -> str | None:
-    """The row's own name for a value."""
+    """Return the row's own name for the wanted value, if it has that value."""
     if wanted in row.values:
         return wanted
-    key = key_of(wanted)
+    key = normalize_name(wanted)
     keys = [key]
     if synonyms:
-        key = re.sub(r"^p\(([\d.]+)\)$", r"p\1", key.removesuffix("_latency").removeprefix("latency_"))
+        key = key.removesuffix("_latency").removeprefix("latency_")
+        key = re.sub(r"^p\(([\d.]+)\)$", r"p\1", key)  # k6 writes p99 as p(99)
         keys += [key, *(name for name, others in _SYNONYMS.items() if key in others)]
-    names = {key_of(name): name for name in row.values}
+    names = {normalize_name(name): name for name in row.values}
     return next((names[key] for key in keys if key in names), None)
 
 
-def labelled(reading: Reading) -> list[tuple[str, ReportRow]]:
-    """Each row under its name, or under its full name where names repeat."""
-    times = Counter(row.name for row in reading.rows)
-    return [(row.name if times[row.name] == 1 else row.full_name, row) for row in reading.rows]
+def labelled_rows(reading: Reading) -> list[LabelledRow]:
+    """Label each row with its name, or with its full name where names repeat."""
+    occurrences = Counter(row.name for row in reading.rows)
+    return [(row.name if occurrences[row.name] == 1 else row.full_name, row) for row in reading.rows]
 
 
-def find_row(reading: Reading, wanted: str, name: str | None = None) -> tuple[str, ReportRow]:
-    """The one row that `wanted` names: in full, by a short name, or by a name with some of its qualifier."""
-    rows = labelled(reading)
-    tests: tuple[Callable[[ReportRow], bool], ...] = (
+def find_row(reading: Reading, wanted: str, value_name: str | None = None) -> LabelledRow:
+    """Find the one row that `wanted` names: in full, by an alias, or by a name with part of its qualifier."""
+    rows = labelled_rows(reading)
+    strictest_first: tuple[Callable[[ReportRow], bool], ...] = (
         lambda row: wanted in (row.name, row.full_name),
         lambda row: wanted in row.aliases,
-        lambda row: _is_qualified(wanted, row),
-        lambda row: key_of(wanted) in map(key_of, (row.name, *row.aliases)),
+        lambda row: _matches_name_and_qualifier(wanted, row),
+        lambda row: normalize_name(wanted) in map(normalize_name, (row.name, *row.aliases)),
     )
-    for matches in tests:
-        if found := [(label, row) for label, row in rows if matches(row)]:
-            # JMH lists a benchmark once for each mode, and the value's name says which is meant.
-            having = [(label, row) for label, row in found if name and (row.problem or name in row.values)]
-            return the_row(having or found, wanted, reading)
-    return the_row([], wanted, reading)
+    matches: list[LabelledRow] = []
+    for is_match in strictest_first:
+        matches = [(label, row) for label, row in rows if is_match(row)]
+        if matches:
+            break
+    if value_name:
+        # JMH lists a benchmark once for each mode, and the value's name says which is meant.
+        with_value = [(label, row) for label, row in matches if row.problem or value_name in row.values]
+        matches = with_value or matches
+    return require_one_row(matches, wanted, reading)
 
 
-def the_row(found: list[tuple[str, ReportRow]], wanted: str, reading: Reading) -> tuple[str, ReportRow]:
-    """The only one of the rows that matched, provided that it has a result."""
-    labels = [label for label, _ in found]
-    if not found:
-        others = [label for label, row in labelled(reading) if label and not row.skipped]
-        others.sort(key=lambda label: wanted.casefold() not in label.casefold())
-        there = f"found {listing(others)}" if others else "the report has no named rows"
-        raise NoMetric(f"there is no benchmark {wanted!r}; {there}")
+def require_one_row(matches: list[LabelledRow], wanted: str, reading: Reading) -> LabelledRow:
+    """Return the only match. Raise NoMetric if there is none, if there are several, or if it has no result."""
+    if not matches:
+        others = [label for label, row in labelled_rows(reading) if label and not row.skipped]
+        others.sort(key=lambda label: wanted.casefold() not in label.casefold())  # similar names first
+        available = f"found {listing(others)}" if others else "the report has no named rows"
+        raise NoMetric(f"there is no benchmark {wanted!r}; {available}")
+    labels = [label for label, _ in matches]
     if len(set(labels)) > 1:
         raise NoMetric(f"{wanted!r} is ambiguous; name one of {listing(labels)}")
-    subject = f"the benchmark {labels[0]!r}" if labels[0] else "the report"
-    if len(found) > 1:
-        raise NoMetric(f"{subject} was printed {len(found)} times, and must be printed once")
-    if problem := found[0][1].problem:
-        good = [label for label, row in labelled(reading) if not row.problem]
-        raise NoMetric(f"{subject} has no result: {problem[:200]}" + (f"; found {listing(good)}" if good else ""))
-    return found[0]
+    label, row = matches[0]
+    subject = f"the benchmark {label!r}" if label else "the report"
+    if len(matches) > 1:
+        raise NoMetric(f"{subject} was printed {len(matches)} times, and must be printed once")
+    if row.problem:
+        message = f"{subject} has no result: {row.problem[:200]}"
+        usable = [name for name, other in labelled_rows(reading) if not other.problem]
+        if usable:
+            message += f"; found {listing(usable)}"
+        raise NoMetric(message)
+    return label, row
 
 
-def value_in(row: ReportRow, name: str, hint: str = "") -> ReportValue:
-    """The named value, provided that it is a result."""
+def require_value(row: ReportRow, name: str, hint: str = "") -> ReportValue:
+    """Return the named value. Raise NoMetric if it is missing or invalid."""
     where = f" of {row.name!r}" if row.name else ""
     if name not in row.values:
-        raise NoMetric(f"there is no {name!r}{where}; found {listing(row.values)}" + (f". {hint}" if hint else ""))
-    if fault := fault_of(name, row.values[name]):
-        raise NoMetric(f"{name!r}{where} {fault}")
+        advice = f". {hint}" if hint else ""
+        raise NoMetric(f"there is no {name!r}{where}; found {listing(row.values)}{advice}")
+    problem = why_invalid(name, row.values[name])
+    if problem:
+        raise NoMetric(f"{name!r}{where} {problem}")
     return row.values[name]
 
 
-def fault_of(name: str, value: ReportValue) -> str | None:
+def why_invalid(name: str, value: ReportValue) -> str | None:
     if value.problem:
         return value.problem
     if not math.isfinite(value.number):
         return f"is {value.number}, which is not a result"
-    if value.number <= 0 and (value.unit in ("seconds", "per second") or (not value.unit and names_a_time(name))):
+    is_time = value.unit in ("seconds", "per second") if value.unit else names_a_time(name)
+    if is_time and value.number <= 0:
         return f"is {value.number:g}, and a duration or a rate must be above zero"
     return None
 
 
-def _is_qualified(wanted: str, row: ReportRow) -> bool:
+def _matches_name_and_qualifier(wanted: str, row: ReportRow) -> bool:
+    """Say whether `wanted` is one of the row's names plus some of its qualifier, as in `sort size=10`."""
     name = next((name for name in (row.name, *row.aliases) if name and name in wanted), None)
     if not name or not row.qualifier:
         return False
-    rest, qualifier = _tokens(wanted.replace(name, " ", 1)), _tokens(row.qualifier)
-    return bool(rest) and rest <= qualifier
+    remaining_tokens = _tokens(wanted.replace(name, " ", 1))
+    return bool(remaining_tokens) and remaining_tokens <= _tokens(row.qualifier)
 
 
 def _tokens(text: str) -> set[str]:
-    return set(re.findall(r"[\w=#-]+(?:\.\d+)?", re.sub(r"""["']?(?:=|: )["']?""", "=", text)))
+    text = re.sub(r"""["']?(?:=|: )["']?""", "=", text)  # `size: "10"` is the same as `size=10`
+    return set(re.findall(r"[\w=#-]+(?:\.\d+)?", text))

@@ -19,12 +19,13 @@ TOO_LARGE = "the output is larger than 32 MiB, the most that is read; make the c
 # CSI (colours, cursor moves), OSC (links, titles), and the `ESC ( B` that libtest emits.
 ESCAPES = re.compile(r"\x1b(?:\[[0-?]*+[ -/]*+[@-~]|\][^\x07\x1b\n]*+(?:\x07|\x1b\\)|[()][0-9A-Z])")
 _JSON_START = re.compile(r'^(?:\{\s*+"|\[\s*+[{\]])', re.M)
-_MAX_FALSE_STARTS = 50  # each costs a pass over the text
+_MAX_FALSE_STARTS = 50  # a line that only starts like JSON can cost a pass over the whole text
+_GZIP_MAGIC = b"\x1f\x8b"
 
 
 @dataclass(frozen=True)
 class Output:
-    """What one run left behind. When there are result files, they are what is read."""
+    """The raw output of one run. If there are result files, they are read instead of the streams."""
 
     stdout: bytes
     stderr: bytes = b""
@@ -34,36 +35,44 @@ class Output:
 
 @dataclass(frozen=True)
 class DecodedOutput:
-    """Clean text by file or stream name. `expected` says that the format is known, so weak evidence will do."""
+    """A run's output as text without terminal escapes, with helpers for finding lines and JSON in it."""
 
     parts: Mapping[str, str]
-    expected: bool = False
+    """The text of each result file or stream, by its name."""
+    format_known: bool = False
+    """Whether the format was named or already chosen, so that a reader may accept weak evidence of it."""
 
     @classmethod
-    def of(cls, output: Output, *, expected: bool = False) -> "DecodedOutput":
-        # Standard output comes last, because where a tool's last summary counts, that is the one.
-        raw = output.files or {"stderr": output.stderr, "stdout": output.stdout}
-        room, parts = MAX_BYTES, {}
-        for name, data in raw.items():
-            if len(data) <= room and data.startswith(b"\x1f\x8b"):
-                data = _unzip(data, room)
-            room -= len(data)
-            if room < 0:
+    def of(cls, output: Output, *, format_known: bool = False) -> "DecodedOutput":
+        # Standard output comes last, because some readers take the last summary that they find.
+        raw_parts = output.files or {"stderr": output.stderr, "stdout": output.stdout}
+        bytes_left = MAX_BYTES
+        parts = {}
+        for name, data in raw_parts.items():
+            if len(data) <= bytes_left and data.startswith(_GZIP_MAGIC):
+                data = _unzip(data, bytes_left)
+            bytes_left -= len(data)
+            if bytes_left < 0:
                 raise NoMetric(TOO_LARGE)
             parts[name] = ESCAPES.sub("", decode(data)).replace("\xa0", " ")
-        return cls(parts, expected)
+        return cls(parts, format_known)
 
     @cached_property
     def text(self) -> str:
         return "\n".join(self.parts.values())
 
+    @property
+    def ending(self) -> str:
+        """The last few lines, to quote in an error message."""
+        return self.text.strip()[-200:]
+
     @cached_property
-    def documents(self) -> list[tuple[str, Any]]:
+    def json_documents(self) -> list[tuple[str, Any]]:
         """Every JSON document, with the name of its part. Banners and logs around them are skipped."""
         return [(name, document) for name, text in self.parts.items() for document, _, _ in find_json(text)]
 
-    def json_fault(self) -> str | None:
-        """Why a part that starts as JSON is not JSON, if one does."""
+    def json_error(self) -> str | None:
+        """If a part starts like JSON but does not parse, say why."""
         for text in self.parts.values():
             if _JSON_START.match(text):
                 try:
@@ -72,31 +81,44 @@ class DecodedOutput:
                     return f"its JSON is cut off or not valid ({error})"
         return None
 
-    def objects(self, key: str) -> list[dict[str, Any]]:
-        """The JSON documents that are objects with this key."""
-        return [document for _, document in self.documents if isinstance(document, dict) and key in document]
+    def json_objects(self, key: str) -> list[dict[str, Any]]:
+        """Return the JSON documents that are objects with this key."""
+        return [document for _, document in self.json_documents if isinstance(document, dict) and key in document]
 
-    def entries(self, key: str | None, *marks: str) -> list[dict[str, Any]]:
-        """The objects listed under `key` (or at the top) in each document whose first one has any of the marks."""
-        lists = [document[key] for document in self.objects(key)] if key else [d for _, d in self.documents]
-        return [entry for found in lists for entry in self.listed(found, *marks)]
+    def json_entries(self, key: str | None, *marker_keys: str) -> list[dict[str, Any]]:
+        """Return the objects in the lists under `key`, or in top-level lists if it is None. See `entries_with`."""
+        if key:
+            lists = [document[key] for document in self.json_objects(key)]
+        else:
+            lists = [document for _, document in self.json_documents]
+        return [entry for entries in lists for entry in entries_with(entries, *marker_keys)]
 
-    @staticmethod
-    def listed(found: Any, *marks: str) -> list[dict[str, Any]]:
-        is_list = isinstance(found, list) and found and isinstance(found[0], dict)
-        return list(found) if is_list and found[0].keys() & marks else []
+    def is_empty_report(self) -> bool:
+        """Say whether this is a linter's `[]`. Unless the format is known, it could be any empty list."""
+        return self.format_known and any(document == [] for _, document in self.json_documents)
 
-    def lines(self, needle: str) -> Iterator[str]:
-        """The lines that hold `needle`, stripped."""
-        text, end = self.text, 0
-        while (at := text.find(needle, end)) >= 0:
-            end = text.find("\n", at)
-            end = len(text) if end < 0 else end
-            yield text[text.rfind("\n", 0, at) + 1 : end].strip()
+    def lines_with(self, needle: str) -> Iterator[str]:
+        """Yield the lines that contain `needle`, stripped."""
+        text = self.text
+        position = text.find(needle)
+        while position >= 0:
+            start = text.rfind("\n", 0, position) + 1
+            end = text.find("\n", position)
+            if end < 0:
+                end = len(text)
+            yield text[start:end].strip()
+            position = text.find(needle, end)
+
+
+def entries_with(entries: Any, *marker_keys: str) -> list[dict[str, Any]]:
+    """Return `entries` if it is a list whose first item is an object with one of these keys, and else nothing."""
+    if isinstance(entries, list) and entries and isinstance(entries[0], dict) and entries[0].keys() & marker_keys:
+        return list(entries)
+    return []
 
 
 def find_json(text: str) -> Iterator[tuple[Any, int, int]]:
-    """Each JSON document that starts a line, with its start and end."""
+    """Yield each JSON document that starts a line, with the positions of its start and end."""
     decoder = json.JSONDecoder()
     start = len(text) - len(text.lstrip())
     false_starts = 0
@@ -109,14 +131,15 @@ def find_json(text: str) -> Iterator[tuple[Any, int, int]]:
                 false_starts += 1
             else:
                 yield document, start, end
-        if not (found := _JSON_START.search(text, end)):
+        next_start = _JSON_START.search(text, end)
+        if not next_start:
             return
-        start = found.start()
+        start = next_start.start()
 
 
-def _unzip(data: bytes, room: int) -> bytes:
+def _unzip(data: bytes, limit: int) -> bytes:
     try:
         with gzip.GzipFile(fileobj=io.BytesIO(data)) as file:
-            return file.read(room + 1)
+            return file.read(limit + 1)
     except (OSError, EOFError, zlib.error):
         return data  # binary output that only starts like gzip

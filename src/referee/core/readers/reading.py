@@ -1,4 +1,4 @@
-"""What a reader is, and what it hands back."""
+"""The `Reader` protocol, the types that a reader returns, and helpers for building them."""
 
 import math
 import re
@@ -33,26 +33,33 @@ _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(?:,\d{3})++(?:\.\d*+)?")
 
 @dataclass(frozen=True)
 class ReportValue:
-    """A number in base units. With a `problem` it is no result, and the problem says why."""
+    """One number of a report, in its base unit."""
 
     number: float
     unit: Unit | None = None
     better: Better | None = None
     out_of: float | None = None
+    """The denominator of a score such as 13/15."""
     problem: str | None = None
-    coarse: bool = False  # printed with too few digits to show a small gain
+    """Why the number cannot be used, worded to follow its name: "was printed 2 times"."""
+    coarse: bool = False
+    """Whether it was printed with too few digits to show a small gain."""
 
 
 @dataclass
 class ReportRow:
-    """One benchmark, or the whole of a report that has no rows. Its first value is its main one."""
+    """One benchmark of a report. A report without benchmarks, such as a test summary, is one row with no name."""
 
     name: str = ""
     values: dict[str, ReportValue] = field(default_factory=dict)
-    qualifier: str = ""  # what tells rows of one name apart: a package, parameters, a file
+    """The values by name. The first is the default metric."""
+    qualifier: str = ""
+    """What tells rows of the same name apart, such as a package, parameters or a file."""
     aliases: Collection[str] = ()
     problem: str | None = None
-    skipped: bool = False  # left out on purpose, so it does not spoil the other rows
+    """Why the benchmark has no result."""
+    skipped: bool = False
+    """Whether it was left out on purpose, in which case its problem does not invalidate the other rows."""
 
     @property
     def full_name(self) -> str:
@@ -64,25 +71,32 @@ class Reading:
     """Everything that one reader found in one output."""
 
     rows: list[ReportRow]
-    exits: Collection[int] = ()  # the non-zero exit statuses with which the numbers still hold
+    valid_exit_codes: Collection[int] = ()
+    """The non-zero exit statuses with which the numbers are still valid."""
     sanity_counts: dict[str, float] = field(default_factory=dict)
-    usual_rows: Collection[str] = ()  # for rows that are not workloads: where to look when none is chosen
-    hint: str = ""  # how to get a name that is missing
-    gives_way: bool = False  # to a METRIC line: a script that prints one has only let this text through
-    logged: Mapping[str, str] = field(default_factory=dict)  # sanity_counts that count a phrase in the command's log
+    """Counts, such as of tests run, that show whether two runs did the same work. See `comparability.py`."""
+    default_rows: Collection[str] = ()
+    """For a report whose rows are not benchmarks: the rows to use when the user names none, best first."""
+    hint: str = ""
+    """Advice for a user who asks for a value that is missing."""
+    low_priority: bool = False
+    """Whether a METRIC line takes precedence. A script that prints one may pass this report through by accident."""
+    phrases_to_count: Mapping[str, str] = field(default_factory=dict)
+    """Further sanity counts, each given as a phrase to count in the command's log."""
 
 
 class Reader(Protocol):
-    """A format. Each is a module of this package, listed in `registry`."""
+    """A parser for one format. Each is a module in `formats/`, listed in `registry.py`."""
 
-    OWN_LINES: str  # a regex for the start of those lines of standard output that are the tool's own; empty for all
+    OWN_LINES: str
+    """A regex for the start of the lines that the tool itself prints, which `same_output` ignores. Empty means all."""
 
-    def read(self, source: DecodedOutput) -> Reading | None:
-        """What the output holds, or None if it is not in this format."""
+    def read(self, output: DecodedOutput) -> Reading | None:
+        """Parse the output, or return None if it is not in this format."""
 
 
 def number(printed: Any) -> float:
-    """A number from JSON or from a tool's text, where commas separate thousands."""
+    """Parse a number from JSON, or from a tool's text in which commas separate thousands."""
     if isinstance(printed, bool):
         raise ValueError(f"{printed} is not a number")
     if isinstance(printed, str) and "," in printed:
@@ -92,13 +106,13 @@ def number(printed: Any) -> float:
     return float(printed)
 
 
-def ungrouped(printed: str) -> float:
-    """A number from a tool that follows the locale and never groups these digits, so that a comma is its point."""
+def locale_number(printed: str) -> float:
+    """Parse a number that has no thousands separators, and may have the locale's decimal comma."""
     return float(printed.replace(",", "."))
 
 
 def scaled(figure: float, factor: float) -> float:
-    """The product without its binary residue, so that a printed 10ms meets a target of `<= 0.01s`."""
+    """Multiply and round off the floating-point error, so that a printed 10ms meets a target of `<= 0.01s`."""
     return figure if factor == 1 else float(f"{figure * factor:.15g}")
 
 
@@ -106,9 +120,14 @@ def duration(printed: Any, unit: str = "s") -> ReportValue:
     return ReportValue(scaled(number(printed), SECONDS[unit]), "seconds", "lower")
 
 
-def durations(found: Mapping[str, Any], unit: str, **keys: str) -> dict[str, ReportValue]:
-    """The durations that are present, each under our name for its key."""
-    return {name: duration(found[key], unit) for name, key in keys.items() if found.get(key) is not None}
+def durations(fields: Mapping[str, Any], unit: str, **keys: str) -> dict[str, ReportValue]:
+    """Pick durations out of a tool's fields. Each keyword is our name for one, and its value is the tool's key."""
+    return {name: duration(fields[key], unit) for name, key in keys.items() if fields.get(key) is not None}
+
+
+def reciprocal(figure: float) -> float:
+    """Convert a rate to a duration or back. Zero stays zero, and is refused later with a clear message."""
+    return 1 / figure if figure else figure
 
 
 def rate(printed: Any, factor: float = 1) -> ReportValue:
@@ -127,12 +146,12 @@ def percent(printed: Any, better: Better = "higher") -> ReportValue:
     return ReportValue(number(printed), "percent", better)
 
 
-def refused(why: str) -> ReportValue:
+def invalid_value(why: str) -> ReportValue:
     return ReportValue(float("nan"), problem=why)
 
 
 def median_of(values: list[ReportValue]) -> ReportValue:
-    """The median of a benchmark's repeats. One that is no number, or a time of zero, is not outvoted."""
+    """Return the median of a benchmark's repeats. If one is invalid, return that one, so that it is not hidden."""
     for value in values:
         if not math.isfinite(value.number) or (value.unit == "seconds" and value.number <= 0):
             return value
@@ -140,46 +159,55 @@ def median_of(values: list[ReportValue]) -> ReportValue:
 
 
 def mean_of(values: list[ReportValue]) -> ReportValue:
-    """The mean of a benchmark's repeats, with the same exceptions."""
+    """Return the mean of a benchmark's repeats. As in `median_of`, an invalid one is not hidden."""
     middle = median_of(values)
     return replace(middle, number=fmean(value.number for value in values)) if middle.number > 0 else middle
 
 
 def iterations(printed: Any) -> dict[str, ReportValue]:
-    """How often the benchmark ran, if the report says."""
+    """Return the `iterations` value to merge into a row, or nothing if the report does not give it."""
     return {} if printed is None else {"iterations": count(printed, None)}
 
 
-def stray(line: str) -> ReportRow:
-    """Figures that belong to no benchmark. Left out in silence, their row could get any amount slower."""
+def orphan_row(line: str) -> ReportRow:
+    """Make a failed row for figures that have no name. If they were ignored, a regression in them would go unseen."""
     return ReportRow(
         "(no name)", problem=f"other output broke up its line, {line.strip()[:80]!r}; keep that output quiet"
     )
 
 
-def unfinished(name: str, qualifier: str = "") -> ReportRow:
+def unfinished_row(name: str, qualifier: str = "") -> ReportRow:
+    """Make a failed row for a benchmark whose name was printed, but not its figures."""
     return ReportRow(
         name, qualifier=qualifier, problem="it started, but its figures are missing or broken up by other output"
     )
 
 
-def only(values: Iterable[ReportValue]) -> ReportValue:
-    """The value, unless it was printed more than once: code under test can print a score of its own."""
+def printed_once(values: Iterable[ReportValue]) -> ReportValue:
+    """Return the only value. Several make it invalid, since the code under test could print a score of its own."""
     first, *others = values
-    return refused(f"was printed {len(others) + 1} times, and must be printed once") if others else first
+    if others:
+        return invalid_value(f"was printed {len(others) + 1} times, and must be printed once")
+    return first
 
 
-def tally(
-    passed: float, failed: float, errors: float, skipped: float, exits: Collection[int], ran: float | None = None
+def reading_of_tests(
+    passed: float,
+    failed: float,
+    errors: float,
+    skipped: float,
+    valid_exit_codes: Collection[int],
+    ran: float | None = None,
 ) -> Reading:
-    """The reading of a test run. `failures` is every test that ran and did not pass."""
-    ran = passed + failed + errors if ran is None else ran
+    """Build the reading of a test run. Its `failures` value counts both failed tests and errors."""
+    if ran is None:
+        ran = passed + failed + errors
     values = {
         "passed": count(passed, "higher"),
         "failed": count(failed),
         "errors": count(errors),
-        "failures": count(failed + errors) if ran or errors else refused("means nothing: no test ran"),
+        "failures": count(failed + errors) if ran or errors else invalid_value("means nothing: no test ran"),
         "skipped": count(skipped),
         "tests": count(ran, "higher"),
     }
-    return Reading([ReportRow(values=values)], exits, {"tests_run": ran, "tests_skipped": skipped})
+    return Reading([ReportRow(values=values)], valid_exit_codes, {"tests_run": ran, "tests_skipped": skipped})

@@ -1,6 +1,7 @@
-"""Which of a report's values can stand in for a duration or a rate while two runs share a core.
+"""Picks the values of a report that can stand in for a duration or a rate while two runs share a core.
 
-There a median or a minimum misleads: a short sample either escapes the other side's time slices or takes a whole one.
+On a shared core a median or a minimum misleads: a short sample either escapes the other run's time slices or includes a
+whole one. A mean over all iterations, or a CPU time, is still fair.
 """
 
 import re
@@ -9,25 +10,36 @@ from referee.core.readers.number_parsing import words_of
 from referee.core.readers.reading import ReportRow
 from referee.core.readers.registry import TOOLS
 
-_TYPICAL = ("time", "median", "mean")
+_TYPICAL_TIMES = ("time", "median", "mean")
 _ORDER_STATISTIC = re.compile(r"median|med|min|minimum|best|fastest|max|maximum|worst|slowest|p\d+")
-_RATE_OF_THE_MEAN = ("pytest-benchmark", "benchmarkjs", "go", "criterion")
+_THROUGHPUT_IS_FROM_THE_MEAN = ("pytest-benchmark", "benchmarkjs", "go", "criterion")
 
 
-def mean(format: str, name: str, rows: list[ReportRow]) -> str | None:
-    if format not in TOOLS:  # a script's own timer is one span, unless its name says otherwise
-        words = (word for label in (name, *(row.name for row in rows)) for word in words_of(label))
-        return None if any(map(_ORDER_STATISTIC.fullmatch, words)) else name
-    if format == "gnu-time" or (name == "throughput" and format in _RATE_OF_THE_MEAN):
+def mean_value_name(format: str, name: str, rows: list[ReportRow]) -> str | None:
+    """Name the value that is the metric as a mean over all iterations, if every row has one."""
+    if format not in TOOLS:
+        # A script's own timer measures one stretch of time, unless its name says otherwise.
+        for label in (name, *(row.name for row in rows)):
+            if any(_ORDER_STATISTIC.fullmatch(word) for word in words_of(label)):
+                return None
         return name
-    return "mean" if name in (*_TYPICAL, "throughput") and _all_have("mean", name, rows) else None
+    if format == "gnu-time" or (name == "throughput" and format in _THROUGHPUT_IS_FROM_THE_MEAN):
+        return name
+    if name in (*_TYPICAL_TIMES, "throughput") and _can_stand_in("mean", name, rows):
+        return "mean"
+    return None
 
 
-def cpu(format: str, name: str, rows: list[ReportRow]) -> str | None:
-    fits = format in TOOLS and name in (*_TYPICAL, "cpu_time")
-    return "cpu_time" if fits and _all_have("cpu_time", name, rows) else None
+def cpu_value_name(format: str, name: str, rows: list[ReportRow]) -> str | None:
+    """Name the value that is the metric on the harness's own CPU clock, if every row has one."""
+    if format in TOOLS and name in (*_TYPICAL_TIMES, "cpu_time") and _can_stand_in("cpu_time", name, rows):
+        return "cpu_time"
+    return None
 
 
-def _all_have(other: str, name: str, rows: list[ReportRow]) -> bool:
-    pairs = ((row.values.get(other), row.values[name]) for row in rows)
-    return all(value and value.unit == own.unit and not value.coarse for value, own in pairs)
+def _can_stand_in(substitute: str, name: str, rows: list[ReportRow]) -> bool:
+    for row in rows:
+        value = row.values.get(substitute)
+        if value is None or value.coarse or value.unit != row.values[name].unit:
+            return False
+    return True

@@ -1,9 +1,9 @@
-"""`cargo test`: one summary for each target, doc-tests included."""
+"""Reads `cargo test`, which prints one summary for each target, doc-tests included."""
 
 import re
 
 from referee.core.readers.output import DecodedOutput
-from referee.core.readers.reading import Reading, number, tally
+from referee.core.readers.reading import Reading, number, reading_of_tests
 
 OWN_LINES = r""
 _RESULT = re.compile(
@@ -14,13 +14,17 @@ _RESULT = re.compile(
 _STARTED = re.compile(r"^[ \t]*+running \d++ tests?[ \t]*+$", re.M)
 
 
-def read(source: DecodedOutput) -> Reading | None:
-    if "test result: " not in source.text or not (results := _RESULT.findall(source.text)):
+def read(output: DecodedOutput) -> Reading | None:
+    if "test result: " not in output.text:
         return None
-    passed, failed, ignored, filtered = (sum(number(n or 0) for n in column) for column in zip(*results, strict=True))
-    # 101 is also a build error or an abort, which leave no failed test behind.
-    reading = tally(passed, failed, 0, ignored, exits={101} if failed else ())
+    results = _RESULT.findall(output.text)
+    if not results:
+        return None
+    columns = zip(*results, strict=True)
+    passed, failed, ignored, filtered = (sum(number(cell or 0) for cell in column) for column in columns)
+    # A build error or an abort also exits with 101, so that status is valid only if a test failed.
+    reading = reading_of_tests(passed, failed, 0, ignored, valid_exit_codes={101} if failed else ())
     reading.sanity_counts["tests_skipped"] += filtered
-    if len(_STARTED.findall(source.text)) > len(results):
+    if len(_STARTED.findall(output.text)) > len(results):
         reading.rows[0].problem = "a test target ended before its summary"
     return reading

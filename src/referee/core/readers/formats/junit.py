@@ -1,35 +1,39 @@
-"""JUnit XML. Suites nest and their totals can be absent, so test cases are counted one by one."""
+"""Reads JUnit XML. Suites can nest and their totals can be absent, so test cases are counted one by one."""
 
 import re
 from collections import Counter
 from xml.etree import ElementTree
 
 from referee.core.readers.output import DecodedOutput
-from referee.core.readers.reading import Reading, tally
+from referee.core.readers.reading import Reading, reading_of_tests
 
 OWN_LINES = r""
 _ROOT = re.compile(r"(?:^[ \t]*+|[?\]-]>[ \t]*+)(<(testsuites?)[\s>/])", re.M)
 
 
-def read(source: DecodedOutput) -> Reading | None:
-    roots = [root for text in source.parts.values() if (root := _parse(text)) is not None]
+def read(output: DecodedOutput) -> Reading | None:
+    roots = [root for root in map(_parse, output.parts.values()) if root is not None]
     if not roots:
         return None
-    found = Counter(_outcome(case) for root in roots for case in root.iter("testcase"))
+    outcomes = Counter(_outcome(case) for root in roots for case in root.iter("testcase"))
     from_pytest = any(suite.get("name") == "pytest" for root in roots for suite in root.iter("testsuite"))
     # Runners differ in the status that means "some tests failed": 1, 2, 8, 100.
-    exits = range(1, 124) if found["failure"] + found["error"] and not from_pytest else {1}
-    return tally(found["passed"], found["failure"], found["error"], found["skipped"], exits)
+    valid_exit_codes = range(1, 124) if outcomes["failure"] + outcomes["error"] and not from_pytest else {1}
+    return reading_of_tests(
+        outcomes["passed"], outcomes["failure"], outcomes["error"], outcomes["skipped"], valid_exit_codes
+    )
 
 
 def _parse(text: str) -> ElementTree.Element | None:
-    if "<testsuite" not in text or not (root := _ROOT.search(text)):
+    root = _ROOT.search(text) if "<testsuite" in text else None
+    if not root:
         return None
-    closing = f"</{root[2]}>"
-    end = text.rfind(closing)
+    closing_tag = f"</{root[2]}>"
+    closing_position = text.rfind(closing_tag)
+    end = closing_position + len(closing_tag) if closing_position > 0 else len(text)
     try:
         # Starting at the root leaves any DOCTYPE behind, so no entity is ever expanded or fetched.
-        return ElementTree.fromstring(text[root.start(1) : end + len(closing) if end > 0 else None])
+        return ElementTree.fromstring(text[root.start(1) : end])
     except ElementTree.ParseError as error:
         raise ValueError(str(error)) from None
 

@@ -1,4 +1,4 @@
-"""k6's `--summary-export`, and the data given to `handleSummary`. Each of its metrics is a row."""
+"""Reads k6's `--summary-export`, and the data given to `handleSummary`. Each of k6's metrics becomes a row."""
 
 import re
 from typing import Any
@@ -8,17 +8,20 @@ from referee.core.readers.output import DecodedOutput
 from referee.core.readers.reading import Reading, ReportRow, ReportValue, count, duration, number, percent, rate, size
 
 OWN_LINES = r""  # all of it is k6's report
-_USUAL = ("http_req_duration", "http_reqs", "http_req_failed", "iteration_duration", "iterations", "checks")
+_DEFAULT_ROWS = ("http_req_duration", "http_reqs", "http_req_failed", "iteration_duration", "iterations", "checks")
 _STATISTICS = {"med": "median", "avg": "mean", "min": "min", "max": "max"}
 _BUILT_IN_TIMES = ("http_req_", "ws_connecting", "ws_ping", "browser_web_vital_")
 
 
-def read(source: DecodedOutput) -> Reading | None:
+def read(output: DecodedOutput) -> Reading | None:
     rows = []
-    for summary in source.objects("metrics"):
+    for summary in output.json_objects("metrics"):
         metrics = summary["metrics"]
-        if isinstance(metrics, dict) and ("root_group" in summary or any(_is_k6(metrics.get(key)) for key in _USUAL)):
-            rows += [ReportRow(name, values) for name, metric in metrics.items() if (values := _values(name, metric))]
+        if not isinstance(metrics, dict):
+            continue
+        if "root_group" in summary or any(_is_k6_metric(metrics.get(key)) for key in _DEFAULT_ROWS):
+            rows += [ReportRow(name, _values(name, metric)) for name, metric in metrics.items()]
+    rows = [row for row in rows if row.values]
     if not rows:
         return None
     counts = {(row.name, name): value.number for row in rows for name, value in row.values.items()}
@@ -33,43 +36,61 @@ def read(source: DecodedOutput) -> Reading | None:
     hint = "k6 reports a percentile only if it is in summaryTrendStats"
     # An exception ends its iteration early, and leaves no trace in the summary or the exit status.
     return Reading(
-        rows, exits={99}, sanity_counts=sanity_counts, usual_rows=_USUAL, hint=hint, logged={"thrown": "stacktrace"}
+        rows,
+        valid_exit_codes={99},
+        sanity_counts=sanity_counts,
+        default_rows=_DEFAULT_ROWS,
+        hint=hint,
+        phrases_to_count={"thrown": "stacktrace"},
     )
 
 
-def _is_k6(metric: Any) -> bool:
+def _is_k6_metric(metric: Any) -> bool:
     return isinstance(metric, dict) and bool(metric.keys() & {"values", "med", "rate", "passes"})
 
 
 def _values(name: str, metric: dict[str, Any]) -> dict[str, ReportValue]:
-    found = metric.get("values", metric)
-    if "passes" in found:
-        hits, misses = number(found["passes"]), number(found["fails"])
-        share = 100 * hits / (hits + misses) if hits + misses else float("nan")
-        if name.startswith("http_req_failed"):  # a "pass" of this metric is a request that failed
-            return {"errors": count(hits), "error_rate": percent(share, "lower")}
-        if name.startswith("checks"):
-            return {"percent": percent(share), "passed": count(hits, "higher"), "failed": count(misses)}
-        return {"percent": ReportValue(share, "percent"), "count": count(hits, None)}
-    if "rate" in found and "count" in found:
-        speed = rate(found["rate"])
-        if name.startswith(("data_sent", "data_received")):
-            return {"throughput": speed, "bytes": size(found["count"])}
-        if name.startswith(("http_reqs", "iterations")):
-            return {"throughput": speed, "count": count(found["count"], "higher")}
-        return {"count": count(found["count"], None), "throughput": ReportValue(speed.number, speed.unit)}
-    if "value" in found:
-        return {key: ReportValue(number(found[key])) for key in ("value", "min", "max") if key in found}
+    """Convert a metric of any of k6's four types: rate, counter, gauge and trend."""
+    fields = metric.get("values", metric)  # `handleSummary` nests them, and `--summary-export` does not
+    if "passes" in fields:
+        return _rate_values(name, fields)
+    if "rate" in fields and "count" in fields:
+        return _counter_values(name, fields)
+    if "value" in fields:
+        return {key: ReportValue(number(fields[key])) for key in ("value", "min", "max") if key in fields}
+    if "contains" in metric:
+        return _trend_values(fields, is_time=metric["contains"] == "time")
+    # `--summary-export` does not say whether a trend holds times.
+    return _trend_values(fields, is_time=name.startswith(_BUILT_IN_TIMES) or names_a_time(name))
 
-    # The flat shape does not say whether a trend holds times.
-    is_time = (
-        metric["contains"] == "time" if "contains" in metric else name.startswith(_BUILT_IN_TIMES) or names_a_time(name)
-    )
-    names = _STATISTICS | {key: re.sub(r"[()]", "", key) for key in found if key.startswith("p(")}
-    values = {
-        ours: duration(found[key], "ms") if is_time else ReportValue(number(found[key]))
-        for key, ours in names.items()
-        if key in found
-    }
-    main = values.get("median") or values.get("mean")
-    return {"time": main} | values if is_time and main else values
+
+def _rate_values(name: str, fields: dict[str, Any]) -> dict[str, ReportValue]:
+    hits, misses = number(fields["passes"]), number(fields["fails"])
+    share = 100 * hits / (hits + misses) if hits + misses else float("nan")
+    if name.startswith("http_req_failed"):  # a "pass" of this metric is a request that failed
+        return {"errors": count(hits), "error_rate": percent(share, "lower")}
+    if name.startswith("checks"):
+        return {"percent": percent(share), "passed": count(hits, "higher"), "failed": count(misses)}
+    return {"percent": ReportValue(share, "percent"), "count": count(hits, None)}
+
+
+def _counter_values(name: str, fields: dict[str, Any]) -> dict[str, ReportValue]:
+    throughput = rate(fields["rate"])
+    if name.startswith(("data_sent", "data_received")):
+        return {"throughput": throughput, "bytes": size(fields["count"])}
+    if name.startswith(("http_reqs", "iterations")):
+        return {"throughput": throughput, "count": count(fields["count"], "higher")}
+    # For the user's own counter, nothing says which direction is better.
+    return {"count": count(fields["count"], None), "throughput": ReportValue(throughput.number, throughput.unit)}
+
+
+def _trend_values(fields: dict[str, Any], *, is_time: bool) -> dict[str, ReportValue]:
+    percentiles = {key: re.sub(r"[()]", "", key) for key in fields if key.startswith("p(")}
+    values = {}
+    for key, name in (_STATISTICS | percentiles).items():
+        if key in fields:
+            values[name] = duration(fields[key], "ms") if is_time else ReportValue(number(fields[key]))
+    typical = values.get("median") or values.get("mean")
+    if is_time and typical:
+        return {"time": typical} | values
+    return values

@@ -1,4 +1,4 @@
-"""mypy's last line."""
+"""Reads mypy's summary line."""
 
 import re
 
@@ -13,14 +13,17 @@ _SUMMARY = re.compile(
 )
 
 
-def read(source: DecodedOutput) -> Reading | None:
-    if not (summaries := _SUMMARY.findall(source.text)):
+def read(output: DecodedOutput) -> Reading | None:
+    summaries = _SUMMARY.findall(output.text)
+    if not summaries:
         return None
-    errors = sum(int(found or 0) for _, found, _ in summaries)
+    errors = sum(int(reported or 0) for _, reported, _ in summaries)
     files = [int(clean or checked or 0) for clean, _, checked in summaries]
     row = ReportRow(
         values={"errors": count(errors)}, problem=None if all(files) else "errors prevented further checking"
     )
     return Reading(
-        [row], exits={1} if errors else (), sanity_counts={"files_linted": sum(files), "summaries": len(files)}
+        [row],
+        valid_exit_codes={1} if errors else (),
+        sanity_counts={"files_linted": sum(files), "summaries": len(files)},
     )

@@ -1,11 +1,12 @@
-"""pyperf's JSON, gzipped or not, or its text."""
+"""Reads pyperf's JSON, gzipped or not, or its text."""
 
 import re
 from collections.abc import Callable
 from statistics import fmean, median
+from typing import Any
 
-from referee.core.readers.number_parsing import parse_figure
-from referee.core.readers.output import DecodedOutput
+from referee.core.readers.number_parsing import parse_value
+from referee.core.readers.output import DecodedOutput, entries_with
 from referee.core.readers.reading import Reading, ReportRow, ReportValue, count, duration, iterations, number, size
 
 OWN_LINES = (
@@ -21,41 +22,51 @@ _UNITS: dict[str, tuple[str, Callable[[float], ReportValue]]] = {
 }
 
 
-def read(source: DecodedOutput) -> Reading | None:
-    return _from_json(source) or _from_text(source)
+def read(output: DecodedOutput) -> Reading | None:
+    return _from_json(output) or _from_text(output)
 
 
-def _from_text(source: DecodedOutput) -> Reading | None:
+def _from_text(output: DecodedOutput) -> Reading | None:
     rows = []
-    for line in source.lines(_MEAN):
+    for line in output.lines_with(_MEAN):
         name, _, figures = line.rpartition(_MEAN)
-        if (match := _FIGURES.fullmatch(figures)) and (mean := parse_figure(match[1])):
-            key, kind = _UNITS["byte" if mean.unit == "bytes" else "second"]
-            values = dict.fromkeys((key, "mean"), kind(mean.number)) if mean.unit else {}
+        match = _FIGURES.fullmatch(figures)
+        mean = parse_value(match[1]) if match else None
+        if mean:
+            value_name, make_value = _UNITS["byte" if mean.unit == "bytes" else "second"]
+            values = dict.fromkeys((value_name, "mean"), make_value(mean.number)) if mean.unit else {}
             rows.append(ReportRow(name.strip().removesuffix(":"), values))
-    rows = [row for row in rows if row.name] or rows  # pyperformance repeats each one below a title
-    return Reading(rows, gives_way=True, hint="only the JSON of -o has the median") if rows else None
+    rows = [row for row in rows if row.name] or rows  # pyperformance repeats each result, unnamed, below a title
+    return Reading(rows, low_priority=True, hint="only the JSON of -o has the median") if rows else None
 
 
-def _from_json(source: DecodedOutput) -> Reading | None:
+def _from_json(output: DecodedOutput) -> Reading | None:
     rows = []
-    for suite in source.objects("benchmarks"):
-        for benchmark in (
-            () if "layout" in suite else DecodedOutput.listed(suite["benchmarks"], "runs")
-        ):  # mitata's has runs
-            runs = benchmark["runs"]
-            metadata = suite.get("metadata", {}) | benchmark.get("common_metadata", {}) | benchmark.get("metadata", {})
-            metadata |= runs[-1].get("metadata", {}) if runs else {}
-            # Values are already per loop. Calibration runs have only warm-ups.
-            pooled = [number(value) for run in runs for value in run.get("values", run.get("samples", ()))]
-            row = ReportRow(str(metadata.get("name", "")), problem=None if pooled else "it has only calibration runs")
-            if pooled:
-                unit = metadata.get("unit", "second")
-                name, kind = _UNITS.get(unit, ("count", count))
-                statistics = {name: median(pooled), "median": median(pooled), "mean": fmean(pooled)}
-                for key, figure in (statistics | {"min": min(pooled), "max": max(pooled)}).items():
-                    row.values[key] = kind(figure)
-                if "loops" in metadata:
-                    row.values |= iterations(len(pooled) * number(metadata["loops"]) * metadata.get("inner_loops", 1))
-            rows.append(row)
+    for suite in output.json_objects("benchmarks"):
+        if "layout" not in suite:  # that is mitata's JSON, whose benchmarks also have runs
+            rows += [_row_from_json(suite, benchmark) for benchmark in entries_with(suite["benchmarks"], "runs")]
     return Reading(rows) if rows else None
+
+
+def _row_from_json(suite: dict[str, Any], benchmark: dict[str, Any]) -> ReportRow:
+    runs = benchmark["runs"]
+    metadata = suite.get("metadata", {}) | benchmark.get("common_metadata", {}) | benchmark.get("metadata", {})
+    if runs:
+        metadata |= runs[-1].get("metadata", {})
+    name = str(metadata.get("name", ""))
+    # Values are already per loop. Calibration runs have only warm-ups.
+    samples = [number(value) for run in runs for value in run.get("values", run.get("samples", ()))]
+    if not samples:
+        return ReportRow(name, problem="it has only calibration runs")
+
+    value_name, make_value = _UNITS.get(metadata.get("unit", "second"), ("count", count))
+    values = {
+        value_name: make_value(median(samples)),
+        "median": make_value(median(samples)),
+        "mean": make_value(fmean(samples)),
+        "min": make_value(min(samples)),
+        "max": make_value(max(samples)),
+    }
+    if "loops" in metadata:
+        values |= iterations(len(samples) * number(metadata["loops"]) * metadata.get("inner_loops", 1))
+    return ReportRow(name, values)

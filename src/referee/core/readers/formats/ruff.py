@@ -1,4 +1,4 @@
-"""`ruff check`: its last line, or `--output-format json`."""
+"""Reads `ruff check`: its summary line, or `--output-format json`."""
 
 import re
 
@@ -9,21 +9,23 @@ OWN_LINES = r""
 _SUMMARY = re.compile(
     r"^[ \t]*+(?:Found (\d++) errors?(?: \(\d++ fixed, (\d++) remaining\))?\.|All checks passed!)[ \t]*+$", re.M
 )
-_UNREAD = re.compile(r"(?:^|:\d++:? ++|\] )(?:invalid-syntax|SyntaxError:|syntax-error|E999|E902|io-error)", re.M)
-_UNREAD_CODES = (None, "invalid-syntax", "E999", "E902")
+_UNPARSED = re.compile(r"(?:^|:\d++:? ++|\] )(?:invalid-syntax|SyntaxError:|syntax-error|E999|E902|io-error)", re.M)
+_UNPARSED_CODES = (None, "invalid-syntax", "E999", "E902")
 
 
-def read(source: DecodedOutput) -> Reading | None:
-    findings = source.entries(None, "noqa_row")
-    if findings or (source.expected and any(document == [] for _, document in source.documents)):
-        totals, unread = [len(findings)], any(finding["code"] in _UNREAD_CODES for finding in findings)
-    elif totals := [int(left or found or 0) for found, left in _SUMMARY.findall(source.text)]:
-        unread = bool(_UNREAD.search(source.text))
+def read(output: DecodedOutput) -> Reading | None:
+    findings = output.json_entries(None, "noqa_row")
+    if findings or output.is_empty_report():
+        totals = [len(findings)]
+        any_unparsed = any(finding["code"] in _UNPARSED_CODES for finding in findings)
     else:
-        return None
-    # A file that does not parse has one or two errors, however many it had. Only some formats say which file.
-    sanity_counts: dict[str, float] = {"unparsed_files": unread, "summaries": len(totals)}
+        totals = [int(remaining or reported or 0) for reported, remaining in _SUMMARY.findall(output.text)]
+        if not totals:
+            return None
+        any_unparsed = bool(_UNPARSED.search(output.text))
+    # Breaking a file's syntax turns all its errors into one or two. Only some formats name the file, so this is 0 or 1.
+    sanity_counts: dict[str, float] = {"unparsed_files": int(any_unparsed), "summaries": len(totals)}
     row = ReportRow(values={"errors": count(sum(totals))})
-    if "No Python files found" in source.text:
+    if "No Python files found" in output.text:
         row.problem = "it found no Python files"
-    return Reading([row], exits={1} if any(totals) else (), sanity_counts=sanity_counts)
+    return Reading([row], valid_exit_codes={1} if any(totals) else (), sanity_counts=sanity_counts)

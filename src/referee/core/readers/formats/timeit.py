@@ -1,4 +1,4 @@
-"""`python -m timeit`."""
+"""Reads `python -m timeit`."""
 
 import re
 from statistics import fmean, median
@@ -11,16 +11,26 @@ _TIME = r"([\d.]++(?:e[-+]?\d++)?) (nsec|usec|msec|sec)"
 _RESULT = re.compile(rf"^[ \t]*+(\d++) loops?, best of (\d++): {_TIME} per loop", re.M)
 
 
-def read(source: DecodedOutput) -> Reading | None:
-    rows = []
-    for loops, repeats, figure, unit in _RESULT.findall(source.text) if " per loop" in source.text else ():
-        rows.append(ReportRow(values=dict.fromkeys(("time", "min"), duration(figure, unit))))
+def read(output: DecodedOutput) -> Reading | None:
+    if " per loop" not in output.text:
+        return None
+    rows: list[ReportRow] = []
+    for loops, repeats, figure, unit in _RESULT.findall(output.text):
+        best = duration(figure, unit)
+        values = {"time": best, "min": best}
         if repeats == "1":  # the best of one is its mean
-            rows[-1].values["mean"] = duration(figure, unit)
-        raw = list(source.lines("raw times:")) if len(rows) == 1 else []
-        # With -v each repeat's total is there, and their median is steadier than their minimum.
-        if len(raw) == 1 and (totals := [duration(*found).number for found in re.findall(rf" {_TIME}", raw[0])]):
-            rows[0].values |= dict.fromkeys(("time", "median"), duration(median(totals) / number(loops)))
-            rows[0].values["mean"] = duration(fmean(totals) / number(loops))
-        rows[-1].values |= iterations(number(loops) * number(repeats))
+            values["mean"] = best
+        totals = [] if rows else _raw_times(output)
+        if totals:  # their median is steadier than their minimum
+            values["time"] = values["median"] = duration(median(totals) / number(loops))
+            values["mean"] = duration(fmean(totals) / number(loops))
+        rows.append(ReportRow(values=values | iterations(number(loops) * number(repeats))))
     return Reading(rows) if rows else None
+
+
+def _raw_times(output: DecodedOutput) -> list[float]:
+    """Return the total seconds of each repeat, which `-v` prints."""
+    lines = list(output.lines_with("raw times:"))
+    if len(lines) != 1:
+        return []
+    return [duration(figure, unit).number for figure, unit in re.findall(rf" {_TIME}", lines[0])]

@@ -1,4 +1,4 @@
-"""The summary of `vitest run`."""
+"""Reads the summary of `vitest run`."""
 
 import re
 
@@ -13,10 +13,12 @@ _SUMMARY = re.compile(
 _FAILED_SUITES = re.compile(r"⎯ Failed Suites (\d++) ⎯")
 
 
-def read(source: DecodedOutput) -> Reading | None:
-    if "Test Files  " not in source.text or not (summaries := _SUMMARY.findall(source.text)):
-        return jest.from_json(source) if source.expected else None
-    files, tests, outside = (jest.outcomes(" ".join(column)) for column in zip(*summaries, strict=True))
-    suites = max(sum(map(int, _FAILED_SUITES.findall(source.text))), files["failed"] - tests["failed"])
+def read(output: DecodedOutput) -> Reading | None:
+    summaries = _SUMMARY.findall(output.text) if "Test Files  " in output.text else []
+    if not summaries:
+        return jest.from_json(output) if output.format_known else None
+    files, tests, unhandled = (jest.count_outcomes(" ".join(column)) for column in zip(*summaries, strict=True))
+    failed_suites = max(sum(map(int, _FAILED_SUITES.findall(output.text))), files["failed"] - tests["failed"])
+    errors = failed_suites + unhandled["error"]
     skipped = tests["skipped"] + tests["todo"] + tests["expected fail"]
-    return jest.counted(tests["passed"], tests["failed"], suites + outside["error"], skipped, len(summaries))
+    return jest.build_reading(tests["passed"], tests["failed"], errors, skipped, len(summaries))

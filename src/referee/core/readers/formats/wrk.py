@@ -1,4 +1,4 @@
-"""wrk and wrk2."""
+"""Reads wrk and wrk2."""
 
 import re
 
@@ -16,17 +16,17 @@ _SOCKET_ERRORS = re.compile(r"Socket errors: connect (\d++), read (\d++), write 
 _TRANSFER = re.compile(r"Transfer/sec:[ \t]++([\d.]++)([KMGT]?)B")
 
 
-def read(source: DecodedOutput) -> Reading | None:
-    text = source.text
+def read(output: DecodedOutput) -> Reading | None:
+    text = output.text
     if "Requests/sec:" not in text:
         return None
-    speeds, requests = _THROUGHPUT.findall(text), _REQUESTS.search(text)
-    if not speeds or not requests:
+    throughputs, requests = _THROUGHPUT.findall(text), _REQUESTS.search(text)
+    if not throughputs or not requests:
         return None
     percentiles: dict[str, tuple[str, str]] = {}
-    for share, figure, unit in _PERCENTILE.findall(text):
-        percentiles.setdefault(f"p{number(share):g}", (figure, unit))  # wrk2's corrected table comes first
-    values = {"throughput": rate(speeds[0])}
+    for percentile, figure, unit in _PERCENTILE.findall(text):
+        percentiles.setdefault(f"p{number(percentile):g}", (figure, unit))  # wrk2's corrected table comes first
+    values = {"throughput": rate(throughputs[0])}
     if "p50" in percentiles:
         values["time"] = values["median"] = duration(*percentiles["p50"])
     if latency := _LATENCY.search(text):
@@ -34,7 +34,8 @@ def read(source: DecodedOutput) -> Reading | None:
         values.setdefault("time", values["mean"])
     values |= {name: duration(*printed) for name, printed in percentiles.items()}
     if transfer := _TRANSFER.search(text):
-        values["bytes_per_second"] = rate(transfer[1], 1024 ** ["", *"KMGT"].index(transfer[2]))
+        figure, prefix = transfer.groups()
+        values["bytes_per_second"] = rate(figure, 1024 ** ("", "K", "M", "G", "T").index(prefix))
 
     # Each of these lines is printed only when it is not zero.
     http = sum(map(number, _HTTP_ERRORS.findall(text)))
@@ -42,9 +43,10 @@ def read(source: DecodedOutput) -> Reading | None:
     sanity_counts = {"http_errors": http, "socket_errors": socket, "requests": number(requests[1])}
     values |= {"errors": count(http + socket), "http_errors": count(http), "socket_errors": count(socket)}
     values["requests"] = count(requests[1], "higher")
+    # A report that was printed twice gives two rows, and is refused when its row is looked up.
     row = ReportRow(values=values, problem=None if sanity_counts["requests"] else "no request was answered")
     return Reading(
-        [row] * len(speeds),
+        [row] * len(throughputs),
         sanity_counts=sanity_counts,
         hint="wrk prints p50, p75, p90 and p99, and only with --latency",
     )
