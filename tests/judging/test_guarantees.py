@@ -10,6 +10,7 @@ import pytest
 from offline import judged, run_offline
 from projects import reasons
 from referee.configs.errors import SetupError
+from referee.core import methods
 from referee.core.evaluator.metric import ChosenMetric
 from referee.core.judging import verification_steps
 from referee.core.judging.scripted_executor import Script, ScriptedRun
@@ -149,7 +150,8 @@ def test_a_median_that_lies_on_the_target_is_seldom_said_to_meet_it(rng):
     for _ in range(600):
         values = [rng.gauss(10, 1) for _ in range(verification_steps.TARGET_RUNS)]
         answers = (
-            verification_steps.is_met(metric, {"": values[:seen]}, exact=False) for seen in range(1, len(values) + 1)
+            verification_steps.is_met(metric, {"": values[:seen]}, method=methods.named("solo"))
+            for seen in range(1, len(values) + 1)
         )
         met += next((each for each in answers if each is not None), False)
     assert met <= 30

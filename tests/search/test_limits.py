@@ -8,6 +8,7 @@ import pytest
 
 from referee.configs.errors import SetupError
 from referee.configs.schema import Config
+from referee.core import methods
 from referee.core.evaluator.calibration import Calibration
 from referee.core.evaluator.metric import ChosenMetric
 from referee.core.judging import verification_steps
@@ -66,4 +67,4 @@ def test_a_trial_fits_or_the_time_that_is_named_would_do():
 )
 def test_a_target_is_met_only_when_the_runs_show_it(values, exact, met):
     metric = ChosenMetric(name="t", unit=None, target=("<", 10))
-    assert verification_steps.is_met(metric, {"tuning": values}, exact=exact) is met
+    assert verification_steps.is_met(metric, {"tuning": values}, methods.named("exact" if exact else "solo")) is met

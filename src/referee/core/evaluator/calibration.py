@@ -3,6 +3,7 @@
 from referee.configs.schema import Config
 from referee.core.evaluator.metric import ChosenMetric
 from referee.core.model.values import FrozenModel, Summary
+from referee.core.model.warnings import VerdictWarning
 from referee.core.workspace.shell import timeout_for
 
 
@@ -32,6 +33,9 @@ class Calibration(FrozenModel):
     sets_up_once: bool = False
     """`setup` fails in a folder where it has run before."""
     warnings: list[str] = []
+    """These are shown once, when the baseline has been measured."""
+    doubts: list[VerdictWarning] = []
+    """These warnings weaken any later keep, so each such verdict carries them."""
 
     def run_timeout(self, config: Config) -> float:
         return config.budget.run_timeout or timeout_for(max(self.setup_time, self.check_time, self.run_time))

@@ -55,7 +55,7 @@ class ChosenMetric(BaseModel, frozen=True):
     def counts_cases(self) -> bool:
         return bool(self.choice and self.choice.counts_cases)
 
-    def aimed(self, config: Metric, baseline: float) -> Self:
+    def with_goal(self, config: Metric, baseline: float) -> Self:
         """With the direction, the least gain and the target, which can depend on the baseline's value."""
         target, gain = config.target, config.min_gain
         goal = in_printed_unit("metric.target", target.value, target.unit, self.name, self.unit) if target else None
@@ -91,7 +91,7 @@ class ChosenMetric(BaseModel, frozen=True):
         any_row = config.gain_on == "any"
         return Rule(self.better, self.least_gain, self.amount, config.confidence, config.max_pairs, shared, any_row)
 
-    def by_default(self, min_gain: float) -> Self:
+    def with_default_gain(self, min_gain: float) -> Self:
         return self.model_copy(update={"min_gain": min_gain}) if self.min_gain is None else self
 
     def meets_target(self, values: Mapping[str, float]) -> bool:

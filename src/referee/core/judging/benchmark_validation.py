@@ -11,6 +11,7 @@ from referee.core.methods.pairing.executor import Side
 from referee.core.methods.pairing.runs import Run
 from referee.core.model.text import one_line
 from referee.core.model.verdicts import Discard
+from referee.core.model.warnings import VerdictWarning, WarningKind
 
 BROKEN = b")]} broken on purpose, to see that the benchmark notices '\"\n"
 _FIX = (
@@ -19,7 +20,7 @@ _FIX = (
 )
 
 
-def plant(bench: LocalExecutor, side: Side) -> bool:
+def set_up_broken(bench: LocalExecutor, side: Side) -> bool:
     """Sets up a broken checkout. Done before the real one, so that a shared build ends up holding the real code."""
     checkout, scope = bench.checkouts[side.slot], bench.evaluator.scope
     checkout.wipe()
@@ -38,7 +39,7 @@ def plant(bench: LocalExecutor, side: Side) -> bool:
 
 def require_noticed(
     bench: LocalExecutor, side: Side, metric: ChosenMetric, seed: int, baseline: list[Run]
-) -> list[str]:
+) -> list[VerdictWarning]:
     """Gives warnings. One workload that notices is enough."""
     for run in baseline if not metric.choice else ():
         if build_metric.did_nothing(run.output):
@@ -55,7 +56,7 @@ def require_noticed(
         except Discard:
             return []
     if metric.choice and not metric.is_time and not any(value for run in baseline for value in run.values().values()):
-        return [f"{metric.name} is 0 with the editable files broken too. Check that the command reads the checkout."]
+        return [VerdictWarning(kind=WarningKind.METRIC_IGNORES_CODE, detail=metric.name)]
     raise SetupError(
         "The benchmark does not run the checkout's code: it works as before with every editable file broken. "
         f"{_FIX} Check also that the scope names the code that the benchmark runs."

@@ -1,4 +1,4 @@
-"""One case while it is being judged: what its steps have found so far."""
+"""One request while it is being judged: what its steps have established so far."""
 
 from functools import cached_property
 from typing import Literal
@@ -6,44 +6,46 @@ from typing import Literal
 from referee.core import methods
 from referee.core.judging.request import JudgeRequest
 from referee.core.methods.pairing.comparison import Comparison, MeasurementLog
+from referee.core.methods.pairing.confirmation import Conclusion
 from referee.core.methods.pairing.executor import Executor, Side
 from referee.core.model.behaviour import Guarded
 from referee.core.model.values import ConstraintResult
-from referee.core.model.warnings import VerdictWarning
-from referee.core.stats import TestResult
+from referee.core.model.verdicts import KEEP_REASONS, reason_for
 
 
 class JudgingContext:
+    """Each step of judging reads this and adds to it. The verdict is made from it at the end."""
+
     def __init__(self, request: JudgeRequest, executor: Executor) -> None:
         assert request.evaluator.calibration
-        self.request, self.executor, self.config = request, executor, request.evaluator.config
+        self.request = request
+        self.executor = executor
+        self.config = request.evaluator.config
         self.calibration = request.evaluator.calibration
-        self.meter = MeasurementLog(
-            executor, self.calibration.metric, bool(self.config.same_output) and request.purpose != "gate"
-        )
+        compares_output = bool(self.config.same_output) and request.purpose != "gate"
+        self.log = MeasurementLog(executor, self.calibration.metric, compares_output)
+        self.warnings = self.log.warnings
         self.comparison: Comparison | None = None
-        self.solo: Comparison | None = None
-        self.finding: TestResult | None = None
-        self.detail = ""
-        """In the place of the finding's own words."""
+        self.conclusion: Conclusion | None = None
         self.checks: Literal["passed", "failed"] | None = None
         self.behaviour: Guarded | None = None
-        self.seed: int | None = None
+        self.constraints: list[ConstraintResult] = []
         self.target_met: bool | None = None
         self.near_miss = False
-        self.warnings: list[VerdictWarning] = []
-        self.constraints: list[ConstraintResult] = []
 
     @cached_property
     def sides(self) -> tuple[Side, Side]:
+        """The reference's side and the candidate's."""
         reference = self.executor.side(self.request.reference)
         return reference, self.executor.side(self.request.candidate, reference)
 
     def compare(self) -> Comparison:
+        """Starts the comparison that the verdict's figures come from."""
         method = methods.named(self.request.method or self.calibration.method)
-        self.comparison = Comparison(self.meter, *self.sides, method, self.request.label, self.request.held_out)
+        self.comparison = Comparison(self.log, *self.sides, method, self.request.label, self.request.held_out)
         return self.comparison
 
     @property
     def holds(self) -> bool:
-        return bool(self.finding and self.finding.outcome in ("gain", "tie", "within", "confirmed"))
+        """Whether the measurements so far would keep the candidate."""
+        return self.conclusion is not None and reason_for(self.conclusion.result.outcome) in KEEP_REASONS

@@ -1,21 +1,19 @@
-"""From a case to a verdict. Trials, `compare`, pruning and verification all come through here."""
+"""From a request to a verdict. Trials, `compare`, ablation and verification all come through here."""
 
 from collections.abc import Callable
-from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import Any
 
 from referee.core import methods
-from referee.core.judging import baseline, behaviour, soundness, trial_steps, verification_steps
+from referee.core.judging import baseline, behaviour, trial_steps, verification_steps
 from referee.core.judging.context import JudgingContext
+from referee.core.judging.failure_attribution import FailureAttribution, OpenExecutor
 from referee.core.judging.local_executor import LocalExecutor
 from referee.core.judging.request import JudgeRequest, JudgeSite, Judgment, Purpose
 from referee.core.methods.pairing import runs
 from referee.core.methods.pairing.descriptions import describe
-from referee.core.methods.pairing.executor import Executor
 from referee.core.model.behaviour import Guarded
-from referee.core.model.values import Verdict
-from referee.core.model.verdicts import Discard
+from referee.core.model.values import Evidence, Verdict
+from referee.core.model.verdicts import KEEP_REASONS, Discard, Reason, reason_for
 from referee.core.model.warnings import distinct
 from referee.core.system import host
 from referee.core.system.clock import Clock, OutOfTime, host_lock
@@ -24,70 +22,87 @@ from referee.core.system.secrets import redact
 STEPS: dict[Purpose, tuple[Callable[[JudgingContext], None], ...]] = {
     "trial": (trial_steps.scope, trial_steps.checks, behaviour.same_behaviour, trial_steps.measure, trial_steps.limits),
     "gate": (trial_steps.changed, trial_steps.checks, trial_steps.gate, trial_steps.limits),
-    "prune": (verification_steps.weigh,),
+    "prune": (verification_steps.ablate,),
     "tuning": (
         trial_steps.scope,
         trial_steps.checks,
         behaviour.same_behaviour,
         behaviour.unexecuted,
         verification_steps.confirm,
-        verification_steps.apart,
+        verification_steps.solo_cross_check,
     ),
-    "held_out": (verification_steps.confirm, verification_steps.apart),
+    "held_out": (verification_steps.confirm, verification_steps.solo_cross_check),
     "blame": (trial_steps.checks, behaviour.same_behaviour, verification_steps.blame),
     "target": (verification_steps.target,),
 }
-_REASONS = {"within": "tie", "exceeded": "worse", "confirmed": "gain", "rejected": "worse", "undecided": "inconclusive"}
 
 
 @dataclass(frozen=True)
 class Judge:
+    """Answers requests on one host, one at a time."""
+
     site: JudgeSite
-    executor: Callable[[JudgeRequest, JudgeSite], AbstractContextManager[Executor]] = LocalExecutor.opened
+    executor: OpenExecutor = LocalExecutor.opened
 
     def judge(self, request: JudgeRequest) -> Judgment:
-        """The case's time starts once this host is free."""
+        """The request's time starts once this host is free."""
         with host_lock(Clock()):
-            return soundness.judged(request, self.site, self._once, self.executor)
+            return FailureAttribution(request, self.site, self.executor).judge(self._judge_once)
 
-    def _once(self, request: JudgeRequest) -> Judgment:
+    def _judge_once(self, request: JudgeRequest) -> Judgment:
         with self.executor(request, self.site) as executor:
             if request.purpose == "baseline":
                 return baseline.calibrate(request, executor)
-            context, passed = JudgingContext(request, executor), list[str]()
+            context = JudgingContext(request, executor)
+            passed: list[str] = []
             try:
                 for step in STEPS[request.purpose]:
                     step(context)
                     passed.append(step.__name__)
             except OutOfTime:
-                return _judgment(context, passed, Discard("timeout", "the time ran out"), unsettled=True)
+                return _judgment(context, passed, Discard("timeout", "the time ran out"), out_of_time=True)
             except Discard as discard:
                 executor.require_sound()
                 if discard.commit not in (None, request.candidate):
                     discard.reason, discard.detail = "inconclusive", f"the reference itself failed: {discard.detail}"
-                return _judgment(context, passed, discard, unsettled=discard.reason == "inconclusive")
-            return _judgment(context, passed, None, unsettled=False)
+                return _judgment(context, passed, discard)
+            return _judgment(context, passed, None)
 
 
-def _judgment(context: JudgingContext, passed: list[str], discard: Discard | None, *, unsettled: bool) -> Judgment:
-    request, comparison, finding, solo = context.request, context.comparison, context.finding, context.solo
-    evidence = comparison.evidence(finding) if comparison else None
-    found: dict[str, Any] = dict(evidence or {}) | {"runs": context.meter.runs, "reason": "inconclusive"}
-    if discard:
-        found |= {"reason": discard.reason, "detail": discard.detail, "output": discard.output}
-    elif finding:
-        reason = _REASONS.get(finding.outcome, finding.outcome)
-        simpler = finding.outcome == "tie" and context.config.ties == "simpler"
-        found |= {"reason": "simpler" if simpler else reason, "detail": context.detail or describe(finding)}
-        unsettled = reason == "inconclusive"
-    holds = context.holds and not discard
+def _judgment(
+    context: JudgingContext, passed: list[str], discard: Discard | None, *, out_of_time: bool = False
+) -> Judgment:
+    comparison, conclusion = context.comparison, context.conclusion
+    evidence = comparison.evidence(conclusion.result if conclusion else None) if comparison else Evidence()
+    solo = comparison.solo if comparison else None
+    cause = discard or conclusion
+    return Judgment(
+        verdict=_verdict(context, evidence, discard),
+        measurements=context.log.measurements,
+        out_of_time=out_of_time,
+        evidence=evidence if conclusion else None,
+        solo=solo.evidence() if solo and solo.rounds else None,
+        recorded=runs.by_workload(comparison.solo_pairs().candidate_runs()) if comparison else {},
+        passed=passed,
+        blamed=discard.commit if discard else None,
+        seed=cause.seed if cause else None,
+        target_met=context.target_met,
+    )
+
+
+def _verdict(context: JudgingContext, evidence: Evidence, discard: Discard | None) -> Verdict:
+    request, comparison = context.request, context.comparison
+    reason, detail = (discard.reason, discard.detail) if discard else _measured_reason(context)
     added, removed = context.executor.repository.lines_changed(request.reference, request.candidate)
-    verdict = Verdict(
-        **found,
-        decision="keep" if holds else "discard",
+    return Verdict(
+        **dict(evidence) | {"runs": context.log.runs},
+        decision="keep" if reason in KEEP_REASONS else "discard",
+        reason=reason,
+        detail=detail,
+        output=discard.output if discard else "",
         checks=context.checks,
         behaviour=_without_secret_inputs(context.behaviour),
-        warnings=distinct(context.warnings),
+        warnings=distinct(context.warnings + (context.calibration.doubts if reason in KEEP_REASONS else [])),
         constraints=context.constraints,
         host=host.name(),
         near_miss=context.near_miss and not discard,
@@ -96,21 +111,19 @@ def _judgment(context: JudgingContext, passed: list[str], discard: Discard | Non
         summary=comparison.summary(methods.named(context.calibration.method)) if comparison else None,
         method_reason=_method_reason(context),
     )
-    alone = solo or (comparison if comparison and not comparison.method.shares_core else None)
-    return Judgment(
-        verdict=verdict,
-        measurements=context.meter.log,
-        status="confirmed" if holds else "incomplete" if unsettled else "rejected",
-        evidence=evidence if finding else None,
-        solo=solo.evidence() if solo and solo.rounds else None,
-        recorded=runs.by_workload(alone.candidate_runs()) if alone else {},
-        passed=passed,
-        failed=discard is not None and not unsettled,
-        blamed=discard.commit if discard else None,
-        seed=discard.seed if discard else context.seed,
-        target_met=context.target_met,
-        too_small=bool(finding and finding.basis == "short" and finding.sizes.gain > 0 and not discard),
-    )
+
+
+def _measured_reason(context: JudgingContext) -> tuple[Reason, str]:
+    """Gives the reason and the detail of a verdict on which no step failed."""
+    if context.conclusion is None:
+        return "inconclusive", ""
+    result = context.conclusion.result
+    reason = reason_for(result.outcome)
+    if result.outcome == "tie" and context.config.ties == "simpler":
+        reason = "simpler"
+    elif context.conclusion.is_rejected and result.basis == "short" and result.sizes.gain > 0:
+        reason = "small_gain"
+    return reason, context.conclusion.detail or describe(result)
 
 
 def _without_secret_inputs(guarded: Guarded | None) -> Guarded | None:
@@ -121,7 +134,11 @@ def _without_secret_inputs(guarded: Guarded | None) -> Guarded | None:
 
 
 def _method_reason(context: JudgingContext) -> str:
-    if not (comparison := context.comparison):
+    comparison = context.comparison
+    if comparison is None:
         return ""
-    as_calibrated = comparison.method.name == context.calibration.method
-    return comparison.why or (context.calibration.why if as_calibrated else "a value of the best did not repeat")
+    if comparison.fallback_reason:
+        return comparison.fallback_reason
+    if comparison.method.name == context.calibration.method:
+        return context.calibration.why
+    return "a value of the best did not repeat"

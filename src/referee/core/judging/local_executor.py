@@ -162,7 +162,7 @@ class LocalExecutor:
                 _require(place.run(command), "the check", command, "check_failed", side)
 
     def execute(
-        self, sides: Sequence[Side], command: str, seed: int, probe: float | None = None, ballast: bool = False
+        self, sides: Sequence[Side], command: str, seed: int, probe: float | None = None, keep_core_busy: bool = False
     ) -> list[Execution]:
         cores = host.measuring_cores(beside_proposers=self.config.proposer.parallel > 1 and not self.config.workers)
         core = random.choice(cores) if len(sides) > 1 else None
@@ -174,7 +174,7 @@ class LocalExecutor:
             jobs = [replace(place.job(command, timeout), measured=True, probe=probe) for place in places]
             outcomes = [
                 replace(each, stdout=without_jvm_notice(each.stdout), stderr=without_jvm_notice(each.stderr))
-                for each in processes.run(*(pinned(job, core) for job in jobs), beside=servers, ballast=ballast)
+                for each in processes.run(*(pinned(job, core) for job in jobs), beside=servers, ballast=keep_core_busy)
             ]
             executions = [self._collect(*each, command, seed) for each in zip(sides, places, outcomes, strict=True)]
             for server in servers:

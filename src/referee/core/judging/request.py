@@ -8,54 +8,57 @@ from referee.core.evaluator.calibration import Calibration
 from referee.core.evaluator.definition import Evaluator
 from referee.core.methods.pairing.runs import Values
 from referee.core.model.values import Evidence, FrozenModel, Measurement, Verdict
+from referee.core.model.verdicts import MEASURED_REASONS, VerificationStatus, verification_status
 from referee.core.stats import Needs
 
 Purpose = Literal["baseline", "trial", "gate", "prune", "tuning", "held_out", "blame", "target"]
 
 
 class JudgeSite(FrozenModel):
-    """Where, on this host, cases are judged."""
+    """The folders in which this host judges requests."""
 
     repository: Path
     objects: Path | None = None
-    """A folder of git objects, for candidates that are not in the repository."""
+    """This folder of git objects holds the candidates that are not in the repository."""
     folder: Path
-    """Checkouts stay here from case to case, with their builds."""
+    """Checkouts stay here from request to request, with their builds."""
     carried: Path
     owner: str
-    """Marks the processes, so that they can be found after a crash."""
+    """This marks the processes, so that they can be found after a crash."""
 
 
 class JudgeRequest(FrozenModel):
+    """Asks for a verdict on a candidate commit against a reference commit."""
+
     evaluator: Evaluator
     reference: str
     candidate: str
     purpose: Purpose
     seconds: float = math.inf
     name: str = ""
-    """Tells it from the other cases of its series."""
+    """This tells it from the other requests of its series."""
     label: str = "tuning"
-    """Of its measurements."""
+    """Its measurements are filed under this label."""
     method: str | None = None
-    """Default: the baseline's."""
+    """With none, the baseline's method is used."""
     anchor: str | None = None
-    """The last gain. A tie is judged against it, so that small losses cannot add up."""
+    """A tie is judged against this commit, the last gain, so that small losses cannot add up."""
     recorded: Values = {}
-    """Values measured before: the last gain's for a trial, the candidate's for a target."""
+    """These were measured before: the last gain's values for a trial, the candidate's for a target."""
     margin: float | None = None
-    """For a gate: anything passes that is not shown to lose more than this."""
+    """A gate passes anything that is not shown to lose more than this."""
     needs: Needs = "gain"
     held_out: bool = False
     seed: int | None = None
-    """For blame: the seed of every pair."""
+    """A request for blame runs every pair with this seed."""
     witnesses: list[str] = []
-    """For same_behaviour: the inputs that have told two versions apart."""
+    """`same_behaviour` first tries these counterexamples, which have told two versions apart."""
     trial: int = 0
-    """The number of the trial that it is part of."""
+    """The request belongs to the trial of this number."""
     banks: bool = False
-    """A gain that falls short is sampled on, until it is known whether it is real."""
+    """Whether a gain that falls short is sampled on, until it is known whether it is significant."""
     quick: bool = False
-    """For a baseline: take the fewest pairs that tell anything of the noise."""
+    """Whether a baseline takes the fewest pairs that tell anything of the noise."""
 
     @classmethod
     def of_baseline(cls, evaluator: Evaluator, **fields: Any) -> Self:
@@ -64,37 +67,56 @@ class JudgeRequest(FrozenModel):
 
     @property
     def verifies(self) -> bool:
-        """Such a case has checkouts of its own, with the hidden paths."""
+        """Whether it is part of verification, which has checkouts of its own, with the hidden paths."""
         return self.purpose not in ("baseline", "trial", "gate")
 
 
 class Judgment(FrozenModel):
+    """The answer to a request. Its status, in every form, follows from the verdict's reason."""
+
     verdict: Verdict | None = None
     calibration: Calibration | None = None
-    """What a baseline gives in the place of a verdict."""
+    """A baseline gives this in the place of a verdict."""
     measurements: list[Measurement] = []
-    status: Literal["confirmed", "rejected", "incomplete"] = "incomplete"
-    """The verdict in verification's terms."""
+    out_of_time: bool = False
+    """Whether the request's own time ended it, as against a command's timeout."""
     evidence: Evidence | None = None
-    """Of a finding. None if it did not come to one."""
+    """It is None if the measurements came to no result."""
     solo: Evidence | None = None
-    """From pairs apart, after a shared core."""
+    """This comes from the solo pairs that follow a shared core."""
     recorded: Values = {}
-    """The candidate's values, from runs that had the machine to themselves."""
+    """These are the candidate's values, from runs that had the machine to themselves."""
     passed: list[str] = []
-    """The names of the steps."""
-    failed: bool = False
-    """A step failed, as against a finding that fell short."""
+    """These are the names of the steps that passed."""
     blamed: str | None = None
+    """This commit's command failed."""
     seed: int | None = None
-    """The commit whose command failed, and a seed that shows what is wrong."""
+    """This seed shows what is wrong."""
     target_met: bool | None = None
-    too_small: bool = False
-    """All that is against it is that its gain is short of min_gain."""
+
+    @property
+    def status(self) -> VerificationStatus:
+        if self.verdict is None or self.out_of_time:
+            return "incomplete"
+        return verification_status(self.verdict.reason)
+
+    @property
+    def failed(self) -> bool:
+        """Whether a step failed, as against a measurement that fell short."""
+        return self.verdict is not None and self.verdict.reason not in MEASURED_REASONS and not self.out_of_time
+
+    @property
+    def too_small(self) -> bool:
+        """Whether all that is against the candidate is that its gain is short of min_gain."""
+        return self.verdict is not None and self.verdict.reason == "small_gain"
 
     @property
     def detail(self) -> str:
         return self.verdict.detail if self.verdict else ""
+
+    @property
+    def output(self) -> str:
+        return self.verdict.output if self.verdict else ""
 
     @property
     def why(self) -> str:

@@ -16,23 +16,28 @@ from referee.core.system.processes import Activity, Outcome
 
 @dataclass(frozen=True)
 class ScriptedCall:
-    """What the script is asked to play."""
+    """The run that the script is asked to play: a command, in a commit with these files."""
 
     files: dict[str, str]
     command: str
     seed: int
     shared: bool = False
+    """Whether the other side runs at the same time, on the same core."""
 
 
 @dataclass(frozen=True)
 class ScriptedRun:
+    """What the script says that a run printed and used."""
+
     stdout: str = ""
     cpu_time: float = 0.1
     asleep: float = 0.0
     exit_code: int = 0
     peak_memory: int = 10**7
     queued: float = 0.0
-    """Seconds for which it waits for a core, as on a busy host."""
+    """It waits this many seconds for a core, as on a busy host."""
+    in_children: float = 0.0
+    """This much of `cpu_time` is spent in child processes."""
 
 
 class ScriptedClock(Clock):
@@ -51,15 +56,16 @@ class ScriptedClock(Clock):
 
 @dataclass
 class Script:
-    """Give a `Judge` its `opened` as the executor. Checks are played like any command."""
+    """Stands in for a machine: give a `Judge` its `opened` as the executor. Checks are played like any command."""
 
     play: Callable[[ScriptedCall], ScriptedRun]
     clock: Clock = field(default_factory=ScriptedClock)
-    """The seconds that are played are added to it. Give it to the coordinator too."""
+    """The seconds that are played are added to this clock. Give it to the coordinator too."""
     repository: Repository | None = None
-    """Default: the site's."""
+    """With none, the site's repository is opened."""
     memory: dict[str, Any] = field(default_factory=dict)
     files: dict[str, dict[str, str]] = field(default_factory=dict)
+    """This caches the text of each tree's files."""
 
     @contextmanager
     def opened(self, request: JudgeRequest, site: JudgeSite) -> Iterator["ScriptedExecutor"]:
@@ -68,8 +74,12 @@ class Script:
 
 class ScriptedExecutor:
     def __init__(self, script: Script, request: JudgeRequest, repository: Repository) -> None:
-        self.script, self.evaluator, self.repository, self.memory = script, request.evaluator, repository, script.memory
-        self._seconds, self._spent = request.seconds, 0.0
+        self.script = script
+        self.evaluator = request.evaluator
+        self.repository = repository
+        self.memory = script.memory
+        self._seconds = request.seconds
+        self._spent = 0.0
 
     def now(self) -> float:
         return self._spent
@@ -78,7 +88,8 @@ class ScriptedExecutor:
         return self._seconds - self._spent
 
     def side(self, commit: str, *busy: Side) -> Side:
-        if (tree := self.repository.tree(commit)) not in self.script.files:
+        tree = self.repository.tree(commit)
+        if tree not in self.script.files:
             blobs = self.repository.files(tree).items()
             self.script.files[tree] = {path: self.repository.blob(blob).decode() for path, (_, blob) in blobs}
         return Side(commit, tree, len(busy))
@@ -94,26 +105,38 @@ class ScriptedExecutor:
 
     def check(self, side: Side) -> None:
         for command in self.evaluator.config.checks:
-            if not self.execute([side], command, 0)[0].outcome.ok:
-                raise Discard("check_failed", f"the check `{command}` failed", commit=side.commit)
+            outcome = self.execute([side], command, 0)[0].outcome
+            if not outcome.ok:
+                raise Discard("check_failed", f"the check `{command}` failed", outcome.stdout.decode(), side.commit)
 
     def execute(
-        self, sides: Sequence[Side], command: str, seed: int, probe: float | None = None, ballast: bool = False
+        self,
+        sides: Sequence[Side],
+        command: str,
+        seed: int,
+        probe: float | None = None,
+        keep_core_busy: bool = False,
     ) -> list[Execution]:
-        played = [
-            self.script.play(ScriptedCall(self.script.files[side.tree], command, seed, len(sides) > 1))
-            for side in sides
-        ]
+        calls = [ScriptedCall(self.script.files[side.tree], command, seed, shared=len(sides) > 1) for side in sides]
+        played = [self.script.play(call) for call in calls]
         executions = []
-        for each in played:
-            wall = sum(min(each.cpu_time, other.cpu_time) for other in played) + each.asleep + each.queued
-            seen = Activity(round(wall / probe), round(each.asleep / probe)) if probe else Activity()
-            stdout = each.stdout.encode()
-            outcome = Outcome(each.exit_code, None, stdout, b"", wall, each.cpu_time, each.peak_memory, seen)
-            executions.append(Execution(command, seed, outcome, Output(stdout, exit_code=each.exit_code), stdout))
-        took = min(max(each.outcome.wall_time for each in executions), self.time_left())
+        for run in played:
+            outcome = _outcome(run, played, probe)
+            output = Output(outcome.stdout, exit_code=run.exit_code)
+            executions.append(Execution(command, seed, outcome, output, outcome.stdout))
+        took = min(max(execution.outcome.wall_time for execution in executions), self.time_left())
         self._spent += took
         self.script.clock.advance(took)
         if self.time_left() <= 0:
             raise OutOfTime
         return executions
+
+
+def _outcome(run: ScriptedRun, on_the_core: list[ScriptedRun], probe_interval: float | None) -> Outcome:
+    wall_time = sum(min(run.cpu_time, other.cpu_time) for other in on_the_core) + run.asleep + run.queued
+    activity = Activity()
+    if probe_interval:
+        busiest = max(run.cpu_time - run.in_children, run.in_children)
+        samples, waiting = round(wall_time / probe_interval), round(run.asleep / probe_interval)
+        activity = Activity(samples, waiting, busiest_thread=busiest, busiest_process=busiest)
+    return Outcome(run.exit_code, None, run.stdout.encode(), b"", wall_time, run.cpu_time, run.peak_memory, activity)

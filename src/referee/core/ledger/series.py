@@ -80,7 +80,7 @@ class Series:
             self.usage_outside_trials.append(record.usage)
         match record:
             case Baseline():
-                metric = record.metric.by_default(methods.named(record.method).default_gain)
+                metric = record.metric.with_default_gain(methods.named(record.method).default_gain)
                 self.baseline = record.model_copy(update={"metric": metric})
             case Proposed():
                 self.lineage.apply(record)

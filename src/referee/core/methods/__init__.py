@@ -1,4 +1,4 @@
-"""A file for each way to measure. Each defines a `METHOD`, and is found by being here."""
+"""The ways to measure, one to a file. Each file defines a `METHOD`, and is found by being in this folder."""
 
 import pkgutil
 from functools import cache
@@ -12,9 +12,10 @@ __all__ = ["Method", "every", "named"]
 
 @cache
 def every() -> list[Method]:
-    """In the order in which a baseline tries them."""
-    files = (each.name for each in pkgutil.iter_modules(__path__) if not each.ispkg)
-    return sorted((import_module(f"{__name__}.{name}").METHOD for name in files), key=lambda method: method.rank)
+    """Gives all methods, in the order in which a baseline tries them."""
+    names = [module.name for module in pkgutil.iter_modules(__path__) if not module.ispkg]
+    methods = [import_module(f"{__name__}.{name}").METHOD for name in names]
+    return sorted(methods, key=lambda method: method.rank)
 
 
 def named(name: str) -> Method:

@@ -4,7 +4,7 @@ from referee.core.methods.pairing.core_sharing import SharedCoreMethod
 from referee.core.methods.pairing.method import CalibrationRun, NotApplicable
 
 
-class Shared(SharedCoreMethod):
+class SharedCpuTime(SharedCoreMethod):
     name = "shared"
     title = "shared core"
     rank = 30
@@ -16,7 +16,7 @@ class Shared(SharedCoreMethod):
 
     def require_readable(self, calibration_run: CalibrationRun) -> None:
         if calibration_run.solo.metric.choice:
-            raise NotApplicable("the metric is not a time measured from outside", tried=False)
+            raise NotApplicable("the metric is not a time measured from outside", whole_kind=False)
 
 
-METHOD = Shared()
+METHOD = SharedCpuTime()

@@ -1,12 +1,11 @@
 """A shared core for a benchmark that times itself by the wall clock.
 
-A loop takes the place of the side that ends first, so that the other never runs alone. Means are judged: a short
-sample either escapes the other side's time slices or takes a whole one, so a median says nothing.
+A busy loop, the ballast, takes the place of the side that ends first, so that the other never runs alone. Means are
+judged: a short sample either escapes the other side's time slices or takes a whole one, so a median says nothing.
 """
 
 from referee.core.methods.pairing.core_sharing import SharedCoreMethod
 from referee.core.methods.pairing.method import CalibrationRun, NotApplicable
-from referee.core.methods.pairing.runs import Run
 from referee.core.readers import MetricChoice
 
 
@@ -14,12 +13,12 @@ class SharedWallClock(SharedCoreMethod):
     name = "ballast"
     title = "shared core, with ballast"
     rank = 50
-    ballast = True
+    keeps_core_busy = True
     clock_name = "shared-core wall"
     why = "the benchmark is single-threaded, and reports means"
 
-    def counted(self, run: Run, choice: MetricChoice | None) -> dict[str, float]:
-        return run.instead(choice.mean if choice else None)
+    def judged_value(self, choice: MetricChoice) -> str | None:
+        return choice.mean
 
     def require_readable(self, calibration_run: CalibrationRun) -> None:
         metric = calibration_run.solo.metric

@@ -1,4 +1,4 @@
-"""Pairs whose runs follow each other. It applies to any metric."""
+"""Pairs whose runs follow each other. This method applies to any metric."""
 
 from referee.core.methods.pairing.method import CalibrationRun, Method, MethodFit
 
@@ -9,7 +9,7 @@ class Solo(Method):
     rank = 90
 
     def fit(self, calibration_run: CalibrationRun) -> MethodFit:
-        return calibration_run.measured("", calibration_run.solo)
+        return calibration_run.measure_noise(calibration_run.solo, why="")
 
 
 METHOD = Solo()

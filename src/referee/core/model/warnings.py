@@ -5,6 +5,8 @@ from enum import StrEnum
 
 from pydantic import BaseModel
 
+from referee.core.model.text import one_line
+
 
 class WarningKind(StrEnum):
     """The values are stored in the ledger and printed in JSON. Each kind has a sentence in `_SENTENCES`."""
@@ -23,10 +25,10 @@ _SENTENCES = {
         "result, and that nothing is put off until later or kept from an earlier call."
     ),
     WarningKind.WALL_CLOCK_UNCONFIRMED: (
-        "The gain was measured on a shared core, and {pairs:.0f} pairs on the wall clock did not confirm it "
-        "({detail}). Set `metric.method: solo` to judge it by the wall clock alone."
+        "The gain was measured on a CPU clock, and is too small to show in {pairs:.0f} pairs on the wall clock, "
+        "whose ratio is {ratio:.3f}. Set `metric.method: solo` to judge it by the wall clock alone."
     ),
-    WarningKind.RETRIED_FAILURE: "It was judged again after a failure that was put down to the host: {detail}.",
+    WarningKind.RETRIED_FAILURE: "A failure was retried: {detail}.",
     WarningKind.NO_OUTPUT_TO_COMPARE: (
         "same_output has nothing to compare: metric lines aside, the command prints nothing."
     ),
@@ -51,6 +53,12 @@ class VerdictWarning(BaseModel, frozen=True):
 
     def to_json(self) -> dict[str, object]:
         return {"kind": self.kind.value, "text": self.text, "figures": self.figures}
+
+
+def retried_failure(detail: str, output: str) -> VerdictWarning:
+    last_line = one_line(output.strip().rpartition("\n")[2], 200)
+    cause = f"{one_line(detail)} ({last_line})" if last_line else one_line(detail)
+    return VerdictWarning(kind=WarningKind.RETRIED_FAILURE, detail=cause)
 
 
 def distinct(warnings: Iterable[VerdictWarning]) -> list[VerdictWarning]:

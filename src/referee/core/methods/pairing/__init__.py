@@ -1,1 +1,1 @@
-"""What the methods share."""
+"""The parts that the methods are built from: running pairs, reading them, and checking what they show."""

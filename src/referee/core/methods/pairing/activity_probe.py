@@ -1,4 +1,4 @@
-"""Tells whether a command may be measured on a shared core."""
+"""Tells from a command's threads whether it may be measured on a shared core."""
 
 from dataclasses import replace
 
@@ -9,26 +9,30 @@ from referee.core.methods.pairing.executor import Side
 from referee.core.system import host, progress
 from referee.core.system.processes import Activity
 
-PROBING, WATCHING = 0.002, 0.01
-"""Seconds between looks at a command's threads: in an untimed run, and in every shared pair."""
+PROBE_INTERVAL = 0.002
+"""An untimed run has its threads sampled this often, in seconds."""
+WATCH_INTERVAL = 0.01
+"""Every shared pair has its threads sampled this often."""
 FEWEST_SAMPLES = 8
 
 
-def look(comparison: Comparison, side: Side, workload: str) -> str | None:
-    """The objection that an untimed run gives. One that a cold cache could explain gets a second look."""
+def probe(comparison: Comparison, side: Side, workload: str) -> str | None:
+    """Gives the objection that an untimed run raises. One that a cold cache could explain gets a second run."""
     for _ in range(2):
         progress.step("probing")
-        (run,) = comparison.run([side], workload, new_seed(), PROBING)
-        untimed = run.activity.building if comparison.metric.choice else 0  # a harness's timer starts after its build
-        seen = replace(run.activity, parallel=run.activity.parallel - untimed)
-        found = objection(seen, run.outside["peak_memory"])
-        if not found or seen.samples < FEWEST_SAMPLES or seen.waiting + seen.parallel >= 0.3 * seen.samples:
+        (run,) = comparison.run([side], workload, new_seed(), PROBE_INTERVAL)
+        activity = run.activity
+        if comparison.metric.choice:  # a harness's timer starts after its build
+            activity = replace(activity, parallel=activity.parallel - activity.building)
+        reason = objection(activity, run.outside["peak_memory"])
+        is_clear = activity.samples < FEWEST_SAMPLES or activity.waiting + activity.parallel >= 0.3 * activity.samples
+        if not reason or is_clear:
             break
-    return found
+    return reason
 
 
 def objection(activity: Activity, peak_memory: float) -> str | None:
-    """Why a probed run cannot share a core. There, waiting would go unseen, and parallel work would look slower."""
+    """Says why a probed run cannot share a core, where waiting goes unseen and parallel work looks slower."""
     if activity.samples < FEWEST_SAMPLES:
         return "the command is too short to probe"
     # Starting and ending account for a sample each; a shell pipeline overlaps in up to 7% of them.
@@ -36,8 +40,9 @@ def objection(activity: Activity, peak_memory: float) -> str | None:
         return "the command waits"
     if activity.parallel > 0.15 * activity.samples:
         return "the command runs in parallel"
-    room = min(psutil.virtual_memory().available, host.total_memory())
-    return "two copies would not fit in memory" if 2.5 * peak_memory > room else None
+    if 2.5 * peak_memory > min(psutil.virtual_memory().available, host.total_memory()):
+        return "two copies would not fit in memory"
+    return None
 
 
 def waited(activity: Activity) -> bool:

@@ -1,4 +1,4 @@
-"""Two commits measured afresh, in pairs."""
+"""Two commits measured afresh, in pairs of runs."""
 
 import random
 import statistics
@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from referee.core import readers, stats
+from referee.core.evaluator.calibration import Calibration
 from referee.core.evaluator.metric import ChosenMetric
 from referee.core.methods.pairing import row_filters, runs
 from referee.core.methods.pairing.descriptions import describe
@@ -15,17 +16,24 @@ from referee.core.methods.pairing.runs import Run
 from referee.core.model.text import row_name
 from referee.core.model.values import Evidence, Measurement, RowEvidence, Summary
 from referee.core.model.verdicts import Discard
+from referee.core.model.warnings import VerdictWarning, retried_failure
 from referee.core.readers import MetricChoice, NoMetric
 from referee.core.stats import Pair, Rule, Samples, TestResult
+from referee.core.stats.datatypes import Interval
 from referee.core.system import progress
 
 if TYPE_CHECKING:
     from referee.core.methods.pairing.method import Method
 
-BRIEF = 0.05
-"""Seconds under which a run or two say nothing of what a change costs in wall time."""
+SHORT_RUN = 0.05
+"""Under this many seconds, a run or two say nothing of what a change costs in wall time."""
+WIDEST_BOUND = 100
+"""A bound that is this many times off the estimate bounds nothing, and is not shown."""
 DRAWS = random.Random()
-"""Of seeds and of the order within pairs. A simulation seeds it."""
+"""Draws the seeds and the order within pairs. Tests and simulations seed it."""
+
+RunPair = Callable[[list[Side], str, int], list[Run]]
+"""Runs a workload on both sides, in the order given, with a seed."""
 
 
 def new_seed() -> int:
@@ -35,146 +43,207 @@ def new_seed() -> int:
 
 @dataclass
 class MeasurementLog:
-    """Reads and logs the runs of one case."""
+    """What the comparisons of one request share: how runs are read, and the record of them."""
 
     executor: Executor
     metric: ChosenMetric
     same_output: bool
-    log: list[Measurement] = field(default_factory=list)
+    measurements: list[Measurement] = field(default_factory=list)
     runs: int = 0
+    warnings: list[VerdictWarning] = field(default_factory=list)
     held_out_choices: dict[str, MetricChoice | None] = field(default_factory=dict)
+
+    def note_retry(self, failure: Discard) -> None:
+        self.warnings.append(retried_failure(failure.detail, failure.output))
 
 
 class Comparison:
+    """The pairs of runs that one method has taken of a reference and a candidate."""
+
     def __init__(
         self,
-        meter: MeasurementLog,
+        log: MeasurementLog,
         reference: Side,
         candidate: Side,
         method: "Method",
         label: str,
         held_out: bool = False,
     ) -> None:
-        self.meter, self.executor, self.metric = meter, meter.executor, meter.metric
-        self.reference, self.candidate, self.method, self.label = reference, candidate, method, label
-        self.sides, self.held_out, self.config = [reference, candidate], held_out, meter.executor.evaluator.config
+        self.log = log
+        self.executor = log.executor
+        self.metric = log.metric
+        self.config = log.executor.evaluator.config
+        self.reference = reference
+        self.candidate = candidate
+        self.sides = [reference, candidate]
+        self.method = method
+        self.label = label
+        self.held_out = held_out
         self.workloads = self.config.metric.workloads(held_out)
         self.rounds: list[list[tuple[Run, Run]]] = []
-        """In each, a pair for every workload."""
+        """Each round has a pair for every workload."""
         self.unpaired: list[Run] = []
-        """Runs of the candidate alone."""
-        self.why = ""
-        """Why its first method was given up."""
+        """The candidate's runs outside any pair."""
+        self.solo: Comparison | None = None
+        """The solo pairs that check a result from a shared core."""
+        self.fallback_reason = ""
         self.round_time = 0.0
         self._outputs: dict[str, str] = {}
-        self._only: list[str] = []
-        """The rows that pairs are narrowed to."""
+        self._only_rows: list[str] = []
         self._may_narrow = len(self.workloads) == 1
 
-    def again(self, method: "Method", label: str) -> "Comparison":
-        return Comparison(self.meter, self.reference, self.candidate, method, label, self.held_out)
-
-    def fall_back(self, why: str) -> None:
-        self.method, self.why, self.rounds, self._only = self.method.fallback, why, [], []
+    @property
+    def calibration(self) -> Calibration:
+        assert self.executor.evaluator.calibration
+        return self.executor.evaluator.calibration
 
     @property
     def rule(self) -> Rule:
         return self.metric.rule(self.config.metric, shared=self.method.shares_core)
 
-    def warm_up(self, side: Side, less: int = 0) -> None:
-        cold = self.held_out or not self.executor.is_warm(side)
-        for workload in list(self.workloads) * (self.config.metric.warmup * cold - less):
-            progress.step("warming up")
-            self.run([side], workload, new_seed())
+    @property
+    def is_narrowed(self) -> bool:
+        """Whether pairs now run only the rows that are still in doubt."""
+        return bool(self._only_rows)
+
+    def again(self, method: "Method", label: str) -> "Comparison":
+        """Starts another comparison of the same two commits."""
+        return Comparison(self.log, self.reference, self.candidate, method, label, self.held_out)
+
+    def solo_pairs(self) -> "Comparison":
+        """Gives the comparison of these commits in which each run has the machine to itself."""
+        if not self.method.shares_core:
+            return self
+        self.solo = self.solo or self.again(self.method.fallback, f"{self.label}_solo")
+        return self.solo
+
+    def fall_back(self, why: str) -> None:
+        """Gives up the method and its pairs, for its fallback."""
+        self.method = self.method.fallback
+        self.fallback_reason = why
+        self.rounds = []
+        self.solo = None
+        self._only_rows = []
+
+    def warm_up(self, side: Side, skip: int = 0) -> None:
+        if self.executor.is_warm(side) and not self.held_out:
+            return
+        for _ in range(self.config.metric.warmup - skip):
+            for workload in self.workloads:
+                progress.step("warming up")
+                self.run([side], workload, new_seed())
 
     def run(
-        self, sides: list[Side], workload: str, seed: int, probe: float | None = None, method: "Method | None" = None
+        self,
+        sides: list[Side],
+        workload: str,
+        seed: int,
+        probe_interval: float | None = None,
+        *,
+        adapt_command: Callable[[str, MetricChoice], str] | None = None,
+        keep_core_busy: bool = False,
     ) -> list[Run]:
-        """As the user wrote it, unless a `method` has its own way to run and to read it."""
+        """Runs a workload once on each side. Two sides run at once, on one core."""
         command, choice = self.workloads[workload], self.choice(workload)
-        if choice and self._only:
-            command = row_filters.narrowed(command, choice.format, self._only) or command
-            choice = choice.model_copy(update={"rows": self._only})
+        if choice and self._only_rows:
+            command = row_filters.narrowed(command, choice.format, self._only_rows) or command
+            choice = choice.model_copy(update={"rows": self._only_rows})
+        if choice and adapt_command:
+            command = adapt_command(command, choice)
         try:
-            command = method.command(command, choice) if method else command
-            executions = self.executor.execute(sides, command, seed, probe, bool(method and method.ballast))
-            done = [self._read(each, side, workload, choice) for each, side in zip(executions, sides, strict=True)]
-            for run in done if method else ():
-                run.reading = run.reading.model_copy(update={"values": method and method.counted(run, choice)})
-            return done
+            executions = self.executor.execute(sides, command, seed, probe_interval, keep_core_busy)
+            return [
+                self._read(execution, side, workload, choice) for execution, side in zip(executions, sides, strict=True)
+            ]
         except Discard as discard:
             discard.seed = seed
             raise
 
+    def run_in_turn(self, sides: list[Side], workload: str, seed: int) -> list[Run]:
+        return [self.run([side], workload, seed)[0] for side in sides]
+
     def run_as(self, command: str, side: Side, workload: str, seed: int) -> Run:
-        """Another command, read as the workload's."""
+        """Runs another command, and reads it as the workload's."""
         (execution,) = self.executor.execute([side], command, seed)
         return runs.read(execution, workload, self.metric.name, self.choice(workload), side.commit, self.config)
+
+    def run_alone(self, side: Side, seed: int) -> list[Run]:
+        """Runs every workload once, outside any pair."""
+        progress.step(f"measuring {self.label}")
+        new_runs = [self.run([side], workload, seed)[0] for workload in self.workloads]
+        for run in new_runs:
+            self._record(run, side, pair=0, first=True)
+        if side is self.candidate:
+            self.unpaired += new_runs
+        return new_runs
 
     def _read(self, execution: Execution, side: Side, workload: str, choice: MetricChoice | None) -> Run:
         execution = replace(execution, command=self.workloads[workload])
         run = runs.read(execution, workload, self.metric.name, choice, side.commit, self.config)
-        if side is self.candidate and not self._only:
+        if side is self.candidate and not self._only_rows:
             self._outputs[workload] = run.output
         return run
 
     def choice(self, workload: str) -> MetricChoice | None:
-        """A held-out report has the same metric and format, but may have other rows. The reference says which."""
-        known, tuning, side = self.meter.held_out_choices, self.metric.choice, self.reference
+        """Says how to read a workload. A held-out report has the same metric and format, but may have other rows."""
         if not self.held_out:
             return self.metric.choices.get(workload)
-        if tuning and workload not in known:
-            (execution,) = self.executor.execute([side], self.workloads[workload], new_seed())
-            same = {"name": tuning.name, "format": tuning.format, "better": self.metric.better}
+        choices, tuning = self.log.held_out_choices, self.metric.choice
+        if tuning and workload not in choices:
+            (execution,) = self.executor.execute([self.reference], self.workloads[workload], new_seed())
+            as_tuning = {"name": tuning.name, "format": tuning.format, "better": self.metric.better}
             try:
-                known[workload] = readers.choose(self.config.metric.model_copy(update=same), execution.output)
+                choices[workload] = readers.choose(self.config.metric.model_copy(update=as_tuning), execution.output)
             except NoMetric as error:
-                raise runs.failure(execution, error, side.commit) from None
-        return known.get(workload)
+                raise runs.failure(execution, error, self.reference.commit) from None
+        return choices.get(workload)
 
     def add_round(self, seed: int | None = None) -> None:
-        """One more pair of every workload. A reference that fails gets a second try: it is not what is on trial."""
+        """Adds a pair of every workload. A reference that fails gets a second try, since it is not on trial."""
         seed, began = seed or new_seed(), self.executor.now()
         progress.step(f"measuring {self.label}: pair {len(self.rounds) + 1}")
         try:
             pairs = self.method.run_round(self, seed)
-        except Discard as discard:
-            if self._only:  # the harness did not take the filter
-                self._only, self._may_narrow = [], False
-            elif discard.commit != self.reference.commit or discard.commit == self.candidate.commit:
+        except Discard as failure:
+            reference_failed = failure.commit == self.reference.commit != self.candidate.commit
+            if self._only_rows and (reference_failed or not self._takes_filter(seed)):
+                self._only_rows, self._may_narrow = [], False
+            elif reference_failed:
+                self.log.note_retry(failure)
+            else:
                 raise
             pairs = self.method.run_round(self, seed)
         self.rounds.append(pairs)
         self.round_time = self.executor.now() - began
 
-    def pair(self, workload: str, seed: int) -> tuple[Run, Run]:
+    def _takes_filter(self, seed: int) -> bool:
+        """Whether the harness accepts the filter for the narrowed rows, as a run of the reference shows."""
+        try:
+            self.run([self.reference], next(iter(self.workloads)), seed)
+        except Discard:
+            return False
+        return True
+
+    def pair(self, workload: str, seed: int, run_pair: RunPair) -> tuple[Run, Run]:
+        """Runs one pair in a random order, and gives the reference's run and the candidate's."""
         order = DRAWS.choice((1, -1))
         sides = self.sides[::order]
-        done = self.method.run_pair(self, sides, workload, seed)
-        for side, run in zip(sides, done, strict=True):
-            self._log(run, side, len(self.rounds) + 1, first=side is sides[0])
-        reference, candidate = done[::order]
+        pair = run_pair(sides, workload, seed)
+        for side, run in zip(sides, pair, strict=True):
+            self._record(run, side, pair=len(self.rounds) + 1, first=side is sides[0])
+        reference, candidate = pair[::order]
         self.require_alike([reference], [candidate])
-        reference.lighten()
-        candidate.lighten()
+        reference.drop_text()
+        candidate.drop_text()
         return reference, candidate
 
-    def require_alike(self, reference: list[Run], candidate: list[Run]) -> None:
-        for old, new in zip(reference, candidate, strict=True):
-            runs.require_alike(old, new, same_output=self.meter.same_output)
+    def require_alike(self, reference_runs: list[Run], candidate_runs: list[Run]) -> None:
+        for reference, candidate in zip(reference_runs, candidate_runs, strict=True):
+            runs.require_alike(reference, candidate, same_output=self.log.same_output)
 
-    def run_alone(self, side: Side, seed: int) -> list[Run]:
-        """One run of every workload, outside any pair."""
-        progress.step(f"measuring {self.label}")
-        done = [self.run([side], workload, seed)[0] for workload in self.workloads]
-        for run in done:
-            self._log(run, side, 0, first=True)
-        self.unpaired += done if side is self.candidate else []
-        return done
-
-    def _log(self, run: Run, side: Side, pair: int, first: bool) -> None:
-        self.meter.runs += 1
-        self.meter.log += [
+    def _record(self, run: Run, side: Side, pair: int, first: bool) -> None:
+        self.log.runs += 1
+        self.log.measurements += [
             Measurement(
                 comparison=self.label,
                 pair=pair,
@@ -189,83 +258,106 @@ class Comparison:
             for workload, value in run.values(self.method.clock).items()
         ]
 
-    def samples(self, name: str | None = None) -> Samples:
-        found: dict[str, list[Pair]] = {}
-        noisy_clock = name is None and not self.method.shares_core and self.metric.is_time
-        for reference, candidate in (pair for pairs in self.rounds for pair in pairs):
-            stretch = (_stretch(reference), _stretch(candidate)) if noisy_clock else None
-            values = candidate.values(name or self.method.clock)
-            for workload, value in reference.values(name or self.method.clock).items():
-                if workload not in values:
-                    raise Discard("no_metric", f"it gives no {name} for {workload}")
-                found.setdefault(workload, []).append(Pair(value, values[workload], stretch))
-        return found
-
-    def has_time(self, spare: float = 0.0) -> bool:
-        return self.executor.time_left() - spare > 1.5 * self.round_time + 0.2
-
-    def sample(self, judge: Callable[[bool], TestResult]) -> TestResult:
-        """Adds pairs until `judge`, which is told whether time is up, has decided."""
-        while True:
-            if self.rounds:
-                finding = judge(not self.has_time())
-                self._narrow(finding.unsettled_rows)
-                if finding.outcome != "undecided":
-                    return finding
-                progress.so_far(describe(finding))
-            self.add_round()
-
-    def _narrow(self, doubtful: tuple[str, ...]) -> None:
-        workload, command = next(iter(self.workloads.items()))
-        rows, choice = [each.removeprefix(f"{workload}/") for each in doubtful], self.choice(workload)
-        self._only = (
-            rows if rows and self._may_narrow and choice and row_filters.narrowed(command, choice.format, rows) else []
-        )
+    def pairs(self) -> list[tuple[Run, Run]]:
+        return [pair for pairs in self.rounds for pair in pairs]
 
     def candidate_runs(self) -> list[Run]:
-        return [*self.unpaired, *(candidate for pairs in self.rounds for _, candidate in pairs)]
+        return self.unpaired + [candidate for _, candidate in self.pairs()]
 
-    def summary(self, series: "Method") -> Summary | None:
-        """On the clock of the series' method. After a fall-back, only a clock that is outside can still be read."""
-        done = self.candidate_runs()
-        if not done or not (series.clock or series.clock_name == self.method.clock_name):
+    def samples(self, name: str | None = None) -> Samples:
+        """Gives the paired values of the metric, or of another value that the runs gave."""
+        samples: dict[str, list[Pair]] = {}
+        is_solo_time = name is None and not self.method.shares_core and self.metric.is_time
+        for reference, candidate in self.pairs():
+            stretch = (_wall_over_cpu(reference), _wall_over_cpu(candidate)) if is_solo_time else None
+            candidate_values = candidate.values(name or self.method.clock)
+            for workload, value in reference.values(name or self.method.clock).items():
+                if workload not in candidate_values:
+                    raise Discard("no_metric", f"it gives no {name} for {workload}")
+                samples.setdefault(workload, []).append(Pair(value, candidate_values[workload], stretch))
+        return samples
+
+    def has_time(self, spare: float = 0.0) -> bool:
+        """Whether another round fits, with `spare` seconds left over."""
+        return self.executor.time_left() - spare > 1.5 * self.round_time + 0.2
+
+    def sample(self, test: Callable[[bool], TestResult]) -> TestResult:
+        """Adds pairs until the test, which is told whether time is up, has decided."""
+        while True:
+            if self.rounds:
+                result = test(not self.has_time())
+                self._narrow(result.unsettled_rows)
+                if result.outcome != "undecided":
+                    return result
+                progress.so_far(describe(result))
+            self.add_round()
+
+    def _narrow(self, unsettled_rows: tuple[str, ...]) -> None:
+        workload, command = next(iter(self.workloads.items()))
+        rows = [name.removeprefix(f"{workload}/") for name in unsettled_rows]
+        choice = self.choice(workload)
+        can_narrow = rows and self._may_narrow and choice and row_filters.narrowed(command, choice.format, rows)
+        self._only_rows = rows if can_narrow else []
+
+    def summary(self, series_method: "Method") -> Summary | None:
+        """Summarises the candidate's runs on the series' clock. After a fallback, only an outside clock is left."""
+        candidate_runs = self.candidate_runs()
+        has_clock = series_method.clock or series_method.clock_name == self.method.clock_name
+        if not (candidate_runs and has_clock):
             return None
-        return runs.summarize(done, "\n".join(self._outputs.values())[-3000:], series.clock)
+        return runs.summarize(candidate_runs, "\n".join(self._outputs.values())[-3000:], series_method.clock)
 
-    def evidence(self, finding: TestResult | None = None) -> Evidence:
-        samples = self.samples()
-        finding = finding or (stats.estimate(samples, self.rule) if self.rounds else None)
-        names = ("before", "after", "ratio", "difference", "interval") if finding else ()
-        rows = stats.by_row(samples, self.rule) if self.method.sequential else finding.rows if finding else ()
+    def evidence(self, result: TestResult | None = None) -> Evidence:
+        """Gives the figures of a result, or with none, the estimate from the pairs so far."""
+        if result is None and self.rounds:
+            result = stats.estimate(self.samples(), self.rule)
         choice = self.metric.choice
         # A harness runs faster code more often, so what its whole run costs says nothing of the change.
         fixed_work = not (choice and choice.is_time and not choice.is_own_timer)
-        return Evidence(
-            **{name: getattr(finding, name) for name in names},
+        evidence = Evidence(
             runs=len(self.unpaired) + 2 * len(self.rounds) * len(self.workloads),
             method=self.method.name,
-            rows=[RowEvidence(name=row_name(name), ratio=ratio, interval=interval) for name, ratio, interval in rows],
-            gained=row_name(finding.gained) if finding and finding.gained else None,
+            rows=[
+                RowEvidence(name=row_name(name), ratio=ratio, interval=_informative(interval, ratio))
+                for name, ratio, interval in self.method.row_estimates(self, result)
+            ],
             wall_ratio=self._wall_ratio() if fixed_work and not self.method.shares_core else None,
             cpu_ratio=self._typical_ratio("cpu_time") if fixed_work else None,
             memory_ratio=self._typical_ratio("peak_memory"),
         )
+        if result is None:
+            return evidence
+        figures = {
+            "before": result.before,
+            "after": result.after,
+            "ratio": result.ratio,
+            "difference": result.difference,
+            "interval": _informative(result.interval, result.ratio),
+            "gained": row_name(result.gained) if result.gained else None,
+        }
+        return Evidence.model_validate(dict(evidence) | figures)
 
     def _wall_ratio(self) -> float | None:
-        """With no pairs, against the baseline's runs."""
-        found = self.executor.evaluator.calibration
-        usual, own = found.usual.get("wall_time") if found else None, runs.by_workload(self.unpaired, "wall_time")
-        if all(run.outside["wall_time"] < BRIEF for run in self.candidate_runs()):
+        """With no pairs, the candidate's runs are held against the baseline's first ones."""
+        if all(run.outside["wall_time"] < SHORT_RUN for run in self.candidate_runs()):
             return None
-        if self.rounds or not (usual and own):
+        calibration = self.executor.evaluator.calibration
+        baseline_times = calibration.usual.get("wall_time") if calibration else None
+        candidate_times = runs.by_workload(self.unpaired, "wall_time")
+        if self.rounds or not (baseline_times and candidate_times):
             return self._typical_ratio("wall_time")
-        return sum(map(statistics.median, own.values())) / sum(usual.values())
+        return sum(map(statistics.median, candidate_times.values())) / sum(baseline_times.values())
 
     def _typical_ratio(self, name: str) -> float | None:
-        pairs = ((old.outside[name], new.outside[name]) for pairs in self.rounds for old, new in pairs)
-        ratios = [new / old for old, new in pairs if old]
+        ratios = [new.outside[name] / old.outside[name] for old, new in self.pairs() if old.outside[name]]
         return statistics.median(ratios) if ratios else None
 
 
-def _stretch(run: Run) -> float:
+def _informative(interval: Interval, ratio: float | None) -> Interval:
+    if interval and ratio and not ratio / WIDEST_BOUND < interval[0] <= interval[1] < ratio * WIDEST_BOUND:
+        return None
+    return interval
+
+
+def _wall_over_cpu(run: Run) -> float:
     return run.outside["wall_time"] / max(run.outside["cpu_time"], 1e-6)

@@ -32,7 +32,7 @@ def _change(finding: TestResult, gain: float) -> str:
     return f"{_size(finding, gain)} {'better' if gain > 0 else 'worse'}" if gain else "no change"
 
 
-def change(finding: TestResult) -> str:
+def describe_change(finding: TestResult) -> str:
     sizes = finding.sizes
     return _change(finding, sizes.gain) + (f" on {row_name(sizes.row)}" if sizes.row else "")
 
@@ -41,7 +41,7 @@ def describe(finding: TestResult) -> str:
     sizes = finding.sizes
     sure, needed = f" at {100 * sizes.confidence:g}% confidence" * bool(sizes.confidence), _size(finding, sizes.needed)
     sentence = _SENTENCES[finding.basis].format(
-        change=change(finding),
+        change=describe_change(finding),
         needed=needed if sizes.needed else "any gain",
         short=f"short of the {needed} needed" if sizes.needed else "where a gain is needed",
         limit=_size(finding, sizes.tolerated),

@@ -57,9 +57,9 @@ class Executor(Protocol):
     def is_warm(self, side: Side) -> bool: ...
 
     def execute(
-        self, sides: Sequence[Side], command: str, seed: int, probe: float | None = None, ballast: bool = False
+        self, sides: Sequence[Side], command: str, seed: int, probe: float | None = None, keep_core_busy: bool = False
     ) -> list[Execution]:
         """Runs the command once in each side. Two sides run at once, in the order given, on one core.
 
-        With `ballast`, that core stays shared until both have ended.
+        With `keep_core_busy`, that core stays shared until both have ended.
         """

@@ -37,24 +37,31 @@ class Run(BaseModel):
     activity: Activity
     seed: int
 
-    def values(self, name: str | None = None) -> dict[str, float]:
-        """By workload: of the metric, or of another value that the run gave."""
-        if name in (None, self.name):
+    def values(self, name: str | None = None, *, reported: bool = False) -> dict[str, float]:
+        """Gives the metric, or another value of the run, by workload and row.
+
+        With `reported`, a name such as cpu_time means the benchmark's own figure, not the one measured from outside.
+        """
+        if name is None or name == self.name:
             rows = self.reading.values
+        elif name in OUTSIDE and not reported:
+            rows = {"": self.outside[name]}
         else:
-            rows = {"": self.outside[name]} if name in OUTSIDE else self.reading.secondary.get(name or "", {})
+            rows = self.reading.secondary.get(name, {})
             rows = {row: value for row, value in rows.items() if row in self.reading.values} or rows
         return {f"{self.workload}/{row}" if row else self.workload: value for row, value in rows.items()}
 
-    def instead(self, name: str | None) -> dict[str, float]:
-        """By row, the value that the tool reported under that name, in the place of the metric."""
-        found = self.reading.values if name in (None, self.name) else self.reading.secondary.get(name or "", {})
-        if missing := self.reading.values.keys() - found.keys():
+    def use_as_metric(self, name: str) -> None:
+        """Puts the value that the benchmark reported under that name in the place of the metric."""
+        if name == self.name:
+            return
+        reported = self.reading.secondary.get(name, {})
+        if missing := self.reading.values.keys() - reported.keys():
             raise Discard("no_metric", f"it gives no {name} for {min(missing)}")
-        return {row: found[row] for row in self.reading.values}
+        self.reading = self.reading.model_copy(update={"values": {row: reported[row] for row in self.reading.values}})
 
-    def lighten(self) -> None:
-        """Drops the text, once the pair has been compared: a comparison can hold thousands of runs."""
+    def drop_text(self) -> None:
+        """Frees the text once the pair has been compared, since a comparison can hold thousands of runs."""
         self.excerpt = self.output = ""
 
 

@@ -21,6 +21,9 @@ class Activity:
     parallel: float = 0
     building: float = 0
     """Those of `parallel` in which a compiler was at work, as at the start of `go test`."""
+    busiest_thread: float = 0
+    busiest_process: float = 0
+    """These are the most CPU seconds that any one thread, and any one process, was seen to use."""
 
 
 class Sampler:
@@ -62,5 +65,10 @@ class Sampler:
             found.parallel, found.building = (
                 found.samples * each / self._cpu for each in (self._parallel, self._building)
             )
+        by_process = Counter[str]()
+        for thread, nanoseconds in self._clocks.items():
+            by_process[thread.partition("/task/")[0]] += nanoseconds
+        found.busiest_thread = max(self._clocks.values(), default=0) / 1e9
+        found.busiest_process = max(by_process.values(), default=0) / 1e9
         self._window, self._used = [], Counter()
         return found

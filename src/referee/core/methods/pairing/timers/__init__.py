@@ -7,7 +7,7 @@ from pathlib import Path
 from referee.core.readers import MetricChoice
 
 HOOKS = Path(__file__).parent
-TELLTALE = 1000
+TEST_RATE = 1000
 """How much faster the clock runs in the one run that shows whether a benchmark really reads it."""
 
 
