@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from referee.api._child import referee
+from referee.api._child import run_command
 from referee.api._results import Series, Verdict, series_of, verdict_of
 from referee.configs.errors import SetupError
 from referee.core.ledger import catalog
@@ -30,8 +30,8 @@ def run(
     A series with no gain is a result, not an error. Bad input or a broken set-up raises SetupError.
     """
     flags = {"metric": metric, "check": checks, "patches": patches, "proposer": proposer}
-    found = referee("run", [config], flags | {"max-iter": max_iter, "time": time}, _folder(cwd), progress)
-    return series_of(series_lookup.find(found["directory"]))
+    printed = run_command("run", [config], flags | {"max-iter": max_iter, "time": time}, _folder(cwd), progress)
+    return series_of(series_lookup.find(printed["directory"]))
 
 
 def compare(
@@ -49,7 +49,7 @@ def compare(
     """Judges `candidate` (default: the working tree) against `base`, as `referee compare` does in `cwd`."""
     flags = {"config": config, "metric": metric, "check": checks, "min-gain": min_gain}
     flags |= {"max-regression": max_regression}
-    return verdict_of(referee("compare", [base, candidate], flags, _folder(cwd), progress))
+    return verdict_of(run_command("compare", [base, candidate], flags, _folder(cwd), progress))
 
 
 def load(series: AnyPath | None = None, *, cwd: AnyPath = ".") -> Series:

@@ -21,11 +21,11 @@ GRACE = 60.0
 _MESSAGE = re.compile(r"^referee: (.*)", re.MULTILINE | re.DOTALL)
 
 
-def referee(
+def run_command(
     command: str, arguments: Sequence[object], flags: Mapping[str, object], cwd: Path, progress: bool
 ) -> dict[str, Any]:
-    """The JSON that the command prints."""
-    words = [*_flags(flags), "--", *(str(each) for each in arguments if each is not None)]
+    """Runs `referee` with these arguments, and returns the JSON that it prints."""
+    words = [*_flags(flags), "--", *(str(argument) for argument in arguments if argument is not None)]
     # Files and not pipes: nothing blocks when it is not read, or when a stray process keeps one open.
     with tempfile.TemporaryDirectory(prefix="referee-") as folder:
         out, err = Path(folder, "out"), Path(folder, "err")
@@ -42,7 +42,8 @@ def referee(
             )
             status = _wait(child, log if progress else None)
         printed, said = out.read_bytes(), err.read_text(errors="replace")
-    if status == 2 and (message := _MESSAGE.search(said)):
+    message = _MESSAGE.search(said)
+    if status == 2 and message:
         raise SetupError(message[1].strip())
     try:
         return dict(json.loads(printed))
@@ -53,7 +54,7 @@ def referee(
 def _flags(flags: Mapping[str, object]) -> Iterator[str]:
     for name, value in flags.items():
         values = value if isinstance(value, list | tuple) else [value]
-        yield from (f"--{name}={each}" for each in values if each is not None)
+        yield from (f"--{name}={item}" for item in values if item is not None)
 
 
 def _wait(child: subprocess.Popen[bytes], log: BinaryIO | None) -> int:

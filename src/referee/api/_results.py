@@ -80,11 +80,11 @@ class Verdict:
 
 
 def series_of(stored: Stored) -> Series:
-    found = stored.to_json()
-    found |= {name: Path(found[name]) for name in ("repository", "directory", "report")} | {"_stored": stored}
-    return Series(**{each.name: found[each.name] for each in fields(Series)})
+    printed = stored.to_json()
+    printed |= {name: Path(printed[name]) for name in ("repository", "directory", "report")} | {"_stored": stored}
+    return Series(**{entry.name: printed[entry.name] for entry in fields(Series)})
 
 
-def verdict_of(found: dict[str, Any]) -> Verdict:
-    found = found | {"interval": found["interval"] and tuple(map(float, found["interval"]))}
-    return Verdict(**{each.name: found[each.name] for each in fields(Verdict)})
+def verdict_of(printed: dict[str, Any]) -> Verdict:
+    printed = printed | {"interval": printed["interval"] and tuple(map(float, printed["interval"]))}
+    return Verdict(**{entry.name: printed[entry.name] for entry in fields(Verdict)})

@@ -11,24 +11,28 @@ from referee.core.ledger.series import Series
 from referee.core.system.home import remove, without_spaces
 from referee.core.workspace.shell import clear_after_crash
 
-CARRY, PATCHES, WORK, STOP_FILE = "carry", "patches", "work", "stop"
+CARRY = "carry"
+PATCHES = "patches"
+WORK = "work"
+STOP_FILE = "stop"
 UNRECORDED = "unrecorded"
-"""Proposals and verdicts on their way to the ledger. A retry or a resume finds them, and does not ask again."""
+"""Proposals and verdicts wait here until the ledger has them, so that a retry or a resume does not ask again."""
 UNDELIVERED = "undelivered"
-"""A file that is there until a series is delivered, so that a resume completes what a crash cut short."""
+"""This file exists until a series is delivered, so that a resume completes what a crash cut short."""
 
 
 def work_folder(series: Series) -> Path:
-    """For its checkouts."""
+    """Returns the folder for the series' checkouts."""
     return without_spaces(series.directory / WORK)
 
 
-def lock(series: Series, *, own: bool = False) -> filelock.BaseFileLock:
-    """Held by the process that runs or verifies the series. That process may take its `own` again."""
-    return filelock.FileLock(series.directory / "lock", blocking=False, is_singleton=own)
+def lock(series: Series, *, reentrant: bool = False) -> filelock.BaseFileLock:
+    """Returns the lock of the process that runs or verifies the series. With `reentrant`, it may take it again."""
+    return filelock.FileLock(series.directory / "lock", blocking=False, is_singleton=reentrant)
 
 
 def is_live(series: Series) -> bool:
+    """Whether any process is running or verifying the series."""
     try:
         with lock(series):
             return False
@@ -37,24 +41,24 @@ def is_live(series: Series) -> bool:
 
 
 def is_held(series: Series) -> bool:
-    """By this process."""
-    return lock(series, own=True).is_locked
+    """Whether this process holds the series' lock."""
+    return lock(series, reentrant=True).is_locked
 
 
 @contextmanager
 def locked(series: Series) -> Iterator[None]:
-    """The lock, and an empty work folder. A series that ends before it has a baseline is removed."""
+    """Takes the lock, and empties the work folder. A series that fails before its baseline is removed."""
     if is_held(series):
         yield
         return
-    held, work = lock(series, own=True), work_folder(series)
+    held, work = lock(series, reentrant=True), work_folder(series)
     try:
-        held.acquire(timeout=1, blocking=True)  # `show` takes it for an instant
+        held.acquire(timeout=1, blocking=True)  # `show` takes it for an instant.
     except filelock.Timeout:
         raise SetupError(f"Series {series.id} is running in another process. `referee stop` ends it.") from None
     try:
         series.refresh()
-        (series.directory / STOP_FILE).unlink(missing_ok=True)  # it was meant for an earlier process
+        (series.directory / STOP_FILE).unlink(missing_ok=True)  # It was meant for an earlier process.
         if work.exists():
             clear_after_crash(series.id)
             remove(work)

@@ -1,6 +1,6 @@
 """What became of each candidate of a series, which one it came from, and which commit is the best."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -126,9 +126,10 @@ class Lineage:
         """Returns the trials whose changes the commit holds, from the baseline on."""
         return [self._trials[number] for number in self._node(commit).path]
 
-    def knows(self, commit: str) -> bool:
-        """Whether the commit is the baseline, or one that the series made."""
-        return commit in self._nodes
+    @property
+    def commits(self) -> Collection[str]:
+        """The baseline, and every commit that the series made of a candidate or of several keeps."""
+        return self._nodes.keys()
 
     def commit_of(self, trials: Sequence[Trial]) -> str | None:
         """Returns the commit that holds exactly these changes, if the series has kept or verified one."""

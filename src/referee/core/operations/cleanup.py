@@ -30,7 +30,9 @@ ABANDONED = 86400.0
 
 
 @dataclass(frozen=True)
-class Item:
+class CleanupItem:
+    """Something that was removed, or that was kept for the reason that `what` gives."""
+
     action: Literal["removed", "kept"]
     what: str
     size: int = 0
@@ -38,20 +40,23 @@ class Item:
 
 @dataclass(frozen=True)
 class Cleanup:
+    """One run of `referee clean`."""
+
     repository: str | None = None
-    """Whose old series to remove. None is everyone's."""
+    """The repository whose old series are removed. None means every repository."""
     older_than: float | None = None
     unmerged: bool = False
     dry_run: bool = False
     _branches: dict[str, "Branches"] = field(default_factory=dict)
 
-    def run(self) -> Iterator[Item]:
+    def run(self) -> Iterator[CleanupItem]:
         for directory in sorted(catalog.folder().glob("*/")):
             yield from self._series(directory)
         for folder in sorted(cache_folder().glob("*/")):
             with _if_free(filelock.FileLock(folder / "lock")) as free:
                 # The lock's file stays: a comparison may be waiting on it.
-                if cached := [each for each in folder.iterdir() if free and each.name != "lock"]:
+                cached = [path for path in folder.iterdir() if path.name != "lock"]
+                if free and cached:
                     yield self._remove("a cache of `referee compare`", *cached)
         for folder in filter(_is_abandoned, sorted(remote_judging.folder().glob("*/"))):
             yield self._remove(f"a worker's checkouts of series {folder.name}", folder)
@@ -60,7 +65,7 @@ class Cleanup:
                 if free and not catalog.directories(str(folder)) and _is_abandoned(folder / ".git"):
                     yield self._remove(f"the unused clone {folder.name}", folder)
 
-    def _series(self, directory: Path) -> Iterator[Item]:
+    def _series(self, directory: Path) -> Iterator[CleanupItem]:
         if not (directory / LEDGER).exists():
             if _is_abandoned(directory):
                 yield self._remove(f"{directory.name}, which never began", directory)
@@ -68,21 +73,23 @@ class Cleanup:
         try:
             series = Series(directory)
         except SetupError as error:
-            yield Item("kept", f"series {directory.name}: {error}")
+            yield CleanupItem("kept", f"series {directory.name}: {error}")
             return
         with _if_free(lock(series)) as free:
             if not free:
-                yield Item("kept", f"series {series.id}: it is running")
+                yield CleanupItem("kept", f"series {series.id}: it is running")
                 return
-            if (work := work_folder(series)).exists():
+            work = work_folder(series)
+            if work.exists():
                 if not self.dry_run:
                     clear_after_crash(series.id)
                 yield self._remove(f"the checkouts of series {series.id}", work)
             if self._is_old(series):
-                if self.unmerged or not (reason := _worth_keeping(series, self._branches_of(series))):
+                reason = None if self.unmerged else _worth_keeping(series, self._branches_of(series))
+                if not reason:
                     yield self._forget(series)
                     return
-                yield Item("kept", f"series {series.id}: {reason}; --unmerged removes it")
+                yield CleanupItem("kept", f"series {series.id}: {reason}; --unmerged removes it")
             if (directory / CARRY).exists() and _carry_can_be_copied_again(series):
                 yield self._remove(f"the carried files of series {series.id}", directory / CARRY)
 
@@ -94,24 +101,27 @@ class Cleanup:
         ours = self.repository in (None, series.started.repository)
         return ours and self.older_than is not None and age > self.older_than
 
-    def _forget(self, series: Series) -> Item:
-        if not self.dry_run and (repository := self._branches_of(series).repository):
+    def _forget(self, series: Series) -> CleanupItem:
+        repository = self._branches_of(series).repository
+        if repository and not self.dry_run:
             commits.delete_refs(series, repository)
         if not self.dry_run:
             secret_store.file_of(series.id).unlink(missing_ok=True)
         return self._remove(f"series {series.id}", series.directory)
 
-    def _remove(self, what: str, *paths: Path) -> Item:
-        size = sum(each.lstat().st_size for path in paths for each in (path, *path.rglob("*")))
-        for path in () if self.dry_run else paths:
-            # In one step, so that a removal that is cut short leaves no half of a series or of its carried files.
+    def _remove(self, what: str, *paths: Path) -> CleanupItem:
+        size = sum(entry.lstat().st_size for path in paths for entry in (path, *path.rglob("*")))
+        if self.dry_run:
+            return CleanupItem("removed", what, size)
+        for path in paths:
+            # It is renamed first, so that a removal that is cut short leaves no half of a series under its name.
             doomed = path.with_name(f"{path.name}.removed")
             remove(doomed)
             path.rename(doomed)
             if doomed.is_dir():
                 (doomed / LEDGER).unlink(missing_ok=True)
             remove(doomed)
-        return Item("removed", what, size)
+        return CleanupItem("removed", what, size)
 
 
 @contextlib.contextmanager
@@ -133,7 +143,7 @@ def _is_abandoned(folder: Path) -> bool:
 
 @dataclass
 class Branches:
-    """Those of one repository, read once for all of its series."""
+    """The branches of one repository, read once for all of its series."""
 
     folder: str
 
@@ -144,15 +154,14 @@ class Branches:
         except SetupError:
             return None
 
-    def hold(self, series: Series) -> bool:
-        """Whether its result is merged."""
-        found = self.repository
-        if not (found and found.find(series.result)):
+    def have_merged(self, series: Series) -> bool:
+        """Whether the series' result is merged into a branch that it could be meant for."""
+        repository = self.repository
+        if not repository or not repository.find(series.result):
             return False
-        return any(is_merged(found, series, each) for each in self._targets(series))
+        return any(is_merged(repository, series, branch) for branch in self._targets(series))
 
     def _targets(self, series: Series) -> list[str]:
-        """Where its result would have been merged."""
         names = dict.fromkeys((series.config.ref.rpartition("/")[2], "HEAD", "main", "master", self._current))
         return [branch for name in names for branch in self._by_last_name.get(name, ())]
 
@@ -163,27 +172,28 @@ class Branches:
 
     @cached_property
     def _by_last_name(self) -> dict[str, list[str]]:
-        """A series' own branch, a copy of it on a remote, and a later series that goes on from it, are no merge."""
+        """Leaves out the branches of series, here or on a remote, since being on one of those is not a merge."""
         assert self.repository
-        own = {each.started.branch for each in catalog.loaded(self.folder)}
-        found: dict[str, list[str]] = {}
+        of_series = {series.started.branch for series in catalog.loaded(self.folder)}
+        branches: dict[str, list[str]] = {}
         for ref in self.repository.text("for-each-ref", "--format=%(refname)", "refs/heads", "refs/remotes").split():
             parts = ref.split("/")
-            if own.isdisjoint("/".join(parts[start:]) for start in range(2, len(parts))):
-                found.setdefault(parts[-1], []).append(ref)
-        return found
+            if of_series.isdisjoint("/".join(parts[start:]) for start in range(2, len(parts))):
+                branches.setdefault(parts[-1], []).append(ref)
+        return branches
 
 
 def _worth_keeping(series: Series, branches: Branches) -> str | None:
     if series.status == "no_gain" or not series.gains:
         return None
-    if series.status != "improved":
+    if series.status != "improved" or len(series.lineage.standing) > len(series.result_keeps):
         return "it holds a gain that is not verified yet"
-    if not (repository := branches.repository):
+    repository = branches.repository
+    if not repository:
         return f"{series.started.repository} is gone, so its result may not be merged"
     if not repository.find(series.result):
         return None
-    return None if branches.hold(series) else "its result is not merged"
+    return None if branches.have_merged(series) else "its result is not merged"
 
 
 def _carry_can_be_copied_again(series: Series) -> bool:

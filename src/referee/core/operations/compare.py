@@ -35,16 +35,18 @@ from referee.core.system.home import home, remove, without_spaces
 from referee.core.workspace import carried_files, submodules
 
 CALIBRATION_LIFE = 3600.0
-"""Seconds for which what was learnt of a base is trusted: tools outside the repository can change."""
+"""The calibration of a base is reused for this many seconds only, since tools outside the repository can change."""
 
 
 @dataclass(frozen=True)
 class Compared:
+    """The result of `referee compare`."""
+
     verdict: Verdict
     calibration: Calibration
     base: str
     commit: str | None
-    """None for the working tree."""
+    """The candidate, or None for the working tree."""
     subject: str
 
     def to_json(self) -> dict[str, Any]:
@@ -65,9 +67,11 @@ def compare(
     max_regression: str | None,
     allowed: str | None = None,
 ) -> Compared:
+    """Judges a commit, or the working tree, against a base. With `max_regression` it need only not lose."""
     user = Repository.open(cwd)
     margin, seconds, clock = _margin(max_regression), _seconds(allowed), Clock()
-    reference, commit = user.resolve(base), user.resolve(candidate) if candidate else None
+    reference = user.resolve(base)
+    commit = user.resolve(candidate) if candidate else None
     if margin is not None:
         reference = user.text("merge-base", reference, commit or "HEAD", check=False)
         if not reference:
@@ -77,45 +81,43 @@ def compare(
     for warning in (*warnings, *submodules.warnings(user, commit or "HEAD")):
         progress.note(warning)
     folder = cache_folder() / _digest(str(user.root))
-    with host_lock(clock), _own(folder):
+    with host_lock(clock), _locked(folder):
         repository = user.with_object_dir(folder / "objects")
-        tree = (
-            repository.tree(commit) if commit else working_tree.tree(repository, frozen.config, reference, loaded.file)
-        )
+        if commit:
+            tree = repository.tree(commit)
+        else:
+            tree = working_tree.tree(repository, frozen.config, reference, loaded.file)
         if margin is not None:
             tree = _with_evaluator_of(repository, frozen, tree)
-        judged = (
-            commit
-            if commit and tree == repository.tree(commit)
-            else repository.commit(tree, commit or reference, "Candidate")
-        )
+        if commit and tree == repository.tree(commit):
+            judged = commit
+        else:
+            judged = repository.commit(tree, commit or reference, "Candidate")
         submodules.require_present(repository, repository.changes(reference, judged))
         places = {"objects": folder / "objects", "folder": folder, "carried": _carried(frozen, user, folder)}
         judge = Judge(JudgeSite(repository=user.root, owner=f"compare-{folder.name}", **places))
-        first = JudgeRequest.of_baseline(frozen, quick=True, margin=margin, seconds=seconds - clock.now())
-        found = _calibration(judge, first, repository.tree(reference))
-        progress.cost_estimate(wording.verdict_cost(found, frozen.config.metric))
-        for warning in found.warnings:
+        baseline = JudgeRequest.of_baseline(frozen, quick=True, margin=margin, seconds=seconds - clock.now())
+        calibration = _calibration(judge, baseline, repository.tree(reference))
+        progress.cost_estimate(wording.verdict_cost(calibration, frozen.config.metric))
+        for warning in calibration.warnings:
             progress.note(warning)
         purpose: Purpose = "trial" if margin is None else "gate"
-        case = JudgeRequest(
-            evaluator=frozen.calibrated(found),
+        request = JudgeRequest(
+            evaluator=frozen.calibrated(calibration),
             reference=reference,
             candidate=judged,
             purpose=purpose,
             margin=margin,
             seconds=seconds - clock.now(),
         )
-        verdict = judge.judge(case).verdict
+        verdict = judge.judge(request).verdict
     assert verdict
     if margin is not None and verdict.reason == "no_change":
         verdict = verdict.model_copy(update={"decision": "keep", "reason": "tie"})
-    subject = (
-        one_line(user.text("show", "--no-patch", "--no-show-signature", "--format=%s", commit))
-        if commit
-        else "the working tree"
-    )
-    return Compared(verdict, found, reference, commit, subject)
+    subject = "the working tree"
+    if commit:
+        subject = one_line(user.text("show", "--no-patch", "--no-show-signature", "--format=%s", commit))
+    return Compared(verdict, calibration, reference, commit, subject)
 
 
 def _margin(text: str | None) -> float | None:
@@ -142,28 +144,28 @@ def _digest(*parts: object) -> str:
 def _config_of(
     repository: Repository, base: str, given: Path | None, cwd: Path, overrides: Mapping[str, Any]
 ) -> loader.Loaded:
-    """The base's copy of the config, where it has one: a candidate must not bring its own yardstick."""
+    """Loads the base's copy of the config, if it has one, since a candidate must not choose how it is measured."""
     file = given or loader.find(cwd)
     files = repository.files(base)
-    for each in [file.resolve()] if file else [repository.root / name for name in loader.DEFAULT_NAMES]:
-        if each.is_relative_to(repository.root) and (name := each.relative_to(repository.root).as_posix()) in files:
+    paths = [file.resolve()] if file else [repository.root / name for name in loader.DEFAULT_NAMES]
+    for path in paths:
+        name = path.relative_to(repository.root).as_posix() if path.is_relative_to(repository.root) else None
+        if name and name in files:
             content = repository.blob(files[name][1])
-            if not each.is_file() or each.read_bytes() != content:
+            if not path.is_file() or path.read_bytes() != content:
                 progress.note(f"{name} differs from the base's; the base's is used.")
-            return loader.load(each, overrides, content)
+            return loader.load(path, overrides, content)
     return loader.load(file, overrides)
 
 
 def _with_evaluator_of(repository: Repository, frozen: Evaluator, tree: str) -> str:
     """A gate has no edit scope, but both sides run the base's benchmark, check scripts and protected files."""
     scope = frozen.scope
-    restored = [
-        change
-        for change in repository.changes(frozen.baseline, tree)
-        if matches(scope.protect, change.path)
-        or (change.path in scope.scripts and change.path not in command_parsing.MAKEFILES)
-        if scope.protection(change.path)
-    ]
+    restored = []
+    for change in repository.changes(frozen.baseline, tree):
+        is_script = change.path in scope.scripts and change.path not in command_parsing.MAKEFILES
+        if (is_script or matches(scope.protect, change.path)) and scope.protection(change.path):
+            restored.append(change)
     if not restored:
         return tree
     progress.note(f"The base's {listed([change.path for change in restored])} is used on both sides.")
@@ -174,14 +176,14 @@ def _with_evaluator_of(repository: Repository, frozen: Evaluator, tree: str) -> 
 
 
 @contextlib.contextmanager
-def _own(folder: Path) -> Iterator[None]:
+def _locked(folder: Path) -> Iterator[None]:
     folder.mkdir(parents=True, exist_ok=True)
     with filelock.FileLock(folder / "lock"):
         yield
 
 
 def _carried(frozen: Evaluator, user: Repository, folder: Path) -> Path:
-    """A copy that stays while the carried files do."""
+    """Returns a copy of the carried files, which is reused as long as they do not change."""
     copy = folder / f"carry-{_digest(frozen.carried)}"
     if frozen.carried and not copy.exists():
         for stale in folder.glob("carry*"):
@@ -191,15 +193,15 @@ def _carried(frozen: Evaluator, user: Repository, folder: Path) -> Path:
     return copy
 
 
-def _calibration(judge: Judge, case: JudgeRequest, tree: str) -> Calibration:
-    """The base's checks, the choice of metric and method, and the canary are not repeated. Its timings always are."""
-    key = _digest(tree, case.evaluator.fingerprint, build_key(case.evaluator), case.margin is None)
-    for each in judge.site.folder.glob("calibration-*"):
-        if not 0 <= time.time() - each.stat().st_mtime < CALIBRATION_LIFE:
-            each.unlink()
+def _calibration(judge: Judge, request: JudgeRequest, tree: str) -> Calibration:
+    """Reuses a recent calibration of the same base, which saves its checks and the choice of metric and method."""
+    key = _digest(tree, request.evaluator.fingerprint, build_key(request.evaluator), request.margin is None)
+    for file in judge.site.folder.glob("calibration-*"):
+        if not 0 <= time.time() - file.stat().st_mtime < CALIBRATION_LIFE:
+            file.unlink()
     with contextlib.suppress(OSError, ValueError):
         return Calibration.model_validate_json((judge.site.folder / f"calibration-{key}").read_bytes())
-    found = judge.judge(case).calibration
-    assert found
-    (judge.site.folder / f"calibration-{key}").write_text(found.model_dump_json())
-    return found
+    calibration = judge.judge(request).calibration
+    assert calibration
+    (judge.site.folder / f"calibration-{key}").write_text(calibration.model_dump_json())
+    return calibration

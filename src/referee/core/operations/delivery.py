@@ -11,7 +11,9 @@ from referee.core.system import processes, progress
 from referee.core.system.environment import user_environment
 from referee.core.system.processes import describe_exit
 
-TIMEOUT, OVERTIME = 600.0, 6.0
+TIMEOUT = 600.0
+OVERTIME = 6.0
+"""The delivery may run for this many seconds past budget.time."""
 
 
 def deliver(coordinator: Coordinator) -> None:
@@ -20,14 +22,14 @@ def deliver(coordinator: Coordinator) -> None:
         if series.config.push:
             _push(coordinator, _time_left(coordinator))
         if series.config.on_finish:
-            _run(coordinator, series.config.on_finish)
+            _run_on_finish(coordinator, series.config.on_finish)
     except SetupError as error:
         raise SetupError(f"{error}\nThe result is safe. To try again: referee run --resume {series.id}") from None
     (series.directory / UNDELIVERED).unlink(missing_ok=True)
 
 
 def share_verification(coordinator: Coordinator) -> None:
-    """Whoever verifies may have no right to push, and the verdict is no worse for that."""
+    """Pushes the record after a rerun. A failure is only noted, since whoever verifies may have no right to push."""
     if coordinator.config.push:
         try:
             _push(coordinator, TIMEOUT)
@@ -36,7 +38,7 @@ def share_verification(coordinator: Coordinator) -> None:
 
 
 def _time_left(coordinator: Coordinator) -> float:
-    """A first try ends with the budget. A resume that has only this left to do is not held to a spent one."""
+    """The first try ends with the budget. A resume that only delivers gets the full time, as the budget may be spent."""
     left = coordinator.budget.limits.time + OVERTIME - coordinator.clock.now()
     return TIMEOUT if coordinator.series.only_delivers else min(TIMEOUT, max(left, 1.0))
 
@@ -44,12 +46,13 @@ def _time_left(coordinator: Coordinator) -> float:
 def _push(coordinator: Coordinator, timeout: float) -> None:
     progress.step("pushing")
     try:
-        progress.note(f"Pushed the series to {record_sync.push(coordinator.series, coordinator.repository, timeout)}.")
+        name = record_sync.push(coordinator.series, coordinator.repository, timeout)
     except SetupError as error:
         raise SetupError(f"The series was not pushed: {error}") from None
+    progress.note(f"Pushed the series to {name}.")
 
 
-def _run(coordinator: Coordinator, command: str) -> None:
+def _run_on_finish(coordinator: Coordinator, command: str) -> None:
     progress.step("running on_finish")
     if coordinator.config.sandbox:
         progress.note("on_finish runs outside the sandbox, with your rights.")

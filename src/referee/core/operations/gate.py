@@ -1,4 +1,4 @@
-"""ACCEPT or REJECT from two rows of one benchmark report."""
+"""Accepts or rejects a speed-up from two benchmarks in one report, for `referee gate`."""
 
 from dataclasses import dataclass
 
@@ -63,19 +63,19 @@ def judge_rows(
     else:
         reason, explanation = "gain", f"a speed-up of {speedup:.4g}x reaches {min_speedup:.4g}x"
     return GateVerdict(
-        reason == "gain",
-        reason,
-        explanation,
-        base.rows[0],
-        candidate.rows[0],
-        base.name,
-        base.unit,
-        before,
-        after,
-        speedup,
-        min_speedup,
-        bytes_before,
-        bytes_after,
+        accepted=reason == "gain",
+        reason=reason,
+        explanation=explanation,
+        base=base.rows[0],
+        candidate=candidate.rows[0],
+        name=base.name,
+        unit=base.unit,
+        before=before,
+        after=after,
+        speedup=speedup,
+        min_speedup=min_speedup,
+        allocated_before=bytes_before,
+        allocated_after=bytes_after,
     )
 
 
@@ -85,5 +85,5 @@ def _read_row(
     choice = select(output, format=format, benchmark=row, name=name) if row else None
     if choice is None:
         raise NoMetric("a row's name is empty; name two benchmarks of the report")
-    found, label = extract(choice, output), choice.rows[0]
-    return choice, found.values[label], found.secondary.get("allocated_bytes", {}).get(label)
+    values, label = extract(choice, output), choice.rows[0]
+    return choice, values.values[label], values.secondary.get("allocated_bytes", {}).get(label)

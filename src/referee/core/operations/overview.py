@@ -8,25 +8,37 @@ from referee.core.report import all_series, html_page, markdown
 from referee.core.report.document import Document
 from referee.core.system.home import home
 
+MAX_BARS = 30
+BAR_WIDTH = 40
+
 
 def _document(every: list[Series]) -> Document:
-    branches = {folder: Branches(folder) for folder in {series.started.repository for series in every}}
-    improved = (series for series in every if series.status == "improved")
-    return all_series.document(every, {each.id for each in improved if branches[each.started.repository].hold(each)})
+    branches: dict[str, Branches] = {}
+    merged = set()
+    for series in every:
+        folder = series.started.repository
+        if series.status == "improved" and branches.setdefault(folder, Branches(folder)).have_merged(series):
+            merged.add(series.id)
+    return all_series.document(every, merged)
 
 
 def as_markdown(every: list[Series]) -> str:
-    """With a bar for each night's value, since Prefect draws no chart."""
+    """Returns the table, with a chart made of text, since Prefect draws no other."""
     document = _document(every)
-    last = [each for each in every if each.baseline and each.config.metric == every[-1].config.metric][-30:]
-    top = max((abs(each.values[1] or 0) for each in last), default=0) or 1
-    bars = (
-        f"{each.id}  {'█' * round(40 * abs(value) / top):<40}  {each.baseline.metric.show(value)}"
-        for each in last
-        if each.baseline and (value := each.values[1]) is not None
-    )
-    chart = "\n".join(["## The metric after each series", "", "```", *bars, "```"])
+    chart = "\n".join(["## The metric after each series", "", "```", *_bars(every), "```"])
     return f"# {document.headline}\n\n{markdown.render_blocks(document.sections[0].blocks)}\n\n{chart}\n"
+
+
+def _bars(every: list[Series]) -> list[str]:
+    """Draws a bar for each of the latest series that have the same metric as the last one."""
+    results = []
+    for series in every:
+        value = series.values[1]
+        if series.baseline and value is not None and series.config.metric == every[-1].config.metric:
+            results.append((series.id, abs(value), series.baseline.metric.show(value)))
+    results = results[-MAX_BARS:]
+    largest = max((size for _, size, _ in results), default=0) or 1
+    return [f"{name}  {'█' * round(BAR_WIDTH * size / largest):<{BAR_WIDTH}}  {label}" for name, size, label in results]
 
 
 def write_page(every: list[Series]) -> Path:

@@ -1,7 +1,6 @@
-"""Follows a repository that was moved. Its refs say which series are its own."""
+"""Follows a repository that was moved. Its refs say which series belong to it."""
 
 import os
-from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -12,17 +11,21 @@ from referee.core.system.git import Repository
 
 
 def follow(root: str) -> None:
-    """A copy or a second worktree takes nothing from a repository that is still in its place."""
-    held = cache(_series_in)
-    for directory, where in catalog.locations():
-        if where != root and directory.name in held(root) and directory.name not in held(where):
-            note = directory / (FETCHED if (directory / FETCHED).exists() else MOVED)
-            note.with_suffix(".part").write_bytes(os.fsencode(root))
-            note.with_suffix(".part").replace(note)
+    """Assigns to this repository the series whose refs it has, and whose recorded repository no longer has them.
+
+    So a copy or a second worktree takes nothing from a repository that is still in its place.
+    """
+    series_in = cache(_series_in)
+    for directory, recorded in catalog.locations():
+        if recorded != root and directory.name in series_in(root) and directory.name not in series_in(recorded):
+            file = directory / (FETCHED if (directory / FETCHED).exists() else MOVED)
+            file.with_suffix(".part").write_bytes(os.fsencode(root))
+            file.with_suffix(".part").replace(file)
 
 
 def _series_in(folder: str) -> set[str]:
-    with suppress(SetupError):
+    try:
         refs = Repository.open(Path(folder)).text("for-each-ref", "--format=%(refname:lstrip=2)", "refs/referee")
-        return {ref.partition("/")[0] for ref in refs.splitlines()}
-    return set()
+    except SetupError:
+        return set()
+    return {ref.partition("/")[0] for ref in refs.splitlines()}

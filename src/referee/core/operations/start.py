@@ -55,29 +55,36 @@ class Plan:
 
 
 def _open(config_file: Path | None, overrides: Mapping[str, Any], cwd: Path) -> tuple[loader.Loaded, Repository]:
-    """The repository is the one named; else the one that the config is in; else the one that Referee is run in."""
-    repository, file = None, config_file and cwd / config_file.expanduser()
+    """Loads the config, and opens the repository that is named, or that the config is in, or that `cwd` is in."""
+    file = cwd / config_file.expanduser() if config_file else None
+    repository = None
     if repo := overrides.get("repo"):
-        repository = remote.open_repository(repo if remote.is_url(repo) else str(cwd / Path(repo).expanduser()))
+        repository = remote.open_repository(_absolute(repo, cwd))
         if not (file and file.is_file()):
             if remote.is_clone(repository):
                 remote.check_out(repository, remote.fetch_commit(repository, overrides.get("ref") or "HEAD"))
             file = repository.root / config_file if config_file else loader.find(repository.root)
     file = file or loader.find(cwd)
     loaded = loader.load(file, _anchored(overrides, file, cwd))
-    if not repository and loaded.config.repo:
-        repository = remote.open_repository(loaded.config.repo)
-    beside = catalog.repository_at(file.parent) if file and not repository else None
-    return loaded, repository or Repository.open(Path(beside) if beside else cwd)
+    if repository:
+        return loaded, repository
+    if loaded.config.repo:
+        return loaded, remote.open_repository(loaded.config.repo)
+    around_config = catalog.repository_at(file.parent) if file else None
+    return loaded, Repository.open(Path(around_config or cwd))
+
+
+def _absolute(repo: str, cwd: Path) -> str:
+    return repo if remote.is_url(repo) else str(cwd / Path(repo).expanduser())
 
 
 def _anchored(overrides: Mapping[str, Any], file: Path | None, cwd: Path) -> dict[str, Any]:
-    """What was given, as it can be stored and read again from any folder."""
+    """Returns the flags that were given, in a form that can be stored and read again from any folder."""
     given = {key: value for key, value in overrides.items() if value is not None}
     if folder := given.get("proposer.patches"):
         given["proposer.patches"] = str((file.parent if file else cwd) / Path(folder).expanduser())
     if repo := given.get("repo"):
-        given["repo"] = remote.without_credentials(repo) if remote.is_url(repo) else str(cwd / Path(repo).expanduser())
+        given["repo"] = remote.without_credentials(_absolute(repo, cwd))
     return given
 
 
@@ -89,6 +96,7 @@ def plan(
     dry_run: bool = False,
     uncommitted: bool = False,
 ) -> Plan:
+    """Works out what the series would be, and refuses bad input. With `dry_run`, it fetches and commits nothing."""
     loaded, repository = _open(config_file, overrides, cwd)
     config = loaded.config.model_copy(update={"repo": remote.without_credentials(loaded.config.repo or "") or None})
     origin = find_starting_point(config, repository, dry_run=dry_run)
@@ -98,24 +106,36 @@ def plan(
         _take_working_tree(origin, loaded, repository, dry_run)
     frozen, warnings = freeze(replace(loaded, config=config), repository, origin.baseline)
     warnings += [*origin.notes, *submodules.warnings(repository, origin.baseline)]
-    warnings += preflight.warnings(frozen, repository) if dry_run else []
+    if dry_run:
+        warnings += preflight.warnings(frozen, repository)
+    warnings += _setup_warnings(frozen, repository, uncommitted)
+    stamp = datetime.now().strftime("%Y%m%d-%H%M%S")
+    branch = _choose_branch(config, repository, stamp)
+    given = secret_store.conceal_flags(_anchored(overrides, loaded.file, cwd), frozen.config)
+    return Plan(repository, frozen, loaded.file, given, stamp, branch, warnings, origin, uncommitted)
+
+
+def _setup_warnings(evaluator: Evaluator, repository: Repository, uncommitted: bool) -> list[str]:
+    config, warnings = evaluator.config, []
     if home().is_relative_to(repository.root) and not repository.run("check-ignore", f"{home()}/", check=False):
         warnings.append(f"Referee's state folder {home()} is inside the repository. Set REFEREE_HOME to move it.")
     if repository.is_dirty() and not uncommitted:
         warnings.append(
-            f"There are uncommitted changes. The series starts from {frozen.baseline[:10]}, without them. "
+            f"There are uncommitted changes. The series starts from {evaluator.baseline[:10]}, without them. "
             "--uncommitted takes them in."
         )
     if not (config.checks or config.same_output or config.same_behaviour):
         warnings.append("There are no checks and no same_output, so only the metric guards behaviour.")
-    stamp = datetime.now().strftime("%Y%m%d-%H%M%S")
+    return warnings
+
+
+def _choose_branch(config: Config, repository: Repository, stamp: str) -> str:
     branch = config.branch or f"autoresearch/{stamp}"
     if not config.branch and commits.branch_exists(repository, branch):
         branch += f"-{secrets.token_hex(2)}"
     if problem := commits.why_not_creatable(repository, branch):
         raise SetupError(f"The branch {branch!r} {problem}. Choose another with --branch.")
-    given = secret_store.conceal_flags(_anchored(overrides, loaded.file, cwd), frozen.config)
-    return Plan(repository, frozen, loaded.file, given, stamp, branch, warnings, origin, uncommitted)
+    return branch
 
 
 def _take_working_tree(origin: StartingPoint, loaded: loader.Loaded, repository: Repository, dry_run: bool) -> None:
@@ -130,7 +150,9 @@ def _take_working_tree(origin: StartingPoint, loaded: loader.Loaded, repository:
         raise SetupError("--uncommitted does not go with `push: true`, which would publish your uncommitted work.")
     if dry_run:
         origin.notes.append("A real run starts from the working tree. This plan is that of HEAD.")
-    elif (tree := working_tree.tree(repository, config, "HEAD", loaded.file)) != repository.tree("HEAD"):
+        return
+    tree = working_tree.tree(repository, config, "HEAD", loaded.file)
+    if tree != repository.tree("HEAD"):
         origin.baseline = repository.commit(tree, origin.baseline, "Uncommitted work\n")
 
 
@@ -141,6 +163,7 @@ def new(
     require: str | None = None,
     uncommitted: bool = False,
 ) -> Series:
+    """Plans a series and stores it. Nothing is run yet."""
     with remote.lock_if_remote(overrides.get("repo")):
         intended = plan(config_file, overrides, cwd, uncommitted=uncommitted)
         check_requirement(intended.evaluator.config, require)
@@ -153,18 +176,18 @@ def check_requirement(config: Config, require: str | None) -> None:
 
 
 def stored(name: str | None, config_file: Path | None, repo: str | None, cwd: Path) -> Series:
-    """The series to verify, with what other machines have added to its record."""
+    """Finds a series to verify or extend, with what other machines have added to its record."""
     config = loader.load(config_file).config if config_file and config_file.is_file() else None
+    repo = repo or (config.repo if config else None)
     repository: Repository | None
-    if repo := repo or (config.repo if config else None):
+    if repo:
         repository = remote.open_repository(repo)
     else:
-        root = (config_file and config and catalog.repository_at(config_file.parent)) or series_lookup.repository_for(
-            cwd
-        )
+        around_config = catalog.repository_at(config_file.parent) if config_file and config else None
+        root = around_config or series_lookup.repository_for(cwd)
         repository = Repository.open(Path(root)) if root and Path(root).is_dir() else None
     if not name and repository and (remote.is_clone(repository) or (config and config.push)):
-        _catch_up(repository, None, "HEAD")  # the latest may be another worker's
+        _catch_up(repository, None, "HEAD")  # The latest may be another worker's.
     series = series_lookup.find(name, str(repository.root) if repository else None)
     if series.config.push and series.finished and not series.fetched:
         _catch_up(Repository.open(Path(series.started.repository)), series.id, series.config.ref)
@@ -180,10 +203,13 @@ def _catch_up(repository: Repository, name: str | None, ref: str) -> None:
 
 
 def create(plan: Plan) -> Series:
+    """Makes the series' folder, with frozen copies of the config, the patches and the carried files."""
     config = plan.evaluator.config
     proposers.check(config)
     directory = catalog.folder() / f"{plan.stamp}-{secrets.token_hex(2)}"
-    twins = [each for each in catalog.folder().glob(f"{plan.stamp}-*") if not config.branch]
+    branch = plan.branch
+    if not config.branch and any(catalog.folder().glob(f"{plan.stamp}-*")):
+        branch = f"autoresearch/{directory.name}"  # Another series began in the same second.
     played = patches.find(Path(config.proposer.patches)) if config.proposer.patches else None
     started = Started(
         series=directory.name,
@@ -191,7 +217,7 @@ def create(plan: Plan) -> Series:
         evaluator=plan.evaluator,
         config_file=str(plan.config_file) if plan.config_file else None,
         overrides=plan.overrides,
-        branch=f"autoresearch/{directory.name}" if twins else plan.branch,  # two series begun in one second
+        branch=branch,
         proposals=len(played) if played else None,
         conditions=_conditions(),
         warnings=[*plan.warnings, *endpoint.warnings(config)],

@@ -10,26 +10,25 @@ from referee.core.workspace.scratch import TOOL_ARTIFACTS
 
 
 def tree(repository: Repository, config: Config, base: str, config_file: Path | None) -> str:
-    """As it is, less what is ignored, carried, litter or Referee's own input."""
+    """Returns the id of a tree that holds the working tree, without ignored files, tools' litter or Referee's input."""
     head = repository.find("HEAD") or base
-    own = [Path(path) for path in (config_file, config.proposer.patches, config.notes, home()) if path]
-    untracked = split_nul(repository.run("ls-files", "-z", "--others", "--exclude-standard"))
-    skipped = (*TOOL_ARTIFACTS, *filter(None, [config.metric.file]))
-    added = [
-        path
-        for path in untracked
-        if not (path.endswith("/") or matches(skipped, path))
-        and not any(
-            (repository.root / path).is_relative_to(each)
-            for each in (*own, *(repository.root / c for c in config.carry))
-        )
-    ]
-    differing = split_nul(
-        repository.run("diff-index", "-z", "--name-only", "--no-renames", "--ignore-submodules=dirty", head)
-    )
-    paths = [*differing, *added]
+    diff = repository.run("diff-index", "-z", "--name-only", "--no-renames", "--ignore-submodules=dirty", head)
+    paths = split_nul(diff) + _new_files(repository, config, config_file)
     with repository.index(head, repository.root) as env:
         repository.run(
             "update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=join_nul(paths), env=env
         )
         return repository.text("write-tree", env=env)
+
+
+def _new_files(repository: Repository, config: Config, config_file: Path | None) -> list[str]:
+    inputs = [Path(path) for path in (config_file, config.proposer.patches, config.notes, home()) if path]
+    inputs += [repository.root / path for path in config.carry]
+    litter = [*TOOL_ARTIFACTS, config.metric.file] if config.metric.file else TOOL_ARTIFACTS
+    new = []
+    for path in split_nul(repository.run("ls-files", "-z", "--others", "--exclude-standard")):
+        is_nested_repository = path.endswith("/")
+        is_input = any((repository.root / path).is_relative_to(folder) for folder in inputs)
+        if not (is_nested_repository or is_input or matches(litter, path)):
+            new.append(path)
+    return new

@@ -100,7 +100,7 @@ def why_not_creatable(repository: Repository, name: str) -> str | None:
 
 def _why_users_now(series: Series, repository: Repository, tip: str | None) -> str | None:
     """Says how the user has taken the series' branch over, if they have."""
-    if tip and not series.lineage.knows(tip):
+    if tip and tip not in series.lineage.commits:
         return "holds commits that are not Referee's"
     if f"branch refs/heads/{series.started.branch}" in repository.text("worktree", "list", "--porcelain").splitlines():
         return "is checked out"

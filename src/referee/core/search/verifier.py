@@ -45,7 +45,7 @@ class Verifier:
         numbers = tuple(keep.number for keep in keeps)
         if numbers not in self._stacks:
             commit, left_over = commits.stack(self.series, self.coordinator.repository, keeps)
-            if not self.series.lineage.knows(commit):
+            if commit not in self.series.lineage.commits:
                 self.coordinator.keep_ref(f"stack-{commit[:10]}", commit)
             self._stacks[numbers] = (commit, left_over)
         return self._stacks[numbers]
