@@ -38,7 +38,7 @@ def share_verification(coordinator: Coordinator) -> None:
 
 
 def _time_left(coordinator: Coordinator) -> float:
-    """The first try ends with the budget. A resume that only delivers gets the full time, as the budget may be spent."""
+    """The first try ends with the budget. A resume that only delivers gets the full time."""
     left = coordinator.budget.limits.time + OVERTIME - coordinator.clock.now()
     return TIMEOUT if coordinator.series.only_delivers else min(TIMEOUT, max(left, 1.0))
 
