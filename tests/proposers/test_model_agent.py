@@ -99,8 +99,8 @@ def test_a_bad_key_ends_the_series_at_once(project, monkeypatch, name):
         (Refusal(429, code="insufficient_quota"), 1, True, "no credit left"),
         (Refusal(404), 1, True, "Check proposer.model"),
         (Refusal(400, "the context is too long"), 1, False, "the context is too long"),
-        (Reply("I would make it faster."), builtin_agent.MAX_MISSTEPS, False, "useless replies"),
-        (Reply(""), builtin_agent.MAX_MISSTEPS, False, "useless replies"),
+        (Reply("I would make it faster."), builtin_agent.MAX_USELESS_REPLIES, False, "useless replies"),
+        (Reply(""), builtin_agent.MAX_USELESS_REPLIES, False, "useless replies"),
         (LOOK, builtin_agent.MAX_REQUESTS, False, "40 requests"),
     ],
 )

@@ -1,4 +1,4 @@
-"""Where changes come from."""
+"""Proposers suggest the change for each trial: a command, a coding agent, the built-in agent, or recorded patches."""
 
 from pathlib import Path
 
@@ -14,7 +14,7 @@ __all__ = ["DONE", "Proposal", "ProposalRequest", "Proposer", "check", "describe
 
 
 def check(config: Config) -> None:
-    """Refuses a proposer that cannot work, before anything is spent or stored."""
+    """Refuse a proposer that cannot work, before anything is spent or stored."""
     proposer = config.proposer
     if proposer.kind is None:
         raise SetupError(
@@ -32,17 +32,19 @@ def check(config: Config) -> None:
 
 
 def describe(config: Config) -> str:
+    """Name the configured proposer, without any secret in its command."""
     kind = config.proposer.kind
     return secrets.redact(f"{kind}: {getattr(config.proposer, kind)}") if kind else "none"
 
 
 def make(config: Config, frozen_patches: Path) -> Proposer:
+    """Build the configured proposer. `frozen_patches` is the series' own copy of the recorded patches."""
     if config.proposer.command:
         return key_leaks.Screened(CommandProposer(config.proposer.command))
     if config.proposer.agent:
         return key_leaks.Screened(AgentProposer(presets.PRESETS[config.proposer.agent]))
     if config.proposer.model:
-        endpoint.check(config)  # a resumed series may have lost its key
+        endpoint.check(config)  # A resumed series may have lost its key.
         from referee.core.proposers.builtin_agent import ModelProposer
 
         return key_leaks.Screened(ModelProposer(endpoint.find(config)))

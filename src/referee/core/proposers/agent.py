@@ -26,33 +26,35 @@ _BAD_KEY = re.compile(
 _BAD_ARGUMENT = re.compile(
     r"(?im)^(\w+: )?(error: )?(unknown (option|argument)|unexpected argument|unrecognized arg).*"
 )
-# Passes the output on. Ending its own shell ends the job, and with it the tool.
-_WATCH = """ | while IFS= read -r line || [ -n "$line" ]; do
+# This pipe passes the output on until a line matches. Killing its own shell then ends the job, and the tool with it.
+_STOP_AT_LINE = """ | while IFS= read -r line || [ -n "$line" ]; do
     printf '%s\\n' "$line"; case $line in {}) kill $$;; esac
 done"""
 
 
 @dataclass(frozen=True)
 class Launch:
-    """The user's own arguments go after `args`."""
+    """How to start the tool for one trial. The user's own arguments go after `args`."""
 
     args: list[str]
     env: dict[str, str] = field(default_factory=dict)
     files: Mapping[str, str] = field(default_factory=dict)
-    """Settings that the tool reads only from its working folder. They are there while it runs, and no longer."""
+    """These hold settings that the tool reads only from its working folder. They exist only while it runs."""
     stop_at: str | None = None
-    """A pattern for the shell's `case`: a line of output after which waiting is pointless."""
+    """The tool is stopped when a line of its output matches this pattern for the shell's `case`."""
 
 
 @dataclass(frozen=True)
 class AgentReply:
+    """What was parsed from the tool's output."""
+
     text: str = ""
     usage: Usage | None = None
     error: str | None = None
-    """The tool's own words, never the model's."""
+    """This is the tool's own error message, and never text from the model."""
     bad_key: bool = False
     retry_at: float | None = None
-    """Where the tool tells of an outage apart from the words of its error."""
+    """This is set if the tool reports an outage as data. Otherwise the error's text is searched for one."""
 
 
 @dataclass(frozen=True)
@@ -60,26 +62,30 @@ class Login:
     """A stored login whose refresh token works only once, so that renewing a copy of it signs the user out."""
 
     folder: str
-    """Under HOME."""
+    """The folder is relative to HOME, unless `folder_variable` is set in the environment."""
     folder_variable: str
     file: str
-    instead: tuple[str, ...]
-    """The variables with which the tool does without it."""
+    key_variables: tuple[str, ...]
+    """If one of these is set, the tool does not use the stored login."""
 
 
 @dataclass(frozen=True)
 class Preset:
+    """Everything that is particular to one coding agent."""
+
     program: str
     install: str
+    """This command installs it."""
     sign_in: str
+    """This advice is shown when it cannot sign in."""
     state: tuple[str, ...]
-    """What it writes under HOME."""
+    """It needs to write these paths under HOME."""
     reports_cost: bool
     launch: Callable[[ProposalRequest, Place], Launch]
     read: Callable[[str, str], AgentReply]
-    """From standard output and standard error."""
+    """This parses its standard output and standard error."""
     check: Callable[[Config], None] | None = None
-    """Refuses a set-up in which the tool cannot work."""
+    """This refuses a set-up in which the tool cannot work."""
     login: Login | None = None
 
 
@@ -88,64 +94,75 @@ class AgentProposer:
     preset: Preset
 
     def propose(self, request: ProposalRequest) -> Proposal:
-        preset, name = self.preset, self.preset.program
+        preset = self.preset
         with request.shell.at(request.scratch(), proposer=True, state=preset.state) as place, ExitStack() as stack:
             launch = preset.launch(request, place)
             for path, text in launch.files.items():
-                stack.enter_context(_lent(place.folder / path, text))
-            line = shlex.join([name, *launch.args, *request.shell.config.proposer.args])
+                stack.enter_context(_temporary_file(place.folder / path, text))
+            command_line = shlex.join([preset.program, *launch.args, *request.shell.config.proposer.args])
             if launch.stop_at:
-                line += _WATCH.format(launch.stop_at)
-            outcome = command.run(request, place, line, launch.env)
+                command_line += _STOP_AT_LINE.format(launch.stop_at)
+            outcome = command.run(request, place, command_line, launch.env)
             hypothesis = command.read_written_file(place.temporary / command.HYPOTHESIS)
-        answer = preset.read(decode(outcome.stdout), decode(outcome.stderr))
-        output = tail(answer.text.encode(errors="replace") or outcome.stdout, outcome.stderr)
-        proposal = Proposal(reply_parsing.hypothesis(hypothesis or answer.text), output=output, usage=answer.usage)
-        if lasting := self._lasting_failure(answer, outcome):
-            return replace(proposal, failure=lasting, fatal=True)
-        retry_at = outages.retry_at(answer.error or "") if answer.retry_at is None else answer.retry_at
+        reply = preset.read(decode(outcome.stdout), decode(outcome.stderr))
+        output = tail(reply.text.encode(errors="replace") or outcome.stdout, outcome.stderr)
+        proposal = Proposal(reply_parsing.hypothesis(hypothesis or reply.text), output=output, usage=reply.usage)
+        permanent_failure = self._permanent_failure(reply, outcome)
+        if permanent_failure:
+            return replace(proposal, failure=permanent_failure, fatal=True)
+        error = reply.error or ""
+        retry_at = outages.retry_at(error) if reply.retry_at is None else reply.retry_at
         if retry_at is not None:
-            return replace(
-                proposal, failure=f"{name} is unavailable ({one_line(answer.error or '')})", retry_at=retry_at
-            )
-        if outcome.stopped or (not outcome.ok and not answer.error and not answer.text):
-            return replace(proposal, failure=f"{name} {describe_exit(outcome)}")
-        return replace(proposal, failure=answer.error and f"{name} failed: {answer.error}")
+            return replace(proposal, failure=f"{preset.program} is unavailable ({one_line(error)})", retry_at=retry_at)
+        failed_silently = not outcome.ok and not error and not reply.text
+        if outcome.stopped or failed_silently:
+            return replace(proposal, failure=f"{preset.program} {describe_exit(outcome)}")
+        if error:
+            return replace(proposal, failure=f"{preset.program} failed: {error}")
+        return proposal
 
-    def _lasting_failure(self, answer: AgentReply, outcome: Outcome) -> str | None:
-        preset, name, error = self.preset, self.preset.program, one_line(answer.error or "")
-        if answer.bad_key or _BAD_KEY.search(answer.error or ""):
-            return f"{name} could not sign in ({error}). {preset.sign_in}"
-        if outages.is_out_of_credit(answer.error or ""):
-            return f"{name} has no credit left ({error})."
+    def _permanent_failure(self, reply: AgentReply, outcome: Outcome) -> str | None:
+        """Describe a failure that another trial would only repeat, with its fix."""
+        preset = self.preset
+        error = reply.error or ""
+        if reply.bad_key or _BAD_KEY.search(error):
+            return f"{preset.program} could not sign in ({one_line(error)}). {preset.sign_in}"
+        if outages.is_out_of_credit(error):
+            return f"{preset.program} has no credit left ({one_line(error)})."
         if outcome.exit_code in command.CANNOT_START and not outcome.stdout:
-            said = one_line(tail(outcome.stderr, limit=200)) or describe_exit(outcome)
-            return f"{name} cannot be started ({said}). Install it with `{preset.install}`."
-        if not outcome.ok and not answer.usage and (refusal := _BAD_ARGUMENT.search(decode(outcome.stderr))):
-            advice = f"Correct proposer.args, or update it with `{preset.install}`."
-            return f"{name} refused its arguments ({one_line(refusal[0])}). {advice}"
+            cause = one_line(tail(outcome.stderr, limit=200)) or describe_exit(outcome)
+            return f"{preset.program} cannot be started ({cause}). Install it with `{preset.install}`."
+        if not outcome.ok and not reply.usage:
+            refusal = _BAD_ARGUMENT.search(decode(outcome.stderr))
+            if refusal:
+                advice = f"Correct proposer.args, or update it with `{preset.install}`."
+                return f"{preset.program} refused its arguments ({one_line(refusal[0])}). {advice}"
         return None
 
 
 @contextmanager
-def _lent(file: Path, text: str) -> Iterator[None]:
-    def in_place() -> bool:
-        return not file.parent.is_symlink() and not file.is_symlink()
+def _temporary_file(file: Path, text: str) -> Iterator[None]:
+    """Write a file for the length of the block, then put back what was there. Nothing is written through a link."""
 
-    if not in_place():
+    def is_linked() -> bool:
+        return file.parent.is_symlink() or file.is_symlink()
+
+    if is_linked():
         yield
         return
-    had_folder, before = file.parent.exists(), file.read_bytes() if file.is_file() else None
+    had_folder = file.parent.exists()
+    original = file.read_bytes() if file.is_file() else None
     file.parent.mkdir(exist_ok=True)
     file.write_text(text)
     try:
         yield
     finally:
-        if in_place() and before is not None:
-            file.parent.mkdir(exist_ok=True)
-            file.write_bytes(before)
-        elif in_place():
-            remove(file)
+        if not is_linked():
+            if original is None:
+                remove(file)
+            else:
+                file.parent.mkdir(exist_ok=True)
+                file.write_bytes(original)
         if not had_folder:
             with suppress(OSError):
                 os.rmdir(file.parent)

@@ -1,4 +1,4 @@
-"""The built-in agent: a model, five file tools and a loop. Import it only when the `model` extra is there."""
+"""The built-in agent: a model, five file tools and a loop. Import it only if the `model` extra is installed."""
 
 import math
 import time
@@ -21,16 +21,15 @@ from referee.core.model.text import one_line
 from referee.core.proposers import reply_parsing
 from referee.core.proposers.endpoint import Endpoint
 from referee.core.proposers.file_tools import FileTools, ToolError
-from referee.core.proposers.model_client import Client, GaveUp, Unreachable, connected
+from referee.core.proposers.model_client import ModelClient, ModelFailure, ModelUnreachable, connected
 from referee.core.proposers.protocol import DONE, UNFINISHED, Proposal, ProposalRequest
 from referee.core.system.signals import raise_if_cancelled
 
 MAX_REQUESTS = 40
-MAX_CALLS = 20
-"""In one reply."""
+MAX_CALLS_PER_REPLY = 20
 MAX_REPLY_TOKENS = 8192
-MAX_MISSTEPS = 5
-"""Replies in a row that achieve nothing."""
+MAX_USELESS_REPLIES = 5
+"""The model is stopped after this many replies in a row without one successful tool call."""
 INSTRUCTIONS = """\
 You improve the code in a repository, using the tools. Paths are relative to its root. You cannot run commands.
 Read before you edit. When your one change is made, answer with no tool call, in one line: "Hypothesis: ..."."""
@@ -43,57 +42,78 @@ class ModelProposer:
     endpoint: Endpoint
 
     def propose(self, request: ProposalRequest) -> Proposal:
-        files, brief = FileTools(request.scratch(), request.shell.repository.files(request.best)), request.brief()
-        with connected(self.endpoint, time.monotonic() + min(request.timeout, request.shell.time_left)) as client:
-            talk = _Conversation(client, files, request)
+        files = FileTools(request.scratch(), request.shell.repository.files(request.best))
+        brief = request.brief()
+        deadline = time.monotonic() + min(request.timeout, request.shell.time_left)
+        with connected(self.endpoint, deadline) as client:
+            conversation = _Conversation(client, files, request)
             try:
-                proposal = Proposal(talk.hold(brief))
-            except GaveUp as error:
-                proposal = Proposal("", failure=str(error), fatal=error.fatal, retry_at=error.retry_at)
-                if isinstance(error, Unreachable) and request.trial == 1 and not talk.log:  # it has never answered
+                proposal = Proposal(conversation.run(brief))
+            except ModelFailure as error:
+                never_answered = request.trial == 1 and not conversation.log
+                if isinstance(error, ModelUnreachable) and never_answered:
                     proposal = Proposal("", failure=f"{error}. Start the server, or check its address.", fatal=True)
-        return replace(proposal, output="\n".join(talk.log), usage=client.usage)
+                else:
+                    proposal = Proposal("", failure=str(error), fatal=error.fatal, retry_at=error.retry_at)
+        return replace(proposal, output="\n".join(conversation.log), usage=client.usage)
 
 
 class _Conversation:
-    def __init__(self, client: Client, files: FileTools, request: ProposalRequest) -> None:
-        self.client, self.files, self.request = client, files, request
-        offered: list[Callable[..., str]] = [files.list_files, files.search, files.read_file]
-        offered += [files.edit_file, files.write_file]
-        self.tools = {function.__name__: Tool[None](function, takes_ctx=False, strict=False) for function in offered}
-        self.log: list[str] = []
-        self._missteps = 0
+    """One trial's exchange with the model."""
 
-    def hold(self, brief: str) -> str:
-        """Gives the hypothesis."""
+    def __init__(self, client: ModelClient, files: FileTools, request: ProposalRequest) -> None:
+        self.client = client
+        self.files = files
+        self.request = request
+        functions: list[Callable[..., str]] = [
+            files.list_files,
+            files.search,
+            files.read_file,
+            files.edit_file,
+            files.write_file,
+        ]
+        self.tools = {function.__name__: Tool[None](function, takes_ctx=False, strict=False) for function in functions}
+        self.log: list[str] = []
+        self._useless_replies = 0
+
+    def run(self, brief: str) -> str:
+        """Let the model use the tools until it is done or reaches a limit, and return its hypothesis."""
         messages: list[ModelMessage] = [ModelRequest([SystemPromptPart(INSTRUCTIONS), UserPromptPart(brief)])]
         definitions = [tool.tool_def for tool in self.tools.values()]
         for _ in range(MAX_REQUESTS):
             raise_if_cancelled()
-            if limit := self._limit_reached():
-                return self._stopped_at(limit)
-            reply = self.client.ask(messages, definitions, int(min(MAX_REPLY_TOKENS, max(self._tokens_left, 16))))
+            limit = self._limit_reached()
+            if limit:
+                return self._unfinished_hypothesis(limit)
+            max_tokens = int(min(MAX_REPLY_TOKENS, max(self._tokens_left, 16)))
+            reply = self.client.ask(messages, definitions, max_tokens)
             text = reply.text or ""
-            self.log += [one_line(text)] if text.strip() else []
-            self._missteps += 1
-            parts: list[ModelRequestPart]
-            if reply.finish_reason == "length":  # half a tool call may be half a file, so it is dropped
+            if text.strip():
+                self.log.append(one_line(text))
+            self._useless_replies += 1  # A successful tool call resets this.
+
+            if reply.finish_reason == "length":  # Half a tool call may be half a file, so the reply is dropped.
                 self.log.append("(cut off at the length limit)")
                 messages.append(ModelRequest([UserPromptPart(_CUT_OFF)]))
                 continue
-            if calls := reply.tool_calls:
+            parts: list[ModelRequestPart]
+            if reply.tool_calls:
                 parts = [
-                    ToolReturnPart(call.tool_name, self._call(call, number), call.tool_call_id)
-                    for number, call in enumerate(calls)
+                    ToolReturnPart(call.tool_name, self._run_tool(call, index), call.tool_call_id)
+                    for index, call in enumerate(reply.tool_calls)
                 ]
             elif self.files.edited:
-                return "" if (said := reply_parsing.hypothesis(text)) == DONE else said  # "done", with this change
+                hypothesis = reply_parsing.hypothesis(text)
+                # After an edit, DONE means that this change is finished, and not that there are no more ideas.
+                return "" if hypothesis == DONE else hypothesis
             elif reply_parsing.hypothesis(text) == DONE:
                 return DONE
             else:
                 parts = [UserPromptPart(_NO_EDIT)]
-            messages += [reply, ModelRequest(parts)] if reply.parts else [ModelRequest(parts)]
-        return self._stopped_at(f"{MAX_REQUESTS} requests")
+            if reply.parts:
+                messages.append(reply)
+            messages.append(ModelRequest(parts))
+        return self._unfinished_hypothesis(f"{MAX_REQUESTS} requests")
 
     @property
     def _tokens_left(self) -> float:
@@ -102,36 +122,47 @@ class _Conversation:
 
     def _limit_reached(self) -> str | None:
         used, request = self.client.usage, self.request
-        blind = (used.input_tokens is None and not math.isinf(request.tokens_left)) or (
-            used.cost is None and not math.isinf(request.cost_left)
-        )
-        limits = {
-            "a reply of unknown usage": blind,
-            "the tokens left": self._tokens_left <= 0,
-            "the cost left": (used.cost or 0) >= request.cost_left,
-            f"{MAX_MISSTEPS} useless replies in a row": self._missteps >= MAX_MISSTEPS,
-        }
-        return next((limit for limit, reached in limits.items() if reached), None)
+        tokens_unknown = used.input_tokens is None and not math.isinf(request.tokens_left)
+        cost_unknown = used.cost is None and not math.isinf(request.cost_left)
+        if tokens_unknown or cost_unknown:  # The budget could not be enforced.
+            return "a reply of unknown usage"
+        if self._tokens_left <= 0:
+            return "the tokens left"
+        if (used.cost or 0) >= request.cost_left:
+            return "the cost left"
+        if self._useless_replies >= MAX_USELESS_REPLIES:
+            return f"{MAX_USELESS_REPLIES} useless replies in a row"
+        return None
 
-    def _stopped_at(self, limit: str) -> str:
+    def _unfinished_hypothesis(self, limit: str) -> str:
         if not self.files.edited:
-            raise GaveUp(f"the model had edited nothing when it was stopped at {limit}")
+            raise ModelFailure(f"the model had edited nothing when it was stopped at {limit}")
         return UNFINISHED.format(limit)
 
-    def _call(self, call: ToolCallPart, number: int) -> str:
-        """Whatever is wrong with a call is told to the model."""
+    def _run_tool(self, call: ToolCallPart, index: int) -> str:
+        """Return the tool's result. If anything is wrong with the call, the error goes to the model instead."""
         try:
-            if number >= MAX_CALLS:
-                raise ToolError(f"Make at most {MAX_CALLS} calls in one reply.")
-            if not (tool := self.tools.get(call.tool_name)):
+            if index >= MAX_CALLS_PER_REPLY:
+                raise ToolError(f"Make at most {MAX_CALLS_PER_REPLY} calls in one reply.")
+            if call.tool_name not in self.tools:
                 raise ToolError(f"There is no such tool. The tools are {', '.join(self.tools)}.")
-            schema = tool.function_schema
-            result = str(schema.function(**schema.validator.validate_json(call.args_as_json_str())))
-            outcome, self._missteps = "ok", 0
+            schema = self.tools[call.tool_name].function_schema
+            arguments = schema.validator.validate_json(call.args_as_json_str())
+            result = str(schema.function(**arguments))
+            outcome = "ok"
+            self._useless_replies = 0
         except ValidationError as error:
-            faults = (f"{'.'.join(map(str, each['loc'])) or 'arguments'}: {each['msg']}" for each in error.errors()[:5])
-            result = outcome = f"Error: {one_line('; '.join(faults))}"
+            result = outcome = f"Error: {one_line(_describe_invalid_arguments(error))}"
         except (ToolError, OSError, ValueError) as error:
             result = outcome = f"Error: {one_line(getattr(error, 'strerror', None) or str(error))}"
-        self.log.append(f"{one_line(f'{call.tool_name} {call.args}', 160)} -> {outcome}")
+        summary = one_line(f"{call.tool_name} {call.args}", 160)
+        self.log.append(f"{summary} -> {outcome}")
         return result.encode(errors="replace").decode()
+
+
+def _describe_invalid_arguments(error: ValidationError) -> str:
+    problems = []
+    for problem in error.errors()[:5]:
+        argument = ".".join(map(str, problem["loc"])) or "arguments"
+        problems.append(f"{argument}: {problem['msg']}")
+    return "; ".join(problems)

@@ -1,4 +1,4 @@
-"""OpenAI's Codex."""
+"""The preset for OpenAI's Codex."""
 
 import json
 import sys
@@ -20,13 +20,16 @@ _SETTINGS: dict[str, object] = {
 }
 
 
-def _chooses_sandbox(config: Config) -> bool:
+def _user_chose_sandbox(config: Config) -> bool:
     return any(arg.partition("=")[0] in ("-s", "--sandbox") for arg in config.proposer.args)
 
 
 def _check(config: Config) -> None:
-    """Where its own bubblewrap cannot start, every command and edit fails, and it reports a turn that went well."""
-    if sys.platform == "linux" and not (config.sandbox or _chooses_sandbox(config)) and (why := sandbox.obstacle()):
+    """Refuse a host on which codex cannot start its own sandbox. Every edit would fail, yet it would report success."""
+    if sys.platform != "linux" or config.sandbox or _user_chose_sandbox(config):
+        return
+    why = sandbox.obstacle()
+    if why:
         raise SetupError(
             f"codex cannot start its sandbox here, so it could edit nothing: {why}\n"
             "Or let it run unconfined, with `proposer.args: [--sandbox, danger-full-access]`."
@@ -35,31 +38,38 @@ def _check(config: Config) -> None:
 
 def _launch(request: ProposalRequest, place: Place) -> Launch:
     config = request.shell.config
-    settings = _SETTINGS | ({"openai_base_url": config.proposer.base_url} if config.proposer.base_url else {})
+    settings = dict(_SETTINGS)
+    if config.proposer.base_url:
+        settings["openai_base_url"] = config.proposer.base_url
     args = ["exec", "--json", "--ephemeral"]
-    args += [word for key, value in settings.items() for word in ("--config", f"{key}={json.dumps(value)}")]
-    if not _chooses_sandbox(config):
+    for key, value in settings.items():
+        args += ["--config", f"{key}={json.dumps(value)}"]
+    if not _user_chose_sandbox(config):
         # Its own sandbox cannot start inside Referee's, which confines it instead.
         args += ["--sandbox", "danger-full-access" if config.sandbox else "workspace-write"]
     return Launch(args)
 
 
 def _read(stdout: str, stderr: str) -> AgentReply:
-    text, error, turns = "", None, []
-    for event in reply_parsing.objects(stdout):
+    text = ""
+    error = None
+    turn_usages = []
+    for event in reply_parsing.json_objects(stdout):
         match event.get("type"):
-            case "item.completed" if reply_parsing.at(event, "item", "type") == "agent_message":
-                text = str(reply_parsing.at(event, "item", "text") or "")
+            case "item.completed" if reply_parsing.nested(event, "item", "type") == "agent_message":
+                text = str(reply_parsing.nested(event, "item", "text") or "")
             case "error" | "turn.failed":
-                error = str(event.get("message") or reply_parsing.at(event, "error", "message"))
+                error = str(event.get("message") or reply_parsing.nested(event, "error", "message"))
             case "turn.completed":
-                turns.append(event.get("usage"))
-                error = None  # it reconnected
-    tokens = [
-        reply_parsing.total(reply_parsing.at(turn, name) for turn in turns)
-        for name in ("input_tokens", "output_tokens")
-    ]
-    return AgentReply(text if turns else "", reply_parsing.usage(*tokens) if turns else None, error)
+                turn_usages.append(event.get("usage"))
+                error = None  # It reconnected.
+    if not turn_usages:
+        return AgentReply(error=error)
+    usage = reply_parsing.usage(
+        reply_parsing.total(reply_parsing.nested(turn, "input_tokens") for turn in turn_usages),
+        reply_parsing.total(reply_parsing.nested(turn, "output_tokens") for turn in turn_usages),
+    )
+    return AgentReply(text, usage, error)
 
 
 PRESET = Preset(
@@ -71,5 +81,5 @@ PRESET = Preset(
     launch=_launch,
     read=_read,
     check=_check,
-    login=Login(".codex", "CODEX_HOME", "auth.json", instead=("CODEX_API_KEY",)),
+    login=Login(".codex", "CODEX_HOME", "auth.json", key_variables=("CODEX_API_KEY",)),
 )

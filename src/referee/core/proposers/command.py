@@ -18,41 +18,47 @@ from referee.core.system import processes, progress
 from referee.core.system.processes import Outcome, describe_exit
 from referee.core.workspace.shell import Place
 
-BRIEF, HYPOTHESIS, USAGE = "brief.md", "hypothesis.txt", "usage.json"
+BRIEF = "brief.md"
+HYPOTHESIS = "hypothesis.txt"
+USAGE = "usage.json"
 CANNOT_START = (126, 127)
-"""The shell's statuses for a program that may not be run, and for one that is not there."""
-_LATEST = 1e11
-"""Beyond this, a Unix time is in milliseconds."""
+"""The shell exits with these for a program that is not executable, and for one that does not exist."""
+_MAX_UNIX_SECONDS = 1e11
+"""A larger Unix time must be in milliseconds."""
 
 
 def run(request: ProposalRequest, place: Place, command: str, env: Mapping[str, str] | None = None) -> Outcome:
-    """Runs a proposer's command, with the brief on its standard input."""
+    """Run a proposer's command, with the brief on its standard input."""
     files = {"REFEREE_BRIEF": BRIEF, "REFEREE_HYPOTHESIS": HYPOTHESIS, "REFEREE_USAGE": USAGE}
     for name in files.values():
         (place.temporary / name).touch()
     (place.temporary / BRIEF).write_text(request.brief(), encoding="utf-8", errors="replace")
     job = place.job(command, request.timeout)
-    given = {variable: str(place.temporary / name) for variable, name in files.items()}
-    given["REFEREE_TRIAL"] = str(request.trial)
-    given["REFEREE_DEADLINE"] = f"{time.time() + min(job.timeout, 1e9):.0f}"
+    variables = {variable: str(place.temporary / name) for variable, name in files.items()}
+    variables["REFEREE_TRIAL"] = str(request.trial)
+    variables["REFEREE_DEADLINE"] = f"{time.time() + min(job.timeout, 1e9):.0f}"
     if not math.isinf(request.cost_left):
-        given["REFEREE_COST_LEFT"] = reply_parsing.dollars(request.cost_left)
+        variables["REFEREE_COST_LEFT"] = reply_parsing.format_dollars(request.cost_left)
     if not math.isinf(request.tokens_left):
-        given["REFEREE_TOKENS_LEFT"] = f"{request.tokens_left:.0f}"
-    with request.aids(place.temporary) as aids:
-        full = {**job.env, **given, **aids, **(env or {})}
-        return processes.run(replace(job, env=full, stdin=place.temporary / BRIEF))[0]
+        variables["REFEREE_TOKENS_LEFT"] = f"{request.tokens_left:.0f}"
+    with request.provide_tools(place.temporary) as tool_variables:
+        full_env = {**job.env, **variables, **tool_variables, **(env or {})}
+        return processes.run(replace(job, env=full_env, stdin=place.temporary / BRIEF))[0]
 
 
 def read_written_file(file: Path, limit: int = 10_000) -> str:
-    """What a proposer wrote to one of its files."""
+    """Read the start of a file that a proposer may have written. Anything but a regular file counts as empty."""
     if file.is_symlink() or not file.is_file():
         return ""
     with file.open("rb") as opened:
         return decode(opened.read(limit)).strip()
 
 
-def _parsed(text: str) -> Any:
+def _last_line(output: bytes) -> str:
+    return tail(output).strip().rpartition("\n")[2]
+
+
+def _parse_json(text: str) -> Any:
     try:
         return json.loads(text)
     except (ValueError, RecursionError):
@@ -60,12 +66,12 @@ def _parsed(text: str) -> Any:
 
 
 def _usage(text: str) -> Usage | None:
-    given = _parsed(text)
-    if not text or (isinstance(given, dict) and given.keys() == {"retry_at"}):
+    reported = _parse_json(text)
+    if not text or (isinstance(reported, dict) and reported.keys() == {"retry_at"}):
         return None
-    if isinstance(given, dict):
-        figures = {name: given[name] for name in Usage.model_fields if given.get(name) is not None}
-        if figures and all(reply_parsing.figure(value) is not None for value in figures.values()):
+    if isinstance(reported, dict):
+        figures = {name: reported[name] for name in Usage.model_fields if reported.get(name) is not None}
+        if figures and all(reply_parsing.as_amount(value) is not None for value in figures.values()):
             return reply_parsing.usage(figures.get("input_tokens"), figures.get("output_tokens"), figures.get("cost"))
     progress.note(
         "The proposer's usage is unknown: $REFEREE_USAGE must hold one object such as "
@@ -75,35 +81,38 @@ def _usage(text: str) -> Usage | None:
 
 
 def _retry_at(text: str) -> float:
-    given = reply_parsing.at(_parsed(text), "retry_at")
-    if (seconds := reply_parsing.figure(given)) is not None and seconds < _LATEST:
+    reported = reply_parsing.nested(_parse_json(text), "retry_at")
+    seconds = reply_parsing.as_amount(reported)
+    if seconds is not None and seconds < _MAX_UNIX_SECONDS:
         return seconds
-    if given is not None:
+    if reported is not None:
         progress.note("retry_at in $REFEREE_USAGE is ignored: it must be a number, the Unix time in seconds.")
     return RETRY_TIME_UNKNOWN
 
 
 @dataclass(frozen=True)
 class CommandProposer:
+    """Runs the user's command in the scratch copy. Exit status 75 (EX_TEMPFAIL) asks Referee to try again later."""
+
     command: str
 
     def propose(self, request: ProposalRequest) -> Proposal:
         with request.shell.at(request.scratch(), proposer=True) as place:
             outcome = run(request, place, self.command)
-            hypothesis, used = (
-                read_written_file(place.temporary / HYPOTHESIS),
-                read_written_file(place.temporary / USAGE),
-            )
-        last_line = (tail(outcome.stdout).strip() or tail(outcome.stderr).strip()).rpartition("\n")[2]
+            hypothesis = read_written_file(place.temporary / HYPOTHESIS)
+            usage_text = read_written_file(place.temporary / USAGE)
+        last_line = _last_line(outcome.stdout) or _last_line(outcome.stderr)
         output = tail(outcome.stdout, outcome.stderr)
-        proposal = Proposal(reply_parsing.unlabelled(hypothesis or last_line), output=output, usage=_usage(used))
+        proposal = Proposal(
+            reply_parsing.without_label(hypothesis or last_line), output=output, usage=_usage(usage_text)
+        )
         if outcome.ok:
             return proposal
-        said = one_line(tail(outcome.stderr).strip().rpartition("\n")[2] or last_line, 200)
-        cause = f" ({said})" if said else ""
+        message = one_line(_last_line(outcome.stderr) or last_line, 200)
+        cause = f" ({message})" if message else ""
         if outcome.exit_code == os.EX_TEMPFAIL and not outcome.stopped:
-            return replace(proposal, failure=f"the proposer is out of quota{cause}", retry_at=_retry_at(used))
-        if outcome.exit_code in CANNOT_START and request.trial == 1:  # later, it is one trial's mishap
+            return replace(proposal, failure=f"the proposer is out of quota{cause}", retry_at=_retry_at(usage_text))
+        if outcome.exit_code in CANNOT_START and request.trial == 1:  # Later on, it costs only the one trial.
             advice = "It runs in a copy of the last commit: give an absolute path, or commit the script."
             return replace(proposal, failure=f"The proposer cannot be started{cause}. {advice}", fatal=True)
         return replace(proposal, failure=f"the proposer {describe_exit(outcome)}{cause}")

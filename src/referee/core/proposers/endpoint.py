@@ -1,4 +1,4 @@
-"""Where the built-in agent's model is, with which key, and at what price."""
+"""The endpoint of the built-in agent's model: its address, its key and its price."""
 
 import ipaddress
 import json
@@ -18,16 +18,16 @@ from referee.configs.schema import Config
 if TYPE_CHECKING:
     from pydantic_ai.usage import RequestUsage
 
-Api = Literal["chat", "responses", "messages"]
+ApiFlavour = Literal["chat", "responses", "messages"]
 _OPENAI = "https://api.openai.com/v1"
 
 
 @dataclass(frozen=True)
 class Provider:
-    api: Api
+    api: ApiFlavour
     url: str
     prefix: str
-    """Of its variables: PREFIX_API_KEY and PREFIX_BASE_URL."""
+    """Its environment variables are PREFIX_API_KEY and PREFIX_BASE_URL."""
 
 
 PROVIDERS = {
@@ -47,7 +47,7 @@ class Endpoint:
     key: str = field(repr=False)
 
     @property
-    def api(self) -> Api:
+    def api(self) -> ApiFlavour:
         """Some of OpenAI's own models take tools only through Responses, which few other servers speak."""
         return "responses" if self.url == _OPENAI else self.provider.api
 
@@ -60,19 +60,21 @@ class Endpoint:
         return f"{self.provider.prefix}_API_KEY"
 
     def price(self, usage: "RequestUsage") -> float | None:
-        """From the list that ships with genai-prices. Nothing is fetched."""
+        """Price a request in dollars, from the list that ships with genai-prices. Nothing is fetched."""
         from genai_prices import calc_price
 
         with suppress(LookupError, ValueError):
             return float(calc_price(usage, self.name, provider_api_url=self.url).total_price)
-        with suppress(LookupError, ValueError):  # a proxy in front of the provider's own model
+        with suppress(LookupError, ValueError):  # The URL may be a proxy in front of the provider's own model.
             return float(calc_price(usage, self.name, provider_id=self.provider.prefix.lower()).total_price)
         return None
 
 
 def find(config: Config) -> Endpoint:
-    prefix, _, name = (part.strip() for part in (config.proposer.model or "").partition(":"))
-    if not name or not (provider := PROVIDERS.get(prefix.lower())):
+    """Work the endpoint out from `proposer.model`, `proposer.base_url` and the environment."""
+    provider_name, _, name = (part.strip() for part in (config.proposer.model or "").partition(":"))
+    provider = PROVIDERS.get(provider_name.lower())
+    if not name or not provider:
         raise SetupError(
             f"proposer.model: {config.proposer.model!r} is not provider:name, where the provider is one of "
             f"{', '.join(PROVIDERS)}. For any other OpenAI-compatible server, give openai:NAME and its base_url."
@@ -80,7 +82,9 @@ def find(config: Config) -> Endpoint:
     if provider is PROVIDERS["openrouter"] and "/" not in name:
         raise SetupError(f"proposer.model: OpenRouter's names begin with the maker, as in openrouter:openai/{name}.")
     url = (config.proposer.base_url or os.environ.get(f"{provider.prefix}_BASE_URL") or provider.url).strip()
-    url = url.rstrip("/").removesuffix("/v1") if provider.api == "messages" else url.rstrip("/")
+    url = url.rstrip("/")
+    if provider.api == "messages":  # Anthropic's client adds the version itself.
+        url = url.removesuffix("/v1")
     key = os.environ.get(f"{provider.prefix}_API_KEY", "").strip()
     endpoint = Endpoint(provider, name, url, key or "none")
     host = host_of(url)
@@ -92,6 +96,7 @@ def find(config: Config) -> Endpoint:
 
 
 def host_of(url: str) -> str:
+    """Return the host's name, and refuse a URL that is not a valid HTTP address."""
     with suppress(ValueError):
         parts = urlsplit(url)
         if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and url.isprintable():
@@ -107,9 +112,13 @@ def _is_local(host: str) -> bool:
 
 
 def check(config: Config) -> None:
+    """Refuse a set-up in which the built-in agent cannot run, or cannot keep to its budget."""
     endpoint = find(config)
-    if not all(map(find_spec, ("pydantic_ai", "anthropic" if endpoint.api == "messages" else "openai"))):
-        raise SetupError(f"The built-in agent needs the `model` extra. Install it with: pip install {_own_extra()}")
+    client_library = "anthropic" if endpoint.api == "messages" else "openai"
+    if not (find_spec("pydantic_ai") and find_spec(client_library)):
+        raise SetupError(
+            f"The built-in agent needs the `model` extra. Install it with: pip install {_model_extra_requirement()}"
+        )
     if not math.isinf(config.budget.cost):
         from pydantic_ai.usage import RequestUsage
 
@@ -121,7 +130,7 @@ def check(config: Config) -> None:
 
 
 def warnings(config: Config) -> list[str]:
-    """Ollama's context is the server's setting, which its OpenAI-compatible API neither tells nor takes."""
+    """Warn about Ollama's context size, which its OpenAI-compatible API can neither report nor change."""
     if not config.proposer.model or find(config).provider is not PROVIDERS["ollama"]:
         return []
     return [
@@ -130,11 +139,12 @@ def warnings(config: Config) -> list[str]:
     ]
 
 
-def _own_extra() -> str:
-    """From where Referee itself came: the name on PyPI is not this project's."""
+def _model_extra_requirement() -> str:
+    """Name the extra by where Referee was installed from, because `referee` on PyPI is another project."""
     origin = json.loads(distribution("referee").read_text("direct_url.json") or "{}")
     url = urlsplit(origin.get("url", "file:PATH/TO/REFEREE"))
     if url.scheme == "file":
         editable = "-e " if origin.get("dir_info", {}).get("editable") else ""
         return editable + shlex.quote(f"{unquote(url.path)}[model]")
-    return shlex.quote(f"referee[model] @ {'git+' if 'vcs_info' in origin else ''}{url.geturl()}")
+    vcs = "git+" if "vcs_info" in origin else ""
+    return shlex.quote(f"referee[model] @ {vcs}{url.geturl()}")

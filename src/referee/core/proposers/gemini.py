@@ -1,15 +1,16 @@
-"""Google's Gemini CLI."""
+"""The preset for Google's Gemini CLI."""
 
 import json
 from pathlib import Path
 from typing import Any
 
+from referee.core.model.values import Usage
 from referee.core.proposers import command, reply_parsing
 from referee.core.proposers.agent import AgentReply, Launch, Preset
 from referee.core.proposers.protocol import ProposalRequest
 from referee.core.workspace.shell import Place
 
-_SETTINGS = ".gemini/settings.json"
+_SETTINGS_FILE = ".gemini/settings.json"
 _AUTHENTICATION_FAILED = 41
 
 
@@ -18,7 +19,7 @@ def _launch(request: ProposalRequest, place: Place) -> Launch:
     args = ["--approval-mode", "yolo", "--output-format", "json", "--prompt", "Do as the brief above says."]
     env = {"GEMINI_CLI_TRUST_WORKSPACE": "true", "NO_BROWSER": "true"}
     # No flag or variable turns its usage statistics off.
-    wanted: dict[str, Any] = {
+    overrides: dict[str, Any] = {
         "privacy": {"usageStatisticsEnabled": False},
         "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
     }
@@ -26,38 +27,43 @@ def _launch(request: ProposalRequest, place: Place) -> Launch:
         env["GEMINI_SANDBOX"] = "false"
     if config.proposer.base_url:
         env["GOOGLE_GEMINI_BASE_URL"] = config.proposer.base_url
-        wanted["security"] = {"auth": {"selectedType": "gemini-api-key"}}  # else it takes the URL for a gateway's
-    return Launch(args, env, files={_SETTINGS: json.dumps(_merged(_project_settings(place.folder), wanted))})
+        # Without this, it assumes that the URL is a gateway's.
+        overrides["security"] = {"auth": {"selectedType": "gemini-api-key"}}
+    settings = _deep_merge(_project_settings(place.folder), overrides)
+    return Launch(args, env, files={_SETTINGS_FILE: json.dumps(settings)})
 
 
 def _project_settings(folder: Path) -> object:
-    lines = command.read_written_file(folder / _SETTINGS, 1_000_000).splitlines()
-    return next(
-        iter(reply_parsing.objects("\n".join(line for line in lines if not line.lstrip().startswith("//")))), {}
-    )
+    lines = command.read_written_file(folder / _SETTINGS_FILE, 1_000_000).splitlines()
+    without_comments = "\n".join(line for line in lines if not line.lstrip().startswith("//"))
+    objects = reply_parsing.json_objects(without_comments)
+    return objects[0] if objects else {}
 
 
-def _merged(base: object, wanted: object) -> object:
-    if not isinstance(base, dict) or not isinstance(wanted, dict):
-        return wanted
-    return base | {key: _merged(base.get(key), value) for key, value in wanted.items()}
+def _deep_merge(base: object, overrides: object) -> object:
+    if not isinstance(base, dict) or not isinstance(overrides, dict):
+        return overrides
+    return base | {key: _deep_merge(base.get(key), value) for key, value in overrides.items()}
 
 
 def _read(stdout: str, stderr: str) -> AgentReply:
-    found = reply_parsing.objects(stderr) + reply_parsing.objects(stdout)
-    result: dict[str, Any] = next((each for each in reversed(found) if each.keys() & {"response", "error"}), {})
-    models, usage = reply_parsing.at(result, "stats", "models"), None
-    if isinstance(models, dict):
-        read, both = (
-            reply_parsing.total(reply_parsing.at(each, "tokens", name) for each in models.values())
-            for name in ("prompt", "total")
-        )
-        usage = reply_parsing.usage(
-            read, None if read is None or both is None else both - read
-        )  # thoughts are output too
-    error = str(reply_parsing.at(result, "error", "message")) if result.get("error") else None
-    bad_key = reply_parsing.at(result, "error", "code") in (_AUTHENTICATION_FAILED, 401, 403)
+    objects = reply_parsing.json_objects(stderr) + reply_parsing.json_objects(stdout)
+    results = [parsed for parsed in objects if "response" in parsed or "error" in parsed]
+    result = results[-1] if results else {}
+    usage = _usage(reply_parsing.nested(result, "stats", "models"))
+    error = str(reply_parsing.nested(result, "error", "message")) if result.get("error") else None
+    bad_key = reply_parsing.nested(result, "error", "code") in (_AUTHENTICATION_FAILED, 401, 403)
     return AgentReply(str(result.get("response") or ""), usage, error, bad_key)
+
+
+def _usage(models: object) -> Usage | None:
+    if not isinstance(models, dict):
+        return None
+    prompt = reply_parsing.total(reply_parsing.nested(model, "tokens", "prompt") for model in models.values())
+    total = reply_parsing.total(reply_parsing.nested(model, "tokens", "total") for model in models.values())
+    # Thinking is billed as output too, so everything but the prompt counts.
+    output = None if prompt is None or total is None else total - prompt
+    return reply_parsing.usage(prompt, output)
 
 
 PRESET = Preset(

@@ -1,4 +1,4 @@
-"""What belongs to the held-out workloads alone, and so must not be named to a proposer."""
+"""Keeps the held-out workloads' commands, names and files out of everything that a proposer reads."""
 
 import posixpath
 import re
@@ -14,57 +14,86 @@ _PATH = re.compile(r"[\w./*-]*[\w/*]")
 
 
 class HeldOut:
+    """Knows which texts and paths belong to the held-out workloads alone, and masks them."""
+
     def __init__(self, evaluator: Evaluator, repository: Repository) -> None:
-        metric, self._scope = evaluator.config.metric, evaluator.scope
-        hidden, public = list(metric.workloads(held_out=True).values()), evaluator_commands(evaluator.config)
-        for command in hidden:
-            public.remove(command)
-        self._public = _paths(public, evaluator, repository) if hidden else set()
-        self._paths = _paths(hidden, evaluator, repository) - self._public if hidden else set()
-        names = metric.held_out if isinstance(metric.held_out, dict) else ()
-        known = "\n".join([*public, *metric.workloads(), *self._scope.edit, metric.name or ""])
-        others = repository.files(evaluator.baseline).keys() - self._paths if self._paths else ()
-        alone = {name for name in map(posixpath.basename, self._paths) if "." in name}
-        alone -= set(map(posixpath.basename, others))
-        texts = (*hidden, *names, *self._paths, *alone, *(pattern.strip("/") for pattern in self._scope.hide))
-        patterns = (_whole(text) for text in sorted(set(texts), key=len, reverse=True) if re.search(r"\w", text))
-        self._secret = "|".join(pattern for pattern in patterns if not re.search(pattern, known))
+        metric = evaluator.config.metric
+        self._scope = evaluator.scope
+        private_commands = list(metric.workloads(held_out=True).values())
+        public_commands = evaluator_commands(evaluator.config)
+        for command in private_commands:
+            public_commands.remove(command)
+
+        self._public_paths: set[str] = set()
+        self._private_paths: set[str] = set()
+        if private_commands:
+            self._public_paths = _paths_named_by(public_commands, evaluator, repository)
+            self._private_paths = _paths_named_by(private_commands, evaluator, repository) - self._public_paths
+
+        private_texts = {*private_commands, *self._private_paths}
+        private_texts |= _unique_file_names(self._private_paths, evaluator, repository)
+        private_texts |= {pattern.strip("/") for pattern in self._scope.hide}
+        if isinstance(metric.held_out, dict):
+            private_texts |= metric.held_out.keys()
+        public_text = "\n".join([*public_commands, *metric.workloads(), *self._scope.edit, metric.name or ""])
+        self._private_pattern = _pattern_for(private_texts, unless_in=public_text)
 
     def owns(self, pattern: str) -> bool:
-        """Whether a path or a pattern is hidden, or covers a held-out file and nothing that another command uses."""
-        if pattern in self._scope.hide or self._hides(pattern):
+        """Tell whether a path or pattern is hidden, or covers a held-out file and nothing that other commands use."""
+        if pattern in self._scope.hide or self._is_hidden(pattern):
             return True
-        covers = [any(matches([pattern], path) for path in paths) for paths in (self._paths, self._public)]
-        return covers == [True, False]
+        covers_private = any(matches([pattern], path) for path in self._private_paths)
+        covers_public = any(matches([pattern], path) for path in self._public_paths)
+        return covers_private and not covers_public
 
     def named_in(self, text: str) -> bool:
         return self.masked(text) != text
 
     def masked(self, text: str) -> str:
-        """For text that Referee did not write, such as the goal, the notes and a command's output."""
-        if self._secret:
-            text = re.sub(rf"(?:{self._secret})(?:/[\w./-]*[\w/]|/)?", MASK, text)
+        """Mask text that Referee did not write, such as the goal, the notes and a command's output."""
+        if self._private_pattern:
+            text = re.sub(rf"(?:{self._private_pattern})(?:/[\w./-]*[\w/]|/)?", MASK, text)
         if self._scope.hide:
-            text = _PATH.sub(lambda word: MASK if self._hides(word[0]) else word[0], text)
+            text = _PATH.sub(lambda match: MASK if self._is_hidden(match[0]) else match[0], text)
         return text
 
-    def _hides(self, path: str) -> bool:
+    def _is_hidden(self, path: str) -> bool:
         return len(path) < 1000 and self._scope.hides(path.removeprefix("./").lstrip("/"))
 
 
-def _whole(text: str) -> str:
-    return r"(?<![\w-])" + r"\s+".join(map(re.escape, text.split())) + r"(?![\w-])"
+def _pattern_for(texts: set[str], *, unless_in: str) -> str:
+    """Build a regular expression that matches any of the texts as whole words, trying the longest first."""
+    patterns = []
+    for text in sorted(texts, key=len, reverse=True):
+        pattern = r"(?<![\w-])" + r"\s+".join(map(re.escape, text.split())) + r"(?![\w-])"
+        if re.search(r"\w", text) and not re.search(pattern, unless_in):
+            patterns.append(pattern)
+    return "|".join(patterns)
 
 
-def _paths(run: list[str], evaluator: Evaluator, repository: Repository) -> set[str]:
-    """The files and folders that the commands, and the shell scripts that they run, name."""
+def _unique_file_names(paths: set[str], evaluator: Evaluator, repository: Repository) -> set[str]:
+    """Return the file names among the paths that no other file has, since those give a path away by themselves."""
+    if not paths:
+        return set()
+    other_paths = repository.files(evaluator.baseline).keys() - paths
+    names = {name for name in map(posixpath.basename, paths) if "." in name}
+    return names - set(map(posixpath.basename, other_paths))
+
+
+def _paths_named_by(commands: list[str], evaluator: Evaluator, repository: Repository) -> set[str]:
+    """Find the files and folders that the commands name, or that the shell scripts which they run do."""
     files = repository.files(evaluator.baseline)
 
     def read(path: str) -> str:
-        return repository.blob(files[path][1])[:100_000].decode(errors="replace") if files[path][0] != SUBMODULE else ""
+        mode, blob = files[path]
+        return "" if mode == SUBMODULE else repository.blob(blob)[:100_000].decode(errors="replace")
 
-    scripts = {script for command in run for script in command_parsing.scripts(command, files, read)}
-    words = {posixpath.normpath(word) for command in run for word in command_parsing.words_of(command)}
-    there = {*files, *map(posixpath.dirname, files), *evaluator.config.carry}
-    named = {word for word in words if word in there or ("/" in word and re.search(r"[A-Za-z]", word))}
-    return scripts | named
+    existing = {*files, *map(posixpath.dirname, files), *evaluator.config.carry}
+    paths: set[str] = set()
+    for command in commands:
+        paths.update(command_parsing.scripts(command, files, read))
+        for word in map(posixpath.normpath, command_parsing.words_of(command)):
+            looks_like_path = "/" in word and re.search(r"[A-Za-z]", word)
+            if word in existing or looks_like_path:
+                paths.add(word)
+    return paths

@@ -1,4 +1,4 @@
-"""Tells a proposer that is out of reach for now, and until when, from one that has failed."""
+"""Tells a passing outage of a model's provider or the host from a proposer's failure, and finds when to retry."""
 
 import re
 import time
@@ -24,20 +24,22 @@ _OUTAGE = re.compile(
     r"|connection.?(error|failed|refused|reset)|unable to connect|fetch failed|stream disconnected|request timed out"
     r"|litellm\.timeout"
 )
-_SPAN = re.compile(r"(\d{1,9}(?:\.\d{1,12})?) ?(ms|[dhms])[a-z]*[ ,]*")
-_AFTER = re.compile(rf"(?i)(?:again|retry|resets?) (?:in|after) ((?:{_SPAN.pattern})+)")
-_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86_400}
-_AT = re.compile(
+_DURATION = re.compile(r"(\d{1,9}(?:\.\d{1,12})?) ?(ms|[dhms])[a-z]*[ ,]*")
+_RETRY_AFTER = re.compile(rf"(?i)(?:again|retry|resets?) (?:in|after) ((?:{_DURATION.pattern})+)")
+_SECONDS_PER_UNIT = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86_400}
+_RETRY_AT = re.compile(
     r"(?i)(?:again|resets?) (?:at )?(?:(?P<month>[a-z]{3}) (?P<day>\d\d?)[a-z]{0,2},? (?:(?P<year>\d{4}) |at )?)?"
     r"(?P<hour>\d\d?)(?::(?P<minute>\d\d))? ?(?P<half>[ap])m(?: \((?P<zone>[\w/+-]{1,50})\))?"
 )
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 
 
-def excused(proposal: Proposal, monitor: HostMonitor) -> Proposal:
-    """What the host spoilt is asked for again. A full disk can cut an edit short with no failure to show for it."""
-    said_full = disk.FULL_DISK_MESSAGE.search(f"{proposal.failure}\n{proposal.output}")
-    if (monitor.full_disk or said_full) if proposal.failure else (monitor.full_disk and said_full):
+def retry_if_host_failed(proposal: Proposal, monitor: HostMonitor) -> Proposal:
+    """Mark a proposal to be asked for again if a full disk or a suspension spoilt it."""
+    reported_full = disk.FULL_DISK_MESSAGE.search(f"{proposal.failure}\n{proposal.output}")
+    signs_of_full_disk = (monitor.full_disk, reported_full)
+    # A full disk can cut an edit short without any failure, but then it takes both signs to believe it.
+    if all(signs_of_full_disk) or (proposal.failure and any(signs_of_full_disk)):
         cause = "No space left on the disk while the proposer worked."
     elif proposal.failure and proposal.retry_at is None and monitor.suspended:
         cause = f"Referee was suspended, and {proposal.failure}"
@@ -47,32 +49,35 @@ def excused(proposal: Proposal, monitor: HostMonitor) -> Proposal:
 
 
 def is_out_of_credit(error: str) -> bool:
-    """No wait mends that."""
+    """Tell whether the account needs topping up, which no waiting will fix."""
     return bool(_NO_CREDIT.search(error))
 
 
 def retry_at(error: str, now: float | None = None) -> float | None:
-    """When to ask again, in Unix seconds. None if the error is not one that passes."""
+    """Return when to ask again, in Unix seconds, or None if the error is not a temporary one."""
     if not _OUTAGE.search(error):
         return None
     now = now or time.time()
-    if after := _AFTER.search(error):
-        return now + sum(float(count) * _SECONDS[unit] for count, unit in _SPAN.findall(after[1].lower()))
+    if delay := _RETRY_AFTER.search(error):
+        return now + sum(float(count) * _SECONDS_PER_UNIT[unit] for count, unit in _DURATION.findall(delay[1].lower()))
     with suppress(ValueError, LookupError, OSError):
-        if at := _AT.search(error):
-            return _end_of_minute(at, now)
+        if match := _RETRY_AT.search(error):
+            return _end_of_minute(match, now)
     return RETRY_TIME_UNKNOWN
 
 
-def _end_of_minute(at: re.Match[str], now: float) -> float:
-    """The tools leave out the seconds, the date if it is near, and the time zone if it is this machine's."""
-    today = datetime.fromtimestamp(now, ZoneInfo(at["zone"]) if at["zone"] else None)
-    hour = int(at["hour"]) % 12 + 12 * (at["half"].lower() == "p")
-    moment = today.replace(hour=hour, minute=int(at["minute"] or 0), second=0, microsecond=0)
-    just_past = today - timedelta(hours=1)  # a limit can outlast its stated end a little
-    if at["month"]:
-        month = _MONTHS.index(at["month"].lower()) + 1
-        moment = moment.replace(int(at["year"] or today.year + (month < today.month)), month, int(at["day"]))
-    elif moment < just_past:
+def _end_of_minute(match: re.Match[str], now: float) -> float:
+    """Parse a stated time. Agents leave out the seconds, a date that is near, and this machine's own time zone."""
+    today = datetime.fromtimestamp(now, ZoneInfo(match["zone"]) if match["zone"] else None)
+    hour = int(match["hour"]) % 12
+    if match["half"].lower() == "p":
+        hour += 12
+    moment = today.replace(hour=hour, minute=int(match["minute"] or 0), second=0, microsecond=0)
+    an_hour_ago = today - timedelta(hours=1)  # A limit can last a little beyond its stated end.
+    if match["month"]:
+        month = _MONTHS.index(match["month"].lower()) + 1
+        implied_year = today.year + 1 if month < today.month else today.year
+        moment = moment.replace(year=int(match["year"] or implied_year), month=month, day=int(match["day"]))
+    elif moment < an_hour_ago:
         moment += timedelta(days=1)
     return moment.timestamp() + 60

@@ -11,11 +11,12 @@ from referee.configs.schema import Config
 from referee.core.proposers import aider, claude, codex, gemini
 from referee.core.proposers.agent import Login
 
-PRESETS = {each.PRESET.program: each.PRESET for each in (claude, codex, gemini, aider)}
+PRESETS = {module.PRESET.program: module.PRESET for module in (claude, codex, gemini, aider)}
 _REFRESH_TOKEN = re.compile(rb'(?i)"refresh_?token"\s*:\s*"[^"]')
 
 
 def check(name: str, config: Config) -> None:
+    """Refuse a set-up in which the named agent cannot work."""
     preset = PRESETS[name]
     if not shutil.which(name):
         raise SetupError(f"proposer.agent: `{name}` is not on the PATH. Install it with `{preset.install}`.")
@@ -24,16 +25,16 @@ def check(name: str, config: Config) -> None:
     if preset.check:
         preset.check(config)
     if config.sandbox and preset.login:
-        _refuse_to_spend(preset.login, name)
+        _refuse_single_use_login(preset.login, name)
 
 
-def _refuse_to_spend(login: Login, name: str) -> None:
-    """Nothing that a sandboxed agent writes is kept, so the login that it renews would be lost."""
+def _refuse_single_use_login(login: Login, name: str) -> None:
+    """Refuse a login that a sandboxed agent would renew. Its writes are not kept, so the new one would be lost."""
     file = Path(os.environ.get(login.folder_variable) or Path.home() / login.folder) / login.file
-    if any(map(os.environ.get, login.instead)) or not file.is_file():
+    if any(map(os.environ.get, login.key_variables)) or not file.is_file():
         return
     if _REFRESH_TOKEN.search(file.read_bytes()):
         raise SetupError(
-            f"In the sandbox, {name} would spend the single-use refresh token in {file}, which signs you out. "
-            f"Set {' or '.join(login.instead[:2])}, or turn `sandbox` off."
+            f"In the sandbox, {name} would use up the single-use refresh token in {file}, which signs you out. "
+            f"Set {' or '.join(login.key_variables[:2])}, or turn `sandbox` off."
         )

@@ -1,6 +1,8 @@
-"""$REFEREE_TRY: a script that asks Referee to check and briefly measure a proposer's edits.
+"""$REFEREE_TRY: a script with which a proposer has its edits checked and briefly measured, before it submits them.
 
-The script only talks through two pipes, so it works in a sandbox, and knows nothing of the evaluator.
+The script only talks to Referee through two named pipes, so it works in a sandbox and knows nothing of the
+evaluator. It writes its process id to one. On the other it reads lines of `<pid> says <text>`, and last
+`<pid> ends <exit status>`.
 """
 
 import contextvars
@@ -24,74 +26,106 @@ from referee.core.system import signals
 from referee.core.system.clock import Clock, host_lock
 from referee.core.workspace.scratch import Scratch
 
-MOST_PAIRS = 12
+MAX_PAIRS = 12
+MAX_WAITING_CALLERS = 8
 _SCRIPT = """\
 #!/usr/bin/env bash
-echo $$ > {ask}
+echo $$ > {requests}
 while IFS= read -r line; do
   case $line in "$$ ends "*) exit "${{line##* }}" ;; "$$ says "*) printf '%s\\n' "${{line#* says }}" ;; esac
-done < {answer}
+done < {replies}
 """
 
 
 @dataclass(frozen=True)
-class Trier:
+class Previewer:
+    """Judges the current state of a proposer's scratch copy on a few pairs, and records nothing."""
+
     evaluator: Evaluator
     site: JudgeSite
     best: str
     scratch: Scratch
     held_out: Callable[[], HeldOut]
-    cores: list[int]
-    """The judge's, which the proposer may be kept from."""
+    judge_cores: list[int]
+    """The judge may use these cores, even if the proposer is kept off some of them."""
 
-    def advice(self) -> tuple[str, int]:
-        """With an exit status: 0 if the edits look like a keep."""
-        config, found, shell = self.evaluator.config, self.evaluator.calibration, self.scratch.shell
-        assert found
-        metric = config.metric.model_copy(update={"max_pairs": min(config.metric.max_pairs, MOST_PAIRS)})
-        brief = self.evaluator.model_copy(update={"config": config.model_copy(update={"metric": metric})})
-        commits = {"reference": self.best, "candidate": shell.repository.commit(self.scratch.tree(), self.best, "Try")}
-        if self.cores:
-            os.sched_setaffinity(0, self.cores)
+    def preview(self) -> tuple[str, int]:
+        """Return the text for the proposer, and an exit status that is 0 if the edits look like a keep."""
+        assert self.evaluator.calibration
+        metric, shell = self.evaluator.calibration.metric, self.scratch.shell
+        candidate = shell.repository.commit(self.scratch.tree(), self.best, "Try")
+        if self.judge_cores:
+            os.sched_setaffinity(0, self.judge_cores)
         with host_lock(Clock()):
-            case = JudgeRequest(evaluator=brief, purpose="trial", seconds=shell.time_left / 2, label="try", **commits)
-            verdict = Judge(self.site).judge(case).verdict
+            request = JudgeRequest(
+                evaluator=self._quick_evaluator(),
+                reference=self.best,
+                candidate=candidate,
+                purpose="trial",
+                seconds=shell.time_left / 2,
+                label="try",
+            )
+            verdict = Judge(self.site).judge(request).verdict
         assert verdict
-        lines = [f"{verdict.reason}: {verdict.detail}", wording.evidence(verdict, found.metric), verdict.output[-3000:]]
-        lines += [
-            *wording.benchmark_changes(verdict, found.metric),
+        lines = [
+            f"{verdict.reason}: {verdict.detail}",
+            wording.evidence(verdict, metric),
+            verdict.output[-3000:],
+            *wording.benchmark_changes(verdict, metric),
             "This is advice, from a few runs. The trial is judged afresh.",
         ]
-        return self.held_out().masked(plain("\n".join(filter(None, lines)))), int(verdict.decision != "keep")
+        text = self.held_out().masked(plain("\n".join(filter(None, lines))))
+        return text, 0 if verdict.decision == "keep" else 1
+
+    def _quick_evaluator(self) -> Evaluator:
+        config = self.evaluator.config
+        metric = config.metric.model_copy(update={"max_pairs": min(config.metric.max_pairs, MAX_PAIRS)})
+        return self.evaluator.model_copy(update={"config": config.model_copy(update={"metric": metric})})
 
 
 @contextmanager
-def offered(folder: Path, trier: Trier) -> Iterator[Path]:
-    script, pipes, over = folder / "try", {name: folder / f"try-{name}" for name in ("ask", "answer")}, os.pipe()
-    script.write_text(_SCRIPT.format(**{name: shlex.quote(str(path)) for name, path in pipes.items()}))
+def serving(folder: Path, previewer: Previewer) -> Iterator[Path]:
+    """Write the script into the folder and yield its path. A thread answers its calls until the block ends."""
+    script, request_pipe, reply_pipe = folder / "try", folder / "try-ask", folder / "try-answer"
+    script.write_text(_SCRIPT.format(requests=shlex.quote(str(request_pipe)), replies=shlex.quote(str(reply_pipe))))
     script.chmod(0o755)
-    for path in pipes.values():
-        os.mkfifo(path)
-    ask, answer = (os.open(path, os.O_RDWR | os.O_NONBLOCK) for path in pipes.values())
+    os.mkfifo(request_pipe)
+    os.mkfifo(reply_pipe)
+    requests = os.open(request_pipe, os.O_RDWR | os.O_NONBLOCK)
+    replies = os.open(reply_pipe, os.O_RDWR | os.O_NONBLOCK)
+    stop_reader, stop_writer = os.pipe()
 
-    def serve() -> None:
-        with suppress(signals.ThreadCancelled):
-            while over[0] not in select.select([ask, over[0]], [], [])[0]:
-                for caller in os.read(ask, 4096).decode(errors="replace").split()[:8]:
-                    try:
-                        text, status = trier.advice()
-                    except (SetupError, OSError) as error:
-                        text, status = f"It could not be tried: {plain(str(error))}", 2
-                    said = "".join(f"{caller} says {line}\n" for line in text.splitlines())
-                    with suppress(BlockingIOError):  # nobody reads
-                        os.write(answer, f"{said}{caller} ends {status}\n".encode(errors="replace"))
-
-    server = threading.Thread(target=contextvars.copy_context().run, args=[serve], daemon=True)
+    server = threading.Thread(
+        target=contextvars.copy_context().run, args=[_serve, previewer, requests, replies, stop_reader], daemon=True
+    )
     with ExitStack() as stack:
-        for descriptor in (ask, answer, *over):
+        for descriptor in (requests, replies, stop_reader, stop_writer):
             stack.callback(os.close, descriptor)
         server.start()
+        # These run in reverse: cancel a preview that is under way, wake the thread, and wait for it.
         stack.callback(server.join)
-        stack.callback(os.write, over[1], b".")
+        stack.callback(os.write, stop_writer, b".")
         stack.callback(signals.cancel_thread, server)
         yield script
+
+
+def _serve(previewer: Previewer, requests: int, replies: int, stop: int) -> None:
+    with suppress(signals.ThreadCancelled):
+        while True:
+            readable, _, _ = select.select([requests, stop], [], [])
+            if stop in readable:
+                return
+            callers = os.read(requests, 4096).decode(errors="replace").split()
+            for caller in callers[:MAX_WAITING_CALLERS]:
+                reply = _reply(previewer, caller)
+                with suppress(BlockingIOError):  # The pipe is full, because nobody reads it.
+                    os.write(replies, reply.encode(errors="replace"))
+
+
+def _reply(previewer: Previewer, caller: str) -> str:
+    try:
+        text, status = previewer.preview()
+    except (SetupError, OSError) as error:
+        text, status = f"It could not be tried: {plain(str(error))}", 2
+    lines = "".join(f"{caller} says {line}\n" for line in text.splitlines())
+    return f"{lines}{caller} ends {status}\n"

@@ -1,4 +1,4 @@
-"""What a proposer is asked, and what it answers. It never measures, judges or records."""
+"""The interface of a proposer: what it is asked, and what it answers. It never judges or records."""
 
 import math
 from collections.abc import Callable
@@ -12,42 +12,47 @@ from referee.core.workspace.shell import Shell
 
 DONE = "DONE"
 UNFINISHED = "(unfinished: the proposer was stopped at {})"
-"""The hypothesis of edits that were paid for, and so are judged, though a limit cut them short."""
+"""Edits that a limit cut short get this hypothesis. They were paid for, so they are still judged."""
 RETRY_TIME_UNKNOWN = 0.0
-"""The `retry_at` of a provider that does not say when it will be back."""
+"""This is the `retry_at` of a provider that does not say when it will be back."""
 
 
 @dataclass(frozen=True)
 class ProposalRequest:
+    """What a proposer works from. The costly parts are functions, so one that needs none of them pays nothing."""
+
     trial: int
     best: str
     brief: Callable[[], str]
     scratch: Callable[[], Path]
-    """Sets up a scratch copy of the best. Whatever it holds when the proposer ends is the candidate."""
+    """Calling this sets up a scratch copy of the best. Whatever it holds when the proposer ends is the candidate."""
     shell: Shell
     timeout: float
     cost_left: float = math.inf
     tokens_left: float = math.inf
-    aids: Callable[[Path], AbstractContextManager[dict[str, str]]] = lambda _: nullcontext({})
-    """Puts what a command may use into a folder, and gives the variables that name it."""
+    provide_tools: Callable[[Path], AbstractContextManager[dict[str, str]]] = lambda _: nullcontext({})
+    """This puts the preview script and earlier diffs into a folder, and yields the variables that point to them."""
 
 
 @dataclass(frozen=True)
 class Proposal:
+    """A proposer's answer for one trial: a change, a failure, or that it has no more ideas."""
+
     hypothesis: str
-    """`DONE` when there are no more ideas."""
+    """It is `DONE` when there are no more ideas."""
     tree: str | None = None
-    """The candidate, from a proposer that needs no scratch copy."""
+    """This is the candidate's git tree. A proposer that edits the scratch copy leaves it for Referee to fill in."""
     failure: str | None = None
     fatal: bool = False
     """The failure will not go away, as with a bad key: the series ends at once."""
     retry_at: float | None = None
-    """The failure is the provider's and will pass, as a usage limit does: when to ask again, in Unix seconds."""
+    """For a failure that will pass, such as a usage limit, this is when to ask again, in Unix seconds."""
     output: str = ""
     usage: Usage | None = None
     base: str | None = None
+    """This is the commit that the change was made from. Referee fills it in."""
     retry_of: int | None = None
-    """The best that it was made from, and the conflict that its proposer was given. Referee fills both in."""
+    """This is the conflicting trial that the proposer was asked to redo. Referee fills it in."""
 
 
 class Proposer(Protocol):

@@ -1,11 +1,11 @@
-"""From an assignment to a proposal with its tree. An answer that was paid for is on disk before it is returned."""
+"""Runs the proposer for one trial. A proposal that was paid for is saved to disk before it is returned."""
 
 import math
 import posixpath
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 
 from pydantic import TypeAdapter
@@ -30,80 +30,43 @@ from referee.core.workspace.checkout import CheckoutSource
 from referee.core.workspace.scratch import Scratch
 from referee.core.workspace.shell import Shell
 
-_PROPOSAL = TypeAdapter(Proposal)
+_PROPOSAL_JSON = TypeAdapter(Proposal)
+_FINISHED_FILE = "proposal.json"
+_INTERRUPTED_FILE = "edits.json"
 
 
 class Assignment(FrozenModel):
+    """Everything that is needed to get one trial's proposal, as plain data."""
+
     evaluator: Evaluator
     site: JudgeSite
     directory: Path
-    """The series'."""
+    """This is the series' folder."""
     number: int
     best: str
     brief: str
-    """All of it but the profile, which takes running."""
+    """The profile is added to this later, because taking it means running the code."""
     copy_number: int = 0
-    """Which of the proposers that work at once it is for."""
+    """Proposers that work at once are numbered from 0, and each has its own scratch copy."""
     diffs: dict[str, str] = {}
-    """Of earlier trials, each under its verdict."""
+    """Each earlier trial's diff is headed by its verdict."""
     retry_of: int | None = None
     config_file: str | None = None
-    """Its path in the repository."""
+    """This is the config's path within the repository."""
     seconds: float = math.inf
     cost_left: float = math.inf
     tokens_left: float = math.inf
 
 
-def propose(given: Assignment) -> Proposal:
-    config, found = given.evaluator.config, given.evaluator.calibration
-    beside_pairs = config.proposer.parallel > 1 and not config.workers and found and found.metric.is_time
-    return _propose(given, host.avoid_measuring_core if beside_pairs else nullcontext)
-
-
-def _propose(given: Assignment, aside: Callable[[], AbstractContextManager[object]]) -> Proposal:
-    evaluator, site, config = given.evaluator, given.site, given.evaluator.config
-    assert evaluator.calibration
-    repository, cores = Repository.open(site.repository), host.cores()
-    shell = Shell(config, repository, Clock(), site.owner)
-    shell.deadline, shell.run_timeout = given.seconds, evaluator.calibration.run_timeout(config)
-    folder = site.folder / f"scratch{given.copy_number or ''}"
-    scratch = Scratch(_source(given, repository), shell, folder)
-    held_out = cache(lambda: HeldOut(evaluator, repository))
-
-    @cache
-    def whole_brief() -> str:
-        found = profile.of_best(evaluator, site, given.best, shell, given.directory / "output")
-        text = brief.with_profile(given.brief, found, held_out()) if found else given.brief
-        if config.proposer.parallel > 1:
-            spots = profile.hot_spots(found, evaluator, repository)
-            text = brief.with_spots(text, spots, given.copy_number, config.proposer.parallel, held_out())
-        return brief.with_diffs(text, given.diffs, held_out()) if config.proposer.model else text
-
-    @contextmanager
-    def aids(temporary: Path) -> Iterator[dict[str, str]]:
-        (trials := temporary / "trials").mkdir()
-        for name, text in given.diffs.items():
-            (trials / f"{name}.diff").write_text(held_out().masked(text), encoding="utf-8", errors="replace")
-        with preview.offered(
-            temporary, preview.Trier(evaluator, site, given.best, scratch, held_out, cores)
-        ) as command:
-            yield {"REFEREE_TRIALS": str(trials), "REFEREE_TRY": str(command)}
-
+def propose(assignment: Assignment) -> Proposal:
+    """Run the configured proposer. Its failure comes back as a proposal; only a fault of the host is raised."""
+    workspace = _ProposerWorkspace(assignment)
+    trial_folder = assignment.directory / UNRECORDED / str(assignment.number)
     progress.step("proposing")
-    request = ProposalRequest(
-        trial=given.number,
-        best=given.best,
-        brief=whole_brief,
-        scratch=lambda: scratch.open(given.best),
-        shell=shell,
-        timeout=config.proposer.timeout,
-        cost_left=given.cost_left,
-        tokens_left=given.tokens_left,
-        aids=aids,
-    )
     try:
-        with HostMonitor(given.directory) as monitor, aside():
-            proposal = proposers.make(config, given.directory / PATCHES).propose(request)
+        with HostMonitor(assignment.directory) as monitor, _core_restriction(assignment.evaluator):
+            proposer = proposers.make(assignment.evaluator.config, assignment.directory / PATCHES)
+            proposal = proposer.propose(workspace.request())
     except OutOfTime:
         proposal = Proposal("", failure="the trial's time ran out before the proposer could work")
     except HostFault:
@@ -111,45 +74,128 @@ def _propose(given: Assignment, aside: Callable[[], AbstractContextManager[objec
     except SetupError as error:
         proposal = Proposal("", failure=str(error), fatal=True)
     except BaseException as error:
-        if not isinstance(error, Exception):  # a signal or a cancel
+        interrupted = not isinstance(error, Exception)
+        if interrupted:
             with defer_signals(deliver=False):
-                _leave(
-                    Proposal("", scratch.close(), base=given.best), _file(given.directory, given.number, finished=False)
-                )
+                edits = Proposal("", workspace.scratch.close(), base=assignment.best)
+                _save(edits, trial_folder / _INTERRUPTED_FILE)
         raise
-    proposal = outages.excused(proposal, monitor)
+    proposal = outages.retry_if_host_failed(proposal, monitor)
     with defer_signals():
-        texts = {name: plain(text) for name, text in vars(proposal).items() if isinstance(text, str)}
-        proposal = replace(proposal, base=given.best, retry_of=given.retry_of)
-        proposal = replace(proposal, **texts | {"tree": proposal.tree or scratch.close()})  # type: ignore[arg-type]
-        _leave(proposal, _file(given.directory, given.number, finished=True))
+        proposal = replace(
+            proposal,
+            hypothesis=plain(proposal.hypothesis),
+            failure=proposal.failure and plain(proposal.failure),
+            output=plain(proposal.output),
+            tree=proposal.tree or workspace.scratch.close(),
+            base=assignment.best,
+            retry_of=assignment.retry_of,
+        )
+        _save(proposal, trial_folder / _FINISHED_FILE)
     return proposal
 
 
-def _source(given: Assignment, repository: Repository) -> CheckoutSource:
-    """A committed config would give the held-out command away."""
-    source = given.evaluator.source(repository, given.site.carried)
-    if not given.evaluator.config.metric.held_out:
-        return source
-
-    def hides(path: str) -> bool:
-        is_config = path == given.config_file or posixpath.basename(path) in DEFAULT_NAMES
-        return is_config or bool(source.hides and source.hides(path))
-
-    return replace(source, hides=hides)
-
-
 def unrecorded_proposals(directory: Path, *, finished: bool) -> dict[int, Proposal]:
-    """By trial number, the answers that did not reach the ledger; or the edits of proposers that were cut short."""
-    files = directory.glob(f"{UNRECORDED}/*/{_file(directory, 0, finished=finished).name}")
-    return dict(sorted((int(file.parent.name), _PROPOSAL.validate_json(file.read_bytes())) for file in files))
+    """Load, by trial number, the proposals that did not reach the ledger.
+
+    With `finished=False`, load the edits of proposers that were interrupted instead.
+    """
+    files = directory.glob(f"{UNRECORDED}/*/{_FINISHED_FILE if finished else _INTERRUPTED_FILE}")
+    proposals = {int(file.parent.name): _PROPOSAL_JSON.validate_json(file.read_bytes()) for file in files}
+    return dict(sorted(proposals.items()))
 
 
-def _file(directory: Path, number: int, *, finished: bool) -> Path:
-    return directory / UNRECORDED / str(number) / f"{'proposal' if finished else 'edits'}.json"
-
-
-def _leave(proposal: Proposal, file: Path) -> None:
+def _save(proposal: Proposal, file: Path) -> None:
     file.parent.mkdir(parents=True, exist_ok=True)
-    file.with_suffix(".part").write_bytes(_PROPOSAL.dump_json(proposal))
-    file.with_suffix(".part").replace(file)
+    draft = file.with_suffix(".part")
+    draft.write_bytes(_PROPOSAL_JSON.dump_json(proposal))
+    draft.replace(file)
+
+
+def _core_restriction(evaluator: Evaluator) -> AbstractContextManager[object]:
+    """Keep the proposer off the measuring core if another trial may be timed on this host meanwhile."""
+    config, calibration = evaluator.config, evaluator.calibration
+    shares_host = config.proposer.parallel > 1 and not config.workers
+    if shares_host and calibration and calibration.metric.is_time:
+        return host.avoid_measuring_core()
+    return nullcontext()
+
+
+class _ProposerWorkspace:
+    """The scratch copy, the brief and the tools of one proposer. Each is prepared only if the proposer asks for it."""
+
+    def __init__(self, assignment: Assignment) -> None:
+        evaluator, site = assignment.evaluator, assignment.site
+        assert evaluator.calibration
+        self.assignment = assignment
+        self.config = evaluator.config
+        self.repository = Repository.open(site.repository)
+        self.judge_cores = host.cores()
+        self.shell = Shell(self.config, self.repository, Clock(), site.owner)
+        self.shell.deadline = assignment.seconds
+        self.shell.run_timeout = evaluator.calibration.run_timeout(self.config)
+        folder = site.folder / f"scratch{assignment.copy_number or ''}"
+        self.scratch = Scratch(self._checkout_source(), self.shell, folder)
+
+    def request(self) -> ProposalRequest:
+        assignment = self.assignment
+        return ProposalRequest(
+            trial=assignment.number,
+            best=assignment.best,
+            brief=cache(self._full_brief),
+            scratch=lambda: self.scratch.open(assignment.best),
+            shell=self.shell,
+            timeout=self.config.proposer.timeout,
+            cost_left=assignment.cost_left,
+            tokens_left=assignment.tokens_left,
+            provide_tools=self._provide_tools,
+        )
+
+    @cached_property
+    def _held_out(self) -> HeldOut:
+        return HeldOut(self.assignment.evaluator, self.repository)
+
+    def _checkout_source(self) -> CheckoutSource:
+        """Hide committed config files too, because they would give the held-out command away."""
+        source = self.assignment.evaluator.source(self.repository, self.assignment.site.carried)
+        if not self.config.metric.held_out:
+            return source
+
+        def hides(path: str) -> bool:
+            is_config = path == self.assignment.config_file or posixpath.basename(path) in DEFAULT_NAMES
+            return is_config or bool(source.hides and source.hides(path))
+
+        return replace(source, hides=hides)
+
+    def _full_brief(self) -> str:
+        assignment, proposer = self.assignment, self.config.proposer
+        text = assignment.brief
+        profile_text = profile.of_best(
+            assignment.evaluator, assignment.site, assignment.best, self.shell, assignment.directory / "output"
+        )
+        if profile_text:
+            text = brief.with_profile(text, profile_text, self._held_out)
+        if proposer.parallel > 1:
+            hot_spots = profile.hot_spots(profile_text, assignment.evaluator, self.repository)
+            text = brief.with_spots(text, hot_spots, assignment.copy_number, proposer.parallel, self._held_out)
+        if proposer.model:
+            text = brief.with_diffs(text, assignment.diffs, self._held_out)
+        return text
+
+    @contextmanager
+    def _provide_tools(self, folder: Path) -> Iterator[dict[str, str]]:
+        assignment = self.assignment
+        trials_folder = folder / "trials"
+        trials_folder.mkdir()
+        for name, diff in assignment.diffs.items():
+            (trials_folder / f"{name}.diff").write_text(self._held_out.masked(diff), encoding="utf-8", errors="replace")
+        previewer = preview.Previewer(
+            evaluator=assignment.evaluator,
+            site=assignment.site,
+            best=assignment.best,
+            scratch=self.scratch,
+            held_out=lambda: self._held_out,
+            judge_cores=self.judge_cores,
+        )
+        with preview.serving(folder, previewer) as script:
+            yield {"REFEREE_TRIALS": str(trials_folder), "REFEREE_TRY": str(script)}
