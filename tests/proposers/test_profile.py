@@ -93,7 +93,7 @@ def test_auto_falls_back_to_cprofile(repo, tmp_path, monkeypatch):
 def test_auto_gives_lines_with_py_spy(repo, monkeypatch):
     if not shutil.which("py-spy"):
         pytest.skip("py-spy is not installed")
-    monkeypatch.setattr(hot_lines, "FEWEST_SAMPLES", 3)
+    monkeypatch.setattr(hot_lines, "MIN_SAMPLES", 3)
     title, *rows = _automatic(repo)
     assert title.startswith("py-spy")
     assert rows[0].endswith("work.py:6 in hot: return sum(range(300_000))")

@@ -22,7 +22,7 @@ def check(config: Config) -> None:
         )
     if proposer.base_url:
         endpoint.host_of(proposer.base_url)
-    key_leaks.refuse_in(config)
+    key_leaks.refuse_keys_in_config(config)
     if proposer.patches:
         patches.find(Path(proposer.patches))
     elif proposer.agent:
@@ -40,12 +40,12 @@ def describe(config: Config) -> str:
 def make(config: Config, frozen_patches: Path) -> Proposer:
     """Build the configured proposer. `frozen_patches` is the series' own copy of the recorded patches."""
     if config.proposer.command:
-        return key_leaks.Screened(CommandProposer(config.proposer.command))
+        return key_leaks.KeyScreenedProposer(CommandProposer(config.proposer.command))
     if config.proposer.agent:
-        return key_leaks.Screened(AgentProposer(presets.PRESETS[config.proposer.agent]))
+        return key_leaks.KeyScreenedProposer(AgentProposer(presets.PRESETS[config.proposer.agent]))
     if config.proposer.model:
         endpoint.check(config)  # A resumed series may have lost its key.
         from referee.core.proposers.builtin_agent import ModelProposer
 
-        return key_leaks.Screened(ModelProposer(endpoint.find(config)))
+        return key_leaks.KeyScreenedProposer(ModelProposer(endpoint.find(config)))
     return patches.PatchesProposer(frozen_patches)

@@ -1,4 +1,4 @@
-"""The two ways in which a key could be stored for good: in the frozen config, and in a candidate's commit."""
+"""Keeps API keys out of the two places that would store one for good: the frozen config and a candidate's commit."""
 
 import mmap
 import os
@@ -23,28 +23,30 @@ _KEY_ARGUMENT = re.compile(r"(?i)(api[-_]?key|(auth|bearer|access)[-_]?token|aut
 _FIX = "The config is frozen into the ledger, so put the key in an environment variable instead."
 
 
-def refuse_in(config: Config) -> None:
+def refuse_keys_in_config(config: Config) -> None:
     url = urlsplit(config.proposer.base_url or "")
     if "@" in url.netloc or url.query:
         raise SetupError(f"proposer.base_url has a password or a query, which may hold a key. {_FIX}")
-    if any(_KEY_ARGUMENT.search(arg) for arg in config.proposer.args if arg.startswith("-") or re.search("[=:]", arg)):
+    options = [arg for arg in config.proposer.args if arg.startswith("-") or re.search("[=:]", arg)]
+    if any(map(_KEY_ARGUMENT.search, options)):
         raise SetupError(f"proposer.args passes a key. {_FIX}")
-    for name, value in _texts(config.model_dump(mode="json"), ""):
+    for name, value in _flattened(config.model_dump(mode="json"), ""):
         if secrets.holds_secret(value):
-            raise SetupError(f"{name[1:]} holds an API key. {_FIX}")
+            raise SetupError(f"{name.removeprefix('.')} holds an API key. {_FIX}")
 
 
-def _texts(value: object, name: str) -> Iterator[tuple[str, str]]:
+def _flattened(value: object, name: str) -> Iterator[tuple[str, str]]:
+    """Yield every setting's dotted name and its text."""
     if isinstance(value, dict):
         for key, inner in value.items():
-            yield from _texts(inner, f"{name}.{key}")
+            yield from _flattened(inner, f"{name}.{key}")
     else:
         yield name, str(value)
 
 
 @dataclass(frozen=True)
-class Screened:
-    """A proposer whose files are cleared of keys before git sees them, even when it is interrupted."""
+class KeyScreenedProposer:
+    """Wraps a proposer, and removes keys from its files before git sees them, even if it is interrupted."""
 
     proposer: Proposer
 
@@ -52,49 +54,54 @@ class Screened:
         before: dict[Path, snapshot.Snapshot] = {}
 
         def scratch() -> Path:
-            if (root := request.scratch()) not in before and secrets.distinctive():
+            root = request.scratch()
+            if root not in before and secrets.distinctive():
                 before[root] = snapshot.take(root)
             return root
 
         try:
             proposal = self.proposer.propose(replace(request, scratch=scratch))
         finally:
-            leaked = [path for root, state in before.items() for path in _clear(root, state, request)]
+            leaked = [path for root, state in before.items() for path in _remove_keys(root, state, request)]
         if leaked and not proposal.fatal:
             return replace(proposal, failure=f"the proposer wrote an API key into {listed(leaked)}; it was taken out")
         return proposal
 
 
-def _clear(root: Path, before: snapshot.Snapshot, request: ProposalRequest) -> Iterator[str]:
+def _remove_keys(root: Path, before: snapshot.Snapshot, request: ProposalRequest) -> Iterator[str]:
+    """Remove the keys that the proposer wrote into files or their names, and yield each such path."""
     difference = snapshot.difference(before, snapshot.take(root))
-    values = [os.fsencode(value) for value in secrets.distinctive()]
+    keys = [os.fsencode(value) for value in secrets.distinctive()]
     for path in (*difference.added, *difference.altered):
         file = root / path
         if not os.path.lexists(file) or not file.parent.resolve().is_relative_to(root.resolve()):
             continue
         names = os.fsencode(path + (os.readlink(file) if file.is_symlink() else ""))
-        if any(value in names for value in values):
+        if any(key in names for key in keys):
             remove(file)
             yield secrets.redact(path)
-        elif (found := _held(file, values)) and (path in before or not matches(TOOL_ARTIFACTS, path)):
+            continue
+        present = _keys_in(file, keys)
+        if present and (path in before or not matches(TOOL_ARTIFACTS, path)):
             committed = request.shell.repository.run("cat-file", "blob", f"{request.best}:{path}", check=False)
-            if new := [value for value in found if value not in committed]:
-                _rewrite(file, new)
+            added = [key for key in present if key not in committed]
+            if added:
+                _mask_keys(file, added)
                 yield path
 
 
-def _held(file: Path, values: list[bytes]) -> list[bytes]:
+def _keys_in(file: Path, keys: list[bytes]) -> list[bytes]:
     info = file.lstat()
     if not stat.S_ISREG(info.st_mode) or not info.st_size or not os.access(file, os.R_OK):
         return []
     with file.open("rb") as opened, mmap.mmap(opened.fileno(), 0, access=mmap.ACCESS_READ) as content:
-        return [value for value in values if content.find(value) >= 0]
+        return [key for key in keys if content.find(key) >= 0]
 
 
-def _rewrite(file: Path, values: list[bytes]) -> None:
+def _mask_keys(file: Path, keys: list[bytes]) -> None:
     content, mode = file.read_bytes(), file.stat().st_mode
-    for value in values:
-        content = content.replace(value, b"[key]")
-    file.unlink()  # it may be a hard link to a file outside the copy
+    for key in keys:
+        content = content.replace(key, b"[key]")
+    file.unlink()  # It may be a hard link to a file outside the copy.
     file.write_bytes(content)
     file.chmod(mode)

@@ -177,7 +177,7 @@ class _ProposerWorkspace:
             text = brief.with_profile(text, profile_text, self._held_out)
         if proposer.parallel > 1:
             hot_spots = profile.hot_spots(profile_text, assignment.evaluator, self.repository)
-            text = brief.with_spots(text, hot_spots, assignment.copy_number, proposer.parallel, self._held_out)
+            text = brief.with_starting_point(text, hot_spots, assignment.copy_number, proposer.parallel, self._held_out)
         if proposer.model:
             text = brief.with_diffs(text, assignment.diffs, self._held_out)
         return text

@@ -50,7 +50,7 @@ class BriefBuilder:
         diffs = {}
         for name, (trial, drop) in trials.items():
             if diff := self._diff(trial):
-                diffs[name] = f"{brief.verdict_on(trial, drop)}\n\n{diff}"
+                diffs[name] = f"{brief.describe_trial(trial, drop)}\n\n{diff}"
         return diffs
 
     def _diff(self, trial: Trial) -> str:
