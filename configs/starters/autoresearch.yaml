@@ -16,7 +16,7 @@ setup: uv sync --quiet{{ " --frozen" if locked }}
 {% endblock %}
 {% block checks %}
 constraints:
-  - wall_time <= 1.25x  # train.py keeps its own time, and training for longer is no gain
+  - wall_time <= 1.25x  # train.py keeps its own time, and training for longer is not a gain
   # - peak_vram_mb <= 1.2x
 {% endblock %}
 {% block behaviour %}{% endblock %}

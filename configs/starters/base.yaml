@@ -22,11 +22,11 @@ metric:
   file: {{ benchmark.file }}
 {% endif %}
 {% if benchmark.suite %}
-  gain_on: any  # keeps a change that speeds up one row and harms none; `overall` asks it of their geometric mean
+  gain_on: any  # keeps a change that speeds up one benchmark and slows none; `overall` asks it of their geometric mean
 {% endif %}
 {% else %}
   command: {{ test | scalar }}
-  name: wall_time  # no benchmark was found, so this times the tests; `referee prepare` builds a better yardstick
+  name: wall_time  # no benchmark was found, so this times the tests; `referee prepare` builds a better benchmark
 {% endif %}
 {% block metric %}{% endblock %}
   # held_out: COMMAND  # another workload, run only in verification, to catch overfitting

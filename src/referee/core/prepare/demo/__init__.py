@@ -10,28 +10,36 @@ from referee.configs.errors import SetupError
 from referee.core.system.git import Repository, git
 
 _HERE = Path(__file__).parent
-_COPY = {"ignore": shutil.ignore_patterns("__pycache__"), "dirs_exist_ok": True, "copy_function": shutil.copyfile}
 
 
 def build(directory: Path | None) -> Path:
+    """Create the demo repository in an empty or new folder, by default a temporary one, and return its path."""
     folder = (directory or Path(tempfile.mkdtemp(prefix="referee-demo-"))).resolve()
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise SetupError(f"{folder} is not an empty folder. Name a new one for the demo.")
-    for source, target in (("project", folder), ("proposals", folder / "proposals")):
-        shutil.copytree(_HERE / source, target, **_COPY)  # type: ignore[arg-type]
+    _copy(_HERE / "project", folder)
+    _copy(_HERE / "proposals", folder / "proposals")
     config = folder / "referee.yaml"
-    # The interpreter that runs Referee is the one that is sure to be there.
-    config.write_text(config.read_text().replace("python3 ", f"{_python()} "))
+    config.write_text(config.read_text().replace("python3 ", f"{_python_command()} "))
     git(folder, "init", "--quiet", "--template=", "--initial-branch=main")
     repository = Repository.open(folder)
     repository.run("add", "--all", "--force")
-    repository.set_ref(
-        "refs/heads/main", repository.commit(repository.text("write-tree"), None, "Add a search function")
-    )
+    commit = repository.commit(repository.text("write-tree"), None, "Add a search function")
+    repository.set_ref("refs/heads/main", commit)
     return folder
 
 
-def _python() -> str:
+def _copy(source: Path, target: Path) -> None:
+    ignore = shutil.ignore_patterns("__pycache__")
+    # `copyfile` leaves the permissions behind, since the installed files may be read-only.
+    shutil.copytree(source, target, ignore=ignore, dirs_exist_ok=True, copy_function=shutil.copyfile)
+
+
+def _python_command() -> str:
+    """Return a command for the interpreter that runs Referee, which is the only one that is sure to exist."""
     on_path = shutil.which("python3")
-    same = on_path and Path(on_path).resolve() == Path(sys.executable).resolve()
-    return "python3" if same else f"env {shlex.quote(sys.executable)}" if " " in sys.executable else sys.executable
+    if on_path and Path(on_path).resolve() == Path(sys.executable).resolve():
+        return "python3"
+    if " " in sys.executable:
+        return f"env {shlex.quote(sys.executable)}"  # a YAML value must not start with a quote
+    return sys.executable

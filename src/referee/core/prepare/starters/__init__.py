@@ -1,4 +1,7 @@
-"""Writes a first `referee.yaml` from what a repository holds."""
+"""Writes a first `referee.yaml` from what a repository holds.
+
+Each ecosystem has a module here that recognises its projects, and a template in `configs/starters/`.
+"""
 
 import posixpath
 import shlex
@@ -10,98 +13,135 @@ import yaml
 
 from referee import configs
 from referee.core.model.text import listed, one_line
-from referee.core.prepare.starters import autoresearch, cmake, ecosystems, javascript, jvm, python
-from referee.core.prepare.starters.project import NO_METRIC, YARDSTICKS, Project, Starter
+from referee.core.prepare.starters import autoresearch, cargo, cmake, dotnet, general, go, javascript, jvm, python
+from referee.core.prepare.starters.project import (
+    NO_METRIC,
+    TEST_AND_BENCHMARK_FOLDERS,
+    Project,
+    Starter,
+    metric_sources,
+)
 
 __all__ = ["SHIPPED", "Project", "Starter", "advice", "choose", "render"]
 
 SHIPPED = Path(configs.__file__).parent
-MOST_OFFERED = 8
+MAX_ALTERNATIVES = 8
 _ECOSYSTEMS = (
-    *(python.recognise, ecosystems.cargo, ecosystems.go, javascript.recognise),
-    *(ecosystems.dotnet, cmake.recognise, jvm.maven, jvm.gradle),
+    python.recognise,
+    cargo.recognise,
+    go.recognise,
+    javascript.recognise,
+    dotnet.recognise,
+    cmake.recognise,
+    jvm.recognise_maven,
+    jvm.recognise_gradle,
 )
 _MANIFEST = r"pyproject\.toml|setup\.py|Cargo\.toml|go\.mod|package\.json|pom\.xml|build\.gradle(\.kts)?|[^/]*\.slnx?"
-_CORPORA = r"(?i)(.*/)?(corpus|testdata|fixtures|samples|inputs)/[^/]*"
+_SAMPLE_INPUT = r"(?i)(.*/)?(corpus|testdata|fixtures|samples|inputs)/[^/]*"
 
 
-def choose(whole: Project, cwd: Path) -> tuple[Project, Starter]:
-    """The nearest project at or above `cwd`, and its starter. A set-up to take over comes first."""
-    if taken := autoresearch.pi(whole, cwd):
-        return whole, taken
+def choose(repository: Project, cwd: Path) -> tuple[Project, Starter]:
+    """Find the nearest project at or above `cwd`, and its starter. An existing pi-autoresearch set-up comes first."""
+    starter = autoresearch.recognise_pi(repository, cwd)
+    if starter:
+        return repository, starter
     here = cwd.resolve()
-    parts = here.relative_to(whole.root).parts if here.is_relative_to(whole.root) else ()
-    for end in range(len(parts), 0, -1):
-        if parts[end - 1].lower() not in (*YARDSTICKS, "docs"):  # these serve the project above them
-            tree = whole.inside("/".join(parts[:end]))
-            if not (found := _best(tree)).to_do or _is_project(tree) or found.name == "autoresearch":
-                return tree, found
-    return whole, _best(whole)
+    parts = here.relative_to(repository.root).parts if here.is_relative_to(repository.root) else ()
+    for depth in range(len(parts), 0, -1):
+        if parts[depth - 1].lower() in (*TEST_AND_BENCHMARK_FOLDERS, "docs"):
+            continue  # such a folder belongs to the project above it
+        project = repository.inside("/".join(parts[:depth]))
+        starter = _best_starter(project)
+        if not starter.to_do or _has_manifest(project) or starter.name == "autoresearch":
+            return project, starter
+    return repository, _best_starter(repository)
 
 
-def _best(tree: Project) -> Starter:
-    """Of several ecosystems, the first with a benchmark wins."""
-    found = [starter for recognise in _ECOSYSTEMS if (starter := recognise(tree))]
-    return autoresearch.karpathy(tree) or min(
-        found or [ecosystems.general(tree)], key=lambda starter: (NO_METRIC in starter.to_do, not starter.benchmarks)
-    )
+def _best_starter(project: Project) -> Starter:
+    """Among the ecosystems that match, prefer the first with a benchmark, and then the first with tests."""
+    candidates = list(filter(None, (recognise(project) for recognise in _ECOSYSTEMS)))
+    karpathy = autoresearch.recognise_karpathy(project)
+    if karpathy:
+        return karpathy
+    if not candidates:
+        return general.recognise(project)
+    return min(candidates, key=lambda starter: (NO_METRIC in starter.to_do, not starter.benchmarks))
 
 
-def _is_project(tree: Project) -> bool:
-    return bool(tree.find(_MANIFEST)) or cmake.is_project(tree)
+def _has_manifest(project: Project) -> bool:
+    return bool(project.find(_MANIFEST)) or cmake.is_project(project)
 
 
-def advice(starter: Starter, tree: Project) -> list[str]:
-    """What to do before the first series."""
-    steps, nothing = list(starter.to_do), NO_METRIC in starter.to_do
-    if not tree.committed:
-        steps.insert(0, "Commit your files: Referee starts from a commit.")
-    elif new := [path for each in starter.benchmarks[:1] for path in each.sources if path not in tree.committed]:
-        steps.insert(0, f"Commit {listed(new)}: Referee starts from a commit.")
-    below = list(dict.fromkeys(map(posixpath.dirname, tree.find(rf".*/({_MANIFEST})"))))
-    if nothing and below:
-        steps.append(f"Or delete it, and run `referee init` in one of the projects below: {listed(below, 20)}.")
-    elif nothing or not starter.benchmarks:
-        record = starter.values.get("record")
-        how = f"--record {shlex.quote(record)}" if record else "--agent claude --goal 'WHAT SHOULD BE FASTER'"
-        lead = "Or" if nothing else "It times the tests, for want of a benchmark. Better:"
-        steps.append(f"{lead} delete it, and have one built: referee prepare {how}")
-    if len(starter.benchmarks) > 1:
-        commands = [each.command for each in starter.benchmarks]
-        more = [f"and {len(commands) - MOST_OFFERED - 1} more"] * (len(commands) > MOST_OFFERED + 1)
-        lead = (
-            f"Choose among {len(commands)} benchmarks. metric.command is the first, and its comments hold the others:"
+def advice(starter: Starter, project: Project) -> list[str]:
+    """List what the user should do before the first series."""
+    steps = []
+    uncommitted = [path for path in metric_sources(starter.benchmarks) if path not in project.committed]
+    if not project.committed:
+        steps.append("Commit your files: Referee starts from a commit.")
+    elif uncommitted:
+        steps.append(f"Commit {listed(uncommitted)}: Referee starts from a commit.")
+    steps += starter.to_do
+
+    has_no_metric = NO_METRIC in starter.to_do
+    subprojects = list(dict.fromkeys(map(posixpath.dirname, project.find(rf".*/({_MANIFEST})"))))
+    if has_no_metric and subprojects:
+        steps.append(f"Or delete it, and run `referee init` in one of the projects below: {listed(subprojects, 20)}.")
+    elif has_no_metric:
+        steps.append(f"Or delete it, and have one built: {_prepare_command(starter)}")
+    elif not starter.benchmarks:
+        steps.append(
+            "It times the tests, since no benchmark was found. "
+            f"Better: delete it, and have one built: {_prepare_command(starter)}"
         )
-        steps.append("\n       ".join([lead, *commands[: MOST_OFFERED + 1], *more]))
+
+    if len(starter.benchmarks) > 1:
+        steps.append(_offer_benchmarks([benchmark.command for benchmark in starter.benchmarks]))
     return steps or ["Read it, and check that the metric is what you want improved."]
 
 
-def render(starter: Starter, tree: Project, modeline: str | None = None) -> str:
+def _prepare_command(starter: Starter) -> str:
+    record = starter.values.get("record")
+    if record:
+        return f"referee prepare --record {shlex.quote(record)}"
+    return "referee prepare --agent claude --goal 'WHAT SHOULD BE FASTER'"
+
+
+def _offer_benchmarks(commands: list[str]) -> str:
+    shown = commands[: MAX_ALTERNATIVES + 1]
+    lines = [f"Choose among {len(commands)} benchmarks. metric.command is the first, and its comments hold the others:"]
+    lines += shown
+    if len(commands) > len(shown):
+        lines.append(f"and {len(commands) - len(shown)} more")
+    return "\n       ".join(lines)
+
+
+def render(starter: Starter, project: Project, modeline: str | None = None) -> str:
+    """Fill in the starter's template. `modeline` is the comment that points editors at the JSON Schema."""
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(SHIPPED / "starters"), trim_blocks=True, keep_trailing_newline=True
     )
-    environment.filters["yaml"] = _inline
-    environment.filters["scalar"] = _scalar
+    environment.filters["yaml"] = _inline_yaml
+    environment.filters["scalar"] = _yaml_scalar
     benchmark = next(iter(starter.benchmarks), None)
     values = {
         "schema": modeline,
-        "workdir": tree.workdir,
+        "workdir": project.workdir,
         "benchmark": benchmark,
-        "others": starter.benchmarks[1 : MOST_OFFERED + 1],
-        "protect": tree.yardsticks(benchmark.sources if benchmark and benchmark.suite else ()),
-        "corpus": next(map(posixpath.dirname, tree.find(_CORPORA)), None),
+        "others": starter.benchmarks[1 : MAX_ALTERNATIVES + 1],
+        "protect": project.patterns_to_protect(benchmark.sources if benchmark and benchmark.suite else ()),
+        "corpus": next(map(posixpath.dirname, project.find(_SAMPLE_INPUT)), None),
     }
     return environment.get_template(f"{starter.name}.yaml").render(values | starter.values)
 
 
-def _inline(value: str | list[str]) -> str:
-    """A value on one line, quoted where YAML needs it."""
+def _inline_yaml(value: str | list[str]) -> str:
+    """Write a value on one line, quoted where YAML needs it. Long text is cut short."""
     items = value if isinstance(value, list) else [one_line(value, 500)]
     text = yaml.safe_dump(items, default_flow_style=True, allow_unicode=True, width=sys.maxsize).strip()
     return text if isinstance(value, list) else text[1:-1]
 
 
-def _scalar(text: str) -> str:
-    """A command or a path after a key, exactly, and with quotes only where YAML needs them there."""
+def _yaml_scalar(text: str) -> str:
+    """Write a command or a path exactly, to stand after a key, quoted only where YAML needs it."""
     style = None if text.isprintable() else '"'
     return yaml.safe_dump([text], allow_unicode=True, width=sys.maxsize, default_style=style).strip().removeprefix("- ")

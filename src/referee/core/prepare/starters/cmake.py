@@ -1,4 +1,7 @@
-"""CMake projects: Google Benchmark and Catch2. A reading of the text, which misses targets that a function makes."""
+"""The starter for CMake projects, with Google Benchmark or Catch2.
+
+It reads the CMake files as text, so it misses targets that are made by a function.
+"""
 
 import posixpath
 import re
@@ -7,14 +10,18 @@ import string
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from referee.core.prepare.starters import ecosystems
-from referee.core.prepare.starters.project import Benchmark, Project, Starter, starter
+from referee.core.prepare.starters import general
+from referee.core.prepare.starters.project import Benchmark, Project, Starter, make_starter, metric_sources
 
 _CALL = re.compile(r"(?im)^[ \t]*(\w+)[ \t]*\(([^()]*)\)")
 _SOURCE = r".*\.(cc|cpp|cxx|c\+\+|cu)"
-# Without a suffix, the only form that releases before 1.8 take; later ones warn and go on.
-_GOOGLE = "--benchmark_min_time=0.1"
-_CATCH2 = "--benchmark-samples 5 --benchmark-warmup-time 10 --benchmark-no-analysis"
+_BENCHMARK_OR_TEST_OPTION = re.compile(
+    r"(?i)\b(?:cmake_dependent_)?option\s*\(\s*"
+    r"((?:\w+_)?(?:BUILD_|ENABLE_|WITH_)?(?:BENCH(?:MARK(?:S|ING)?)?|TEST(?:S|ING)?))\s"
+)
+# Releases before 1.8 accept the time only without a unit. Later ones warn about that, but still run.
+_GOOGLE_BENCHMARK_FLAGS = "--benchmark_min_time=0.1"
+_CATCH2_FLAGS = "--benchmark-samples 5 --benchmark-warmup-time 10 --benchmark-no-analysis"
 
 
 @dataclass(frozen=True)
@@ -24,73 +31,90 @@ class _Executable:
     sources: list[str]
 
 
-def is_project(tree: Project) -> bool:
-    return bool(re.search(r"(?im)^\s*project\s*\(", tree.text("CMakeLists.txt")))
+def is_project(project: Project) -> bool:
+    return bool(re.search(r"(?im)^\s*project\s*\(", project.text("CMakeLists.txt")))
 
 
-def recognise(tree: Project) -> Starter | None:
-    if not is_project(tree):
+def recognise(project: Project) -> Starter | None:
+    if not is_project(project):
         return None
-    lists = {path: re.sub(r"#.*", "", tree.text(path)) for path in tree.find(r"(.*/)?CMakeLists\.txt")}
-    text = "\n".join([*lists.values(), *map(tree.text, tree.find(r".*\.cmake"))])
-    build = "build-referee" if any(path.lower().split("/")[0] == "build" for path in tree.files) else "build"
-    moved = bool(re.search("RUNTIME_OUTPUT_DIRECTORY|EXECUTABLE_OUTPUT_PATH", text))
-    harnessed = {path: flags for path in tree.find(_SOURCE) if (flags := _flags(tree.text(path)))}
+    cmake_lists = {path: re.sub(r"#.*", "", project.text(path)) for path in project.find(r"(.*/)?CMakeLists\.txt")}
+    all_cmake = "\n".join([*cmake_lists.values(), *map(project.text, project.find(r".*\.cmake"))])
+    build_is_taken = any(path.lower().split("/")[0] == "build" for path in project.files)
+    build = "build-referee" if build_is_taken else "build"
+    output_is_moved = bool(re.search("RUNTIME_OUTPUT_DIRECTORY|EXECUTABLE_OUTPUT_PATH", all_cmake))
 
-    benchmarks, unplaced = [], dict(harnessed)
-    for each in _executables(lists):
-        if sources := [path for path in each.sources if path in harnessed]:
-            where = _found(each.name) if moved else shlex.quote(posixpath.join(build, each.folder, each.name))
-            benchmarks.append(Benchmark(f"{where} {harnessed[sources[0]]}", sources, suite=True))
-            unplaced = {path: flags for path, flags in unplaced.items() if path not in sources}
-    guessed = not benchmarks and bool(unplaced)
-    for path, flags in unplaced.items():
-        name = posixpath.splitext(posixpath.basename(path))[0]
-        benchmarks.append(Benchmark(f"{_found(name)} {flags}", [path], suite=True))
+    flags_by_source = {}
+    for path in project.find(_SOURCE):
+        flags = _harness_flags(project.text(path))
+        if flags:
+            flags_by_source[path] = flags
 
-    wanted = r"(\w+_)?(BUILD_|ENABLE_|WITH_)?(BENCH(MARK(S|ING)?)?|TEST(S|ING)?)"
-    options = re.findall(rf"(?i)\b(?:cmake_dependent_)?option\s*\(\s*({wanted})\s", "\n".join(lists.values()))
-    tested = re.search(r"(?i)\badd_test\s*\(|_discover_tests\s*\(", text)
-    found = starter(
+    benchmarks = []
+    for executable in _executables(cmake_lists):
+        sources = [path for path in executable.sources if path in flags_by_source]
+        if not sources:
+            continue
+        if output_is_moved:
+            program = _search_for_program(executable.name)
+        else:
+            program = shlex.quote(posixpath.join(build, executable.folder, executable.name))
+        benchmarks.append(Benchmark(f"{program} {flags_by_source[sources[0]]}", sources, suite=True))
+
+    # For a source that is in no known target, guess that its program has the same name.
+    in_a_target = {path for benchmark in benchmarks for path in benchmark.sources}
+    for path, flags in flags_by_source.items():
+        if path not in in_a_target:
+            name = posixpath.splitext(posixpath.basename(path))[0]
+            benchmarks.append(Benchmark(f"{_search_for_program(name)} {flags}", [path], suite=True))
+
+    has_tests = re.search(r"(?i)\badd_test\s*\(|_discover_tests\s*\(", all_cmake)
+    starter = make_starter(
         "cmake",
         "CMake",
-        benchmarks + ecosystems.scripts(tree),
-        f"{build}/bench",
-        test=tested and f"ctest --test-dir {build} --output-on-failure",
+        benchmarks + general.script_benchmarks(project),
+        placeholder=f"{build}/bench",
+        test=f"ctest --test-dir {build} --output-on-failure" if has_tests else None,
         usual_test=f"ctest --test-dir {build}",
         build=build,
-        options=list(dict.fromkeys(each[0] for each in options)),
-        protect=["CMakeLists.txt", *tree.yardsticks(path for each in benchmarks[:1] for path in each.sources)],
+        options=list(dict.fromkeys(_BENCHMARK_OR_TEST_OPTION.findall("\n".join(cmake_lists.values())))),
+        protect=["CMakeLists.txt", *project.patterns_to_protect(metric_sources(benchmarks))],
     )
-    check = "The benchmark's program is guessed from the name of its source: check metric.command."
-    return replace(found, to_do=[check]) if guessed else found
+    if benchmarks and not in_a_target:
+        warning = "The benchmark's program is guessed from the name of its source: check metric.command."
+        return replace(starter, to_do=[warning])
+    return starter
 
 
-def _found(name: str) -> str:
+def _search_for_program(name: str) -> str:
+    """Return shell code that finds the built program, for when its folder is not known."""
     return f'"$(find . -type f -perm -u+x -name {shlex.quote(name)} | head -1)"'
 
 
-def _flags(source: str) -> str | None:
-    """For the harness that this file has benchmarks of."""
+def _harness_flags(source: str) -> str | None:
+    """Return the flags for a short run of the benchmarks in a source file, or None if it has none."""
     if not re.search(r"\bBENCHMARK\w*\s*\(|\bRegisterBenchmark\b", source):
         return None
     if re.search(r'\bBENCHMARK(_ADVANCED)?\s*\(\s*"|#\s*include\s*["<]catch', source):
-        return "'[!benchmark]' " * ("[!benchmark]" in source) + _CATCH2
-    return _GOOGLE if re.search(r"benchmark/benchmark\.h|benchmark::State", source) else None
+        # Catch2 skips tests with this tag unless it is asked for.
+        return f"'[!benchmark]' {_CATCH2_FLAGS}" if "[!benchmark]" in source else _CATCH2_FLAGS
+    return _GOOGLE_BENCHMARK_FLAGS if re.search(r"benchmark/benchmark\.h|benchmark::State", source) else None
 
 
-def _executables(lists: dict[str, str]) -> Iterator[_Executable]:
+def _executables(cmake_lists: dict[str, str]) -> Iterator[_Executable]:
     variables: dict[str, str] = {}
-    for path, text in lists.items():
+    for path, text in cmake_lists.items():
         folder = posixpath.dirname(path)
         variables |= dict.fromkeys(("CMAKE_CURRENT_SOURCE_DIR", "CMAKE_CURRENT_LIST_DIR"), ".")
         variables |= dict.fromkeys(("CMAKE_SOURCE_DIR", "PROJECT_SOURCE_DIR"), "../" * path.count("/") + ".")
         for command, arguments in _CALL.findall(text):
             expanded = string.Template(arguments).safe_substitute(variables)
+            # The lengths are capped because variables that refer to one another can grow exponentially.
             first, *rest = expanded[:100_000].replace('"', "").split() or [""]
             if command.lower() == "project":
                 variables["PROJECT_NAME"] = first
             elif command.lower() == "set":
                 variables[first] = " ".join(rest)[:10_000]
             elif command.lower() in ("add_executable", "target_sources") and re.fullmatch(r"[\w.+-]+", first):
-                yield _Executable(first, folder, [posixpath.normpath(posixpath.join(folder, each)) for each in rest])
+                sources = [posixpath.normpath(posixpath.join(folder, source)) for source in rest]
+                yield _Executable(first, folder, sources)

@@ -1,115 +1,172 @@
-"""Python projects, with uv or pip: pytest-benchmark, pyperf and scripts."""
+"""The starters for Python projects, with uv or pip: pytest-benchmark, pyperf and scripts."""
 
 import posixpath
 import re
 import shlex
 from collections import Counter
+from typing import Any, NamedTuple
 
-from referee.core.prepare.starters.project import Benchmark, Project, Starter, starter, times_itself
+from referee.core.prepare.starters.project import Benchmark, Project, Starter, make_starter, times_itself
 
-_DEVELOPMENT = ("test", "tests", "testing", "dev", "bench", "benchmark", "benchmarks")
+_DEVELOPMENT_GROUPS = ("test", "tests", "testing", "dev", "bench", "benchmark", "benchmarks")
 _TEST_FILE = r"(.*/)?(test_[^/]*|[^/]*_test)\.py"
-_TIMED_TEST = re.compile(r"def (test\w*)\([^)]*\bbenchmark\b")
+_BENCHMARK_TEST = re.compile(r"def (test\w*)\([^)]*\bbenchmark\b")
 _PYTEST_SETTINGS = ("pytest.toml", "pytest.ini", ".pytest.ini", "pyproject.toml", "tox.ini", "setup.cfg")
 # What a project's own `addopts` may hold that would stop or distort the timing, and the flag that undoes it.
-_UNDONE = {
+_OVERRIDES = {
     r"(?<![\w-])(-n ?(auto|logical|\d)|--numprocesses)": "-n0",
     r"--cov\b": "--no-cov",
     r"--benchmark-disable(?!-)": "--benchmark-enable",
 }
-_PLUGINS = {"-n0": "pytest-xdist", "--no-cov": "pytest-cov"}
-MOST_FILES = 6
-"""Of those named in one command."""
+_PLUGIN_OF_FLAG = {"-n0": "pytest-xdist", "--no-cov": "pytest-cov"}
+MAX_NAMED_FILES = 6
 
 
-def recognise(tree: Project) -> Starter | None:
-    requirements = tree.find(r"((dev|test)[-_])?requirements([-_](dev|tests?))?\.txt")
-    if not (requirements or tree.has("pyproject.toml") or tree.has("setup.py")):
+class _PythonFiles(NamedTuple):
+    tests: list[str]
+    pytest_benchmarks: list[str]
+    pyperf_scripts: list[str]
+    other_scripts: list[str]
+
+
+def recognise(project: Project) -> Starter | None:
+    requirements = project.find(r"((dev|test)[-_])?requirements([-_](dev|tests?))?\.txt")
+    if not (requirements or project.has("pyproject.toml") or project.has("setup.py")):
         return None
-    optional = tree.table("pyproject.toml", "project", "optional-dependencies")
-    groups = tree.table("pyproject.toml", "dependency-groups")
-    extras = [name for name in _DEVELOPMENT if name in optional]
-    lock = _uv_lock(tree)
-    settings = "uv" in tree.table("pyproject.toml", "tool") or "uv_build" in tree.text("pyproject.toml")
-    uv = bool(lock) or tree.has("uv.lock") or settings
-    python = "uv run --no-sync python" if uv else ".venv/bin/python"
+    lock = _uv_lock(project)
+    uses_uv = bool(lock) or _mentions_uv(project)
+    installer = "uv" if uses_uv else "pip"
+    python = "uv run --no-sync python" if uses_uv else ".venv/bin/python"
+    files = _find_files(project)
+    addopts = _addopts(project)
+    overrides = [flag for option, flag in _OVERRIDES.items() if re.search(option, addopts)]
+    plugin_flags = [flag for flag in overrides if flag in _PLUGIN_OF_FLAG]
 
-    tests = tree.find(_TEST_FILE)
-    named_so = tree.find(r"(?i)(.*/)?(bench|perf)[^/]*(/.*)?\.py|.*bench[^/]*\.py")
-    timed = [path for path in dict.fromkeys([*tests, *named_so]) if _TIMED_TEST.search(tree.text(path))]
-    runners = [path for path in named_so if re.search(r"pyperf\.Runner\(|from pyperf import", tree.text(path))]
-    scripts = tree.find(r"(bench[^/]*/(run|main|bench[^/]*)|bench[^/]*)\.py")
-    undone = [flag for option, flag in _UNDONE.items() if re.search(option, _addopts(tree))]
-    manifests = " ".join(map(tree.text, ["pyproject.toml", "setup.py", *requirements]))
-    pinned = uv or bool(re.search(r"pyperf\s*(==|~=|<|>=?[\d.]+,)", manifests))  # perhaps to one without --in-process
-    benchmarks = [
-        *([_pytest_benchmark(tree, python, timed, undone)] if timed else []),
-        *(_pyperf(python, path, pinned or "bench_command" in tree.text(path)) for path in runners),
-        *(
-            Benchmark(f"{python} {shlex.quote(path)}", [path], suite=times_itself(tree.text(path)))
-            for path in scripts
-            if path not in (*tests, *timed, *runners)
-        ),
-    ]
+    benchmarks = []
+    needed_tools = []
+    uses_pytest = files.tests or files.pytest_benchmarks
+    test = f"{python} -m pytest -q"
+    if uses_pytest:
+        needed_tools.append("pytest")
+    if files.pytest_benchmarks:
+        benchmarks.append(_pytest_benchmark(project, python, files.pytest_benchmarks, overrides))
+        needed_tools.append("pytest-benchmark")
+        test += " --benchmark-disable"
+    if files.pyperf_scripts:
+        may_be_old = uses_uv or _pins_pyperf(project, requirements)
+        benchmarks += [_pyperf(project, python, path, may_be_old) for path in files.pyperf_scripts]
+        needed_tools.append("pyperf")
+    if uses_pytest:
+        needed_tools += [_PLUGIN_OF_FLAG[flag] for flag in plugin_flags]
+    for path in files.other_scripts:
+        benchmarks.append(Benchmark(f"{python} {shlex.quote(path)}", [path], suite=times_itself(project.text(path))))
 
-    installed = [tree.table("pyproject.toml", "project").get("dependencies"), *(optional[name] for name in extras)]
-    if uv:
-        installed += [*map(groups.get, _DEVELOPMENT), tree.table("pyproject.toml", "tool", "uv")]
-    else:
-        installed += map(tree.text, requirements)
-    declared = set(re.findall(r"[\w-]+", " ".join(map(str, installed)).lower().replace("_", "-")))
-    needed = ["pytest"] * bool(tests or timed) + ["pytest-benchmark"] * bool(timed) + ["pyperf"] * bool(runners)
-    needed += [_PLUGINS[flag] for flag in undone if flag in _PLUGINS and (tests or timed)]
-    # pip before 25.1 knows no groups, so what they list is named.
-    grouped = [each for name in _DEVELOPMENT if not uv and isinstance(groups.get(name), list) for each in groups[name]]
-    grouped = [each for each in grouped if isinstance(each, str) and "pytest" in str(groups)]
-    declared |= set(re.findall(r"[\w-]+", " ".join(grouped).lower()))
-    test = f"{python} -m pytest -q{' --benchmark-disable' * bool(timed)}"
-    return starter(
-        "uv" if uv else "pip",
-        f"Python with {'uv' if uv else 'pip'}",
+    groups = project.table("pyproject.toml", "dependency-groups")
+    from_groups = [] if uses_uv else _group_requirements_for_pip(groups)
+    declared = _declared_names(project, requirements, uses_uv)
+    declared.update(re.findall(r"[\w-]+", " ".join(from_groups).lower()))
+    is_package = project.has("setup.py") or bool({"project", "build-system"} & project.table("pyproject.toml").keys())
+    return make_starter(
+        installer,
+        f"Python with {installer}",
         benchmarks,
-        f"{python} bench.py",
-        test=tests and test,
+        placeholder=f"{python} bench.py",
+        test=test if files.tests else None,
         usual_test=test,
-        record=tests and " ".join([test, *(flag for flag in undone if flag in _PLUGINS)]),
+        record=" ".join([test, *plugin_flags]) if files.tests else None,
         locked=bool(lock),
         venv=posixpath.join(posixpath.dirname(lock or ""), ".venv"),
-        extras=extras,
-        groups=[name for name in _DEVELOPMENT if name in groups and name != "dev"],
-        package=tree.has("setup.py") or bool({"project", "build-system"} & tree.table("pyproject.toml").keys()),
+        extras=list(_development_extras(project)),
+        groups=[name for name in _DEVELOPMENT_GROUPS if name in groups and name != "dev"],  # uv installs dev anyway
+        package=is_package,
         requirements=list(map(shlex.quote, requirements)),
-        missing=[*map(shlex.quote, dict.fromkeys(grouped)), *(name for name in needed if name not in declared)],
+        missing=[*map(shlex.quote, from_groups), *(tool for tool in needed_tools if tool not in declared)],
     )
 
 
-def _uv_lock(tree: Project) -> str | None:
-    """The project's own, or that of the workspace that it is a member of."""
-    lock = tree.nearest("uv.lock")
+def _find_files(project: Project) -> _PythonFiles:
+    tests = project.find(_TEST_FILE)
+    named_like_benchmarks = project.find(r"(?i)(.*/)?(bench|perf)[^/]*(/.*)?\.py|.*bench[^/]*\.py")
+    pytest_benchmarks = [
+        path for path in dict.fromkeys(tests + named_like_benchmarks) if _BENCHMARK_TEST.search(project.text(path))
+    ]
+    pyperf_scripts = [
+        path for path in named_like_benchmarks if re.search(r"pyperf\.Runner\(|from pyperf import", project.text(path))
+    ]
+    scripts = project.find(r"(bench[^/]*/(run|main|bench[^/]*)|bench[^/]*)\.py")
+    other_scripts = [path for path in scripts if path not in (*tests, *pytest_benchmarks, *pyperf_scripts)]
+    return _PythonFiles(tests, pytest_benchmarks, pyperf_scripts, other_scripts)
+
+
+def _development_extras(project: Project) -> dict[str, Any]:
+    extras = project.table("pyproject.toml", "project", "optional-dependencies")
+    return {name: extras[name] for name in _DEVELOPMENT_GROUPS if name in extras}
+
+
+def _declared_names(project: Project, requirements: list[str], uses_uv: bool) -> set[str]:
+    """Return every word in the dependency lists that set-up installs. It is only asked for the names of tools."""
+    lists = [project.table("pyproject.toml", "project").get("dependencies"), *_development_extras(project).values()]
+    if uses_uv:
+        groups = project.table("pyproject.toml", "dependency-groups")
+        lists += [groups.get(name) for name in _DEVELOPMENT_GROUPS]
+        lists.append(project.table("pyproject.toml", "tool", "uv"))
+    else:
+        lists += map(project.text, requirements)
+    text = " ".join(map(str, lists)).lower().replace("_", "-")
+    return set(re.findall(r"[\w-]+", text))
+
+
+def _group_requirements_for_pip(groups: dict[str, Any]) -> list[str]:
+    """List what the development groups require, if they have pytest. pip before 25.1 cannot install a group."""
+    if "pytest" not in str(groups):
+        return []
+    requirements = []
+    for name in _DEVELOPMENT_GROUPS:
+        if isinstance(groups.get(name), list):
+            requirements += [entry for entry in groups[name] if isinstance(entry, str)]
+    return list(dict.fromkeys(requirements))
+
+
+def _mentions_uv(project: Project) -> bool:
+    has_settings = "uv" in project.table("pyproject.toml", "tool")
+    return project.has("uv.lock") or has_settings or "uv_build" in project.text("pyproject.toml")
+
+
+def _uv_lock(project: Project) -> str | None:
+    """Find the project's own uv.lock, or that of a workspace that it is a member of."""
+    lock = project.nearest("uv.lock")
     if not lock or "/" not in lock:
         return lock
-    way_back = "/".join(tree.workdir.split("/")[-lock.count("/") :])
-    return lock if re.search(rf'(editable|virtual) = "{re.escape(way_back)}"', tree.text(lock)) else None
+    member = project.path_from_ancestor(lock.count("/"))
+    return lock if re.search(rf'(editable|virtual) = "{re.escape(member)}"', project.text(lock)) else None
 
 
-def _addopts(tree: Project) -> str:
-    found = (re.search(r"(?m)^addopts *=.*(\n[ \t].*)*", tree.text(name)) for name in _PYTEST_SETTINGS)
-    return re.sub(r"""["',]+\s*""", " ", " ".join(match[0] for match in found if match))
+def _addopts(project: Project) -> str:
+    matches = (re.search(r"(?m)^addopts *=.*(\n[ \t].*)*", project.text(name)) for name in _PYTEST_SETTINGS)
+    return re.sub(r"""["',]+\s*""", " ", " ".join(match[0] for match in matches if match))
 
 
-def _pytest_benchmark(tree: Project, python: str, timed: list[str], undone: list[str]) -> Benchmark:
-    """The files are named, since `testpaths` often leaves benchmarks out, and collecting other tests takes time."""
-    named = timed
-    if len(timed) > MOST_FILES and all(re.fullmatch(_TEST_FILE, path) for path in timed):
-        named = [posixpath.commonpath(timed) or "."]
-    times = Counter(name for path in timed for name in _TIMED_TEST.findall(tree.text(path)))
-    flags = ["--benchmark-only", "--benchmark-max-time=0.1", "--benchmark-min-rounds=1", *undone]
-    flags += ["--benchmark-name=long"] * (max(times.values()) > 1)
-    return Benchmark(f"{python} -m pytest -q {shlex.join([*named, *flags])}", timed, suite=True)
+def _pytest_benchmark(project: Project, python: str, files: list[str], overrides: list[str]) -> Benchmark:
+    # The files are named, since `testpaths` often leaves benchmarks out, and collecting other tests takes time.
+    paths = files
+    if len(files) > MAX_NAMED_FILES and all(re.fullmatch(_TEST_FILE, path) for path in files):
+        paths = [posixpath.commonpath(files) or "."]
+    flags = ["--benchmark-only", "--benchmark-max-time=0.1", "--benchmark-min-rounds=1", *overrides]
+    test_names = Counter(name for path in files for name in _BENCHMARK_TEST.findall(project.text(path)))
+    if max(test_names.values()) > 1:
+        flags.append("--benchmark-name=long")
+    return Benchmark(f"{python} -m pytest -q {shlex.join([*paths, *flags])}", files, suite=True)
 
 
-def _pyperf(python: str, path: str, workers: bool) -> Benchmark:
-    """pyperf sleeps while a worker ends, which rules a shared core out."""
-    where = "--processes 1" if workers else "--in-process"
-    flags = f"--quiet {where} --values 1 --warmups 1 --min-time 0.05 --output pyperf.json"
+def _pins_pyperf(project: Project, requirements: list[str]) -> bool:
+    manifests = " ".join(map(project.text, ["pyproject.toml", "setup.py", *requirements]))
+    return bool(re.search(r"pyperf\s*(==|~=|<|>=?[\d.]+,)", manifests))
+
+
+def _pyperf(project: Project, python: str, path: str, may_be_old: bool) -> Benchmark:
+    # pyperf sleeps while a worker process ends, which rules out a shared core, so --in-process is better.
+    # Old releases lack that flag, and `bench_command` needs a worker.
+    needs_worker = may_be_old or "bench_command" in project.text(path)
+    mode = "--processes 1" if needs_worker else "--in-process"
+    flags = f"--quiet {mode} --values 1 --warmups 1 --min-time 0.05 --output pyperf.json"
     return Benchmark(f"{python} {shlex.quote(path)} {flags}", [path], suite=True, file="pyperf.json")
