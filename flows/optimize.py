@@ -4,7 +4,8 @@ from typing import Any
 
 from prefect import flow
 
-from referee.core.operations.outlasting import Outlasting
+from referee.core.operations import resume
+from referee.core.search.faults import HostFaultRecovery
 from referee.core.search.loop import search
 from referee.flows.parameters import SAME_BUDGET, SAME_PROPOSER, Blank, Budget, Proposer, Repo, Require, overrides
 from referee.flows.verify import verify_as_subflow
@@ -42,9 +43,12 @@ def optimize(
     """
     changes = overrides(repo=repo, ref=ref, goal=goal, budget=budget, proposer=proposer)
     with running(new_or_resumed(series, config, changes, require, extend)) as coordinator:
-        despite_faults = Outlasting(coordinator)
-        despite_faults.search(lambda: search(coordinator, propose, judge_for(coordinator), judge_counter(coordinator)))
-        despite_faults.step(lambda: verify_as_subflow(coordinator))
+        recovery = HostFaultRecovery(coordinator)
+        resume.begin(coordinator)
+        recovery.search(
+            lambda: search(coordinator, propose, judge_for(coordinator), judge_counter(coordinator)), resume.repair
+        )
+        recovery.run(lambda: verify_as_subflow(coordinator))
         deliver(coordinator.series.directory)
         return outcome(coordinator.series, require)
 

@@ -25,7 +25,7 @@ BACKSTOP, LONGEST = 60.0, 30 * 86400.0
 
 
 def _is_host_fault(_task: Any, run: Any, state: Any) -> bool:
-    """Only a task that has cost little is retried here. `Outlasting` decides the rest, by the budget."""
+    """Only a task that has cost little is retried here. `HostFaultRecovery` decides the rest, by the budget."""
     brief = datetime.now(UTC) - run.start_time < timedelta(seconds=5)
     return brief and isinstance(state.result(raise_on_failure=False), HostFault | OSError)
 

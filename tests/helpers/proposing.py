@@ -10,7 +10,7 @@ from referee.core.ledger.folder import UNRECORDED, locked
 from referee.core.model.values import Verdict
 from referee.core.operations import start
 from referee.core.proposers import runner
-from referee.core.search import candidates, trouble
+from referee.core.search import candidates, faults
 from referee.core.search.coordinator import Coordinator
 from referee.core.system import progress, secrets
 from referee.core.system.home import remove
@@ -43,7 +43,7 @@ def propose(coordinator):
     """
     assignment = coordinator.assign()
     proposal = runner.propose(assignment)
-    if trouble.is_trouble(proposal):
+    if faults.is_provider_fault(proposal):
         remove(coordinator.series.directory / UNRECORDED)
         coordinator.recall()
         return proposal

@@ -5,10 +5,10 @@ import contextlib
 from referee.core.judging.judge import Judge
 from referee.core.ledger.folder import locked
 from referee.core.operations import completion, delivery, resume, start
-from referee.core.operations.outlasting import Outlasting
 from referee.core.proposers import runner
 from referee.core.search import verification
 from referee.core.search.coordinator import Coordinator
+from referee.core.search.faults import HostFaultRecovery
 from referee.core.search.loop import search
 
 GAIN = "echo $((100 - 10 * REFEREE_TRIAL)) > cost.txt; echo Try $REFEREE_TRIAL"
@@ -26,10 +26,11 @@ def resumed(project):
 
 def _run(series):
     with locked(series), completion.finishing_if_interrupted(coordinator := Coordinator(series)):
-        judge, despite_faults = Judge(coordinator.site).judge, Outlasting(coordinator)
+        judge, recovery = Judge(coordinator.site).judge, HostFaultRecovery(coordinator)
 
-        despite_faults.search(lambda: search(coordinator, runner.propose, judge))
-        despite_faults.step(lambda: verification.verify(coordinator, judge))
+        resume.begin(coordinator)
+        recovery.search(lambda: search(coordinator, runner.propose, judge), resume.repair)
+        recovery.run(lambda: verification.verify(coordinator, judge))
         completion.finish(coordinator)
         delivery.deliver(coordinator)
     return series

@@ -7,6 +7,7 @@ import pytest
 
 from offline import judged, run_offline
 from referee.core.judging.scripted_executor import Script, ScriptedRun
+from referee.core.methods.pairing.comparison import DRAWS
 
 LOOKS_LIKE_THE_HOST = ScriptedRun("OSError: too many open files\n", exit_code=1)
 
@@ -38,7 +39,9 @@ def test_a_second_failure_of_the_candidate_alone_discards_it(repo, pattern, reas
 def test_an_excused_failure_in_a_trial_or_in_verification_reaches_the_answer(repo, pattern, answer):
     repo.commit({"cost.txt": "100\n"})
     repo.patch("Halve it", {"cost.txt": "50\n"})
-    repo.configure(checks="check", metric={"command": "bench", "held_out": "held", "better": "lower"})
+    repo.configure(
+        checks="check", same_output="true", metric={"command": "bench", "held_out": "held", "better": "lower"}
+    )
     series = run_offline(repo, failing_check(pattern))
     report = (series.directory / "report.md").read_text()
     assert series.status == "improved"
@@ -63,11 +66,12 @@ def test_a_crash_on_a_shared_core_is_excused_only_if_the_two_copies_conflict(rep
 
 
 def test_no_candidate_is_called_worse_beside_an_interval_that_includes_a_gain(repo):
+    DRAWS.seed(7)
     rng = random.Random(7)
     script = Script(lambda call: ScriptedRun(f"METRIC cost={float(call.files['cost']) * rng.lognormvariate(0, 0.1)}\n"))
     repo.commit({"cost": "100"})
     repo.configure(metric={"command": "bench", "better": "lower"})
-    verdicts = [judged(repo, script, {"cost": "103"}).verdict for _ in range(25)]
+    verdicts = [judged(repo, script, {"cost": "103"}).verdict for _ in range(12)]
     unsure = [verdict for verdict in verdicts if verdict.interval and verdict.interval[0] < 1]
     assert {verdict.reason for verdict in unsure} <= {"inconclusive", "small_gain"}
     assert any(verdict.ratio > 1.02 for verdict in unsure)

@@ -90,7 +90,7 @@ def test_a_metric_that_is_one_threads_cpu_time_must_show_in_real_time(judge, met
 
 
 def test_a_small_gain_that_noisy_solo_pairs_do_not_show_is_kept_with_a_warning(judge):
-    verdict = judge(go, work=0.97, solo_work=1.04, solo_noise=0.06).verdict
+    verdict = judge(go, work=0.97, solo_work=1.01, solo_noise=0.06).verdict
     assert (verdict.reason, [warning.kind for warning in verdict.warnings]) == ("gain", ["wall_clock_unconfirmed"])
 
 

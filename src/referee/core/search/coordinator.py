@@ -31,7 +31,7 @@ from referee.core.model.values import StopReason, Verdict
 from referee.core.proposers import DONE, Proposal, runner
 from referee.core.proposers.runner import Assignment
 from referee.core.report import results_tsv
-from referee.core.search import candidates, combination, commits, policies, time_limits, trouble, worker_pool
+from referee.core.search import candidates, combination, commits, faults, policies, time_limits, worker_pool
 from referee.core.search.brief_builder import BriefBuilder
 from referee.core.search.budget import Budget
 from referee.core.system import progress
@@ -104,7 +104,7 @@ class Coordinator:
         if series.stopped:
             return None
         if not self._is_busy:
-            trouble.wait(series, trouble.back_at(series))
+            faults.wait_for_provider(series)
         reason = self._stop_reason()
         if not reason:
             return self.assign() if self._has_room() else None
@@ -113,7 +113,7 @@ class Coordinator:
         request = self._combination_request(last_chance=True) if reason in _LAST_CHANCE else None
         if request:
             return self._dispatch(request)
-        self.record(trouble.ending(series, reason))
+        self.record(faults.stop_record(series, reason))
         return None
 
     @defer_signals()
@@ -202,7 +202,7 @@ class Coordinator:
         in_flight = self._trials_under_way + (1 if self._combining else 0)
         if len(self._proposing) >= parallel or in_flight >= parallel + self.judges - 1:
             return False
-        if self._is_busy and trouble.back_at(self.series) > time.time():
+        if self._is_busy and faults.provider_back_at(self.series) > time.time():
             return False
         return self.budget.share(self._proposing.values()) is not None
 
@@ -314,8 +314,8 @@ class Coordinator:
         remove(self.series.directory / UNRECORDED / str(number))
 
     def _on_proposal(self, number: int, proposal: Proposal) -> None:
-        if trouble.is_trouble(proposal):
-            self.record(*trouble.met(self.budget, proposal)[: 1 if self.series.stopped else None])
+        if faults.is_provider_fault(proposal):
+            self.record(*faults.records_for(self.budget, proposal))
         elif _is_done(proposal):
             self.record(Exhausted(number=number, usage=proposal.usage))
         else:

@@ -6,7 +6,7 @@ from referee.core.judging.request import Judgment
 from referee.core.ledger.records import Trial
 from referee.core.model.text import listed, plain
 from referee.core.model.values import Measurement, VerificationAttempt
-from referee.core.model.warnings import distinct
+from referee.core.model.warnings import WarningKind, distinct
 from referee.core.search.verifier import Verifier
 
 TUNING_SHARE = 0.55
@@ -43,7 +43,7 @@ def attempt(verifier: Verifier, keeps: list[Trial]) -> AttemptResult:
     # The rows are labelled, and given back, once it is known which attempt decides.
     measurements = verifier.measurements[first_row:]
     del verifier.measurements[first_row:]
-    return AttemptResult(_summarize(commit, steps), keeps, steps, measurements)
+    return AttemptResult(_summarize(commit, keeps, steps), keeps, steps, measurements)
 
 
 def _run_steps(verifier: Verifier, commit: str) -> dict[str, Judgment]:
@@ -57,13 +57,16 @@ def _run_steps(verifier: Verifier, commit: str) -> dict[str, Judgment]:
     return steps
 
 
-def _summarize(commit: str, steps: dict[str, Judgment]) -> VerificationAttempt:
+def _summarize(commit: str, keeps: list[Trial], steps: dict[str, Judgment]) -> VerificationAttempt:
     tuning = steps["tuning"]
     status = min((step.status for step in steps.values()), key=_WORST_FIRST.index)
     deciding = [name for name, step in steps.items() if step.status == status]
     if status != "confirmed":
         deciding = deciding[:1]
     verdicts = {name: step.verdict for name, step in steps.items() if step.verdict}
+    warnings = [warning for verdict in verdicts.values() for warning in verdict.warnings]
+    # Fresh runs replace a trial's other warnings, but cannot show that a rare failure has gone.
+    warnings += [warning for keep in keeps for warning in keep.warnings if warning.kind is WarningKind.RETRIED_FAILURE]
     return VerificationAttempt(
         status=status,
         reason=plain("; ".join(_reason(name, steps[name]) for name in deciding)),
@@ -75,7 +78,7 @@ def _summarize(commit: str, steps: dict[str, Judgment]) -> VerificationAttempt:
         too_small=status == "rejected" and steps[deciding[0]].too_small,
         output="".join(verdicts[name].output for name in deciding if name in verdicts)[-KEPT_OUTPUT:],
         behaviour=tuning.verdict.behaviour if tuning.verdict else None,
-        warnings=distinct(warning for verdict in verdicts.values() for warning in verdict.warnings),
+        warnings=distinct(warnings),
         constraints=[result for verdict in verdicts.values() for result in verdict.constraints],
     )
 

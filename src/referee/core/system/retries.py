@@ -15,6 +15,9 @@ from referee.core.system import disk, progress
 from referee.core.system.host_monitor import HostMonitor
 
 FIRST_PAUSE, LONGEST_PAUSE = 1.0, 600.0
+PATIENCE = 12 * 3600.0
+HOST_PATIENCE = 30.0
+"""A host seldom recovers by itself, so only a series that was given a `budget.time` waits longer than this."""
 MOST_SUSPENSIONS = 10
 _TRANSIENT_ERRNOS = {errno.EAGAIN, errno.EIO, errno.EMFILE, errno.ENFILE, errno.ENOMEM, errno.ESTALE}
 _HOST_FAULT_MESSAGE = re.compile(
@@ -31,9 +34,17 @@ def sign_of_host_fault(output: str) -> str | None:
     return match[0] if match else None
 
 
-def backoff(lasted: float) -> float:
-    """Gives the pause after a fault that has lasted so long. The pauses about double."""
-    return min(max(lasted, FIRST_PAUSE), LONGEST_PAUSE)
+def next_pause(
+    lasted: float, time_to_spare: float, *, announced: float = 0.0, patience: float = PATIENCE
+) -> float | None:
+    """Gives the seconds until the next try, which about double, or None if it is time to give up.
+
+    `announced` is how long the provider says that its outage will last. Patience limits only a fault with no such end.
+    """
+    seconds = max(announced, min(max(lasted, FIRST_PAUSE), LONGEST_PAUSE))
+    if seconds >= time_to_spare or (announced <= 0 and lasted > patience):
+        return None
+    return seconds
 
 
 class Watched(NamedTuple, Generic[Result]):

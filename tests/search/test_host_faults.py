@@ -11,9 +11,7 @@ import pytest
 
 from forked import Forked
 from projects import COST, reasons, wait_until
-from referee.core.operations import outlasting
-from referee.core.search import trouble
-from referee.core.system import disk, suspension
+from referee.core.system import disk, retries, suspension
 from troubled import GAIN, once, reasons_of, resumed, series_of
 
 FULL = "echo 'cp: error writing x: No space left on device' >&2; exit 1"
@@ -22,8 +20,8 @@ ONE_GAIN = {"proposer": {"command": GAIN}, "budget": {"trials": 1}}
 
 @pytest.fixture(autouse=True)
 def _short_pauses(monkeypatch):
-    monkeypatch.setattr(trouble, "FIRST_PAUSE", 0.05)
-    monkeypatch.setattr(outlasting, "SHORT_PATIENCE", 0.2)
+    monkeypatch.setattr(retries, "FIRST_PAUSE", 0.05)
+    monkeypatch.setattr(retries, "HOST_PATIENCE", 0.2)
 
 
 @pytest.fixture

@@ -12,13 +12,13 @@ from referee.core.ledger.folder import STOP_FILE
 from referee.core.ledger.spending import spent
 from referee.core.operations import resume
 from referee.core.report import wording
-from referee.core.search import trouble
+from referee.core.system import retries
 from troubled import GAIN, once, reasons_of, resumed, series_of
 
 
 @pytest.fixture(autouse=True)
 def _short_pauses(monkeypatch):
-    monkeypatch.setattr(trouble, "FIRST_PAUSE", 0.01)
+    monkeypatch.setattr(retries, "FIRST_PAUSE", 0.01)
 
 
 def out_of_quota(seconds, more=""):
