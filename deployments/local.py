@@ -20,11 +20,11 @@ CANCEL_POLL = 5.0
 
 
 def optimize(series: Series, *, verbose: bool = False, require: Literal["improved", "target"] | None = None) -> None:
-    """An unmet `require` fails the flow run, and is the caller's to report."""
+    """Runs the series. An unmet `require` fails the flow run, but raises nothing here: the caller reports it."""
     with locked(series), connected(verbose=verbose):
         from referee.flows.optimize import optimize
 
-        _call(optimize, series.id, series, require=require or "nothing")
+        _run_flow(optimize, series.id, series, require=require or "nothing")
 
 
 def verify(series: Series, *, verbose: bool = False, without: Sequence[int] = ()) -> None:
@@ -32,7 +32,7 @@ def verify(series: Series, *, verbose: bool = False, without: Sequence[int] = ()
     with connected(verbose=verbose):
         from referee.flows.verify import verify
 
-        _call(verify, f"verify-{series.id}", series, without=list(without))
+        _run_flow(verify, f"verify-{series.id}", series, without=list(without))
 
 
 def prepare(job: "PrepareRequest", attempts: int) -> dict[str, Any]:
@@ -42,9 +42,9 @@ def prepare(job: "PrepareRequest", attempts: int) -> dict[str, Any]:
         return prepare.with_options(flow_run_name=f"prepare-{job.folder.name}")(job, attempts)
 
 
-def _call(flow: Any, name: str, series: Series, **parameters: object) -> None:
+def _run_flow(flow: Any, name: str, series: Series, **parameters: object) -> None:
     from referee.tasks import connection
-    from referee.tasks.series import Unmet
+    from referee.tasks.run_progress import Unmet
 
     before = series.finished
     try:
@@ -55,7 +55,7 @@ def _call(flow: Any, name: str, series: Series, **parameters: object) -> None:
         if not connection.is_loss(error):
             raise
         connection.drop_backlog()
-        if cause := connection.hidden_by(error):
+        if cause := connection.underlying_setup_error(error):
             raise cause from None
         series.refresh()
         if not series.finished or series.finished is before:
@@ -70,7 +70,9 @@ def _cancellable() -> Iterator[Any]:
 
     from referee.tasks.connection import BriefCalls
 
-    brief, over, cancelled = BriefCalls(), threading.Event(), list[Any]()
+    brief = BriefCalls()
+    over = threading.Event()
+    cancelled: list[Any] = []
 
     def watch(run_id: Any) -> None:
         while not cancelled and not over.wait(CANCEL_POLL):

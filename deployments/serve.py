@@ -37,6 +37,8 @@ DESCRIPTIONS = {
 
 @dataclass(frozen=True)
 class Nightly:
+    """The schedule of the nightly deployment."""
+
     cron: str
     timezone: str
 
@@ -92,8 +94,11 @@ def _parameters(config: Path | None, cwd: Path) -> dict[str, str]:
         progress.note(f"A run with no parameters would fail. {error}")
     if branch := plan.evaluator.config.branch:
         progress.note(f"The config names the branch {branch}, so a run fails while an earlier one's branch is there.")
-    named = plan.evaluator.config.repo or file.resolve().is_relative_to(plan.repository.root)
-    return {"config": str(file.absolute())} | ({} if named else {"repo": str(plan.repository.root)})
+    config_finds_repository = plan.evaluator.config.repo or file.resolve().is_relative_to(plan.repository.root)
+    parameters = {"config": str(file.absolute())}
+    if not config_finds_repository:
+        parameters["repo"] = str(plan.repository.root)
+    return parameters
 
 
 def _deployments(parameters: dict[str, str], nightly: Nightly | None) -> list["RunnerDeployment"]:
@@ -148,7 +153,7 @@ def _run(deployments: list["RunnerDeployment"], ready: Callable[[], None]) -> No
 
     class PromptRunner(Runner):
         def handle_sigterm(self, *args: Any, **kwargs: Any) -> None:
-            if not connection.is_there():  # which also keeps the shutdown from retrying each call for a minute
+            if not connection.is_reachable():  # which also keeps the shutdown from retrying each call for a minute
                 _end_runs()
             super().handle_sigterm(*args, **kwargs)
 

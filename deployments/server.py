@@ -13,17 +13,21 @@ from contextlib import ExitStack, chdir, contextmanager, suppress
 from pathlib import Path
 
 import filelock
+import psutil
 
 from referee.configs.errors import SetupError
+from referee.configs.units import format_duration
 from referee.core.model.text import tail
 from referee.core.system import progress
 from referee.core.system.disk import require_space
 from referee.core.system.environment import set_own_variables
 from referee.core.system.home import home
-from referee.core.system.processes import Job, Process
+from referee.core.system.processes import Job, Process, describe_exit
 from referee.core.workspace.service import free_port
 
-STARTUP_TIMEOUT = 180.0
+STARTUP_STALL = 180.0
+"""A server that is starting counts as stuck after this many seconds in which it did next to no work."""
+STARTUP_LIMIT = 1800.0
 NO_TELEMETRY = {
     "DO_NOT_TRACK": "1",
     "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
@@ -33,10 +37,7 @@ NO_TELEMETRY = {
 }
 QUIET = {"PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL", "PREFECT_INTERNAL_LOGGING_LEVEL": "CRITICAL"}
 _USERS_DATABASE = re.compile("PREFECT_(HOME|PROFILE|.*DATABASE_(CONNECTION_URL|DRIVER|HOST|PORT|USER|NAME|PASSWORD))")
-_SERVER = (
-    "import gc; gc.set_threshold(50_000); import uvicorn; from prefect.server.api.server import create_app; "
-    "uvicorn.run(create_app(ephemeral={}, final=True), host='127.0.0.1', port={}, log_level='error', lifespan='on')"
-)
+_SERVER = [sys.executable, "-P", "-m", "referee.deployments.server_main"]
 
 
 def set_unless_given(settings: dict[str, str]) -> None:
@@ -83,7 +84,9 @@ def settings(*, verbose: bool = False) -> Iterator[None]:
     """Import Prefect inside this block only: it reads its settings, and the current folder's .env, on import."""
     _folder().mkdir(parents=True, exist_ok=True)
     _use_profile()
-    set_unless_given(NO_TELEMETRY | {"PREFECT_HOME": str(_folder())} | ({} if verbose else QUIET))
+    set_unless_given(NO_TELEMETRY | {"PREFECT_HOME": str(_folder())})
+    if not verbose:
+        set_unless_given(QUIET)
     if password := os.environ.get("PREFECT_SERVER_API_AUTH_STRING"):
         set_unless_given({"PREFECT_API_AUTH_STRING": password})
     direct = os.environ.get("no_proxy") or os.environ.get("NO_PROXY", "")
@@ -95,13 +98,12 @@ def settings(*, verbose: bool = False) -> Iterator[None]:
 
 @contextmanager
 def connected(*, verbose: bool = False, ui_port: int | None = None) -> Iterator[str]:
-    """Gives the API's address. With `ui_port`, a server that it starts has a UI, and other commands use it too."""
+    """Yields the API's address. With `ui_port`, a server that it starts has a UI, and other commands use it too."""
     with settings(verbose=verbose), ExitStack() as stack:
-        if not (api_url := os.environ.get("PREFECT_API_URL")):
-            if ui_port:
-                api_url = stack.enter_context(_shared(ui_port))
-            else:
-                api_url = _served() or stack.enter_context(_started(free_port()))
+        api_url = os.environ.get("PREFECT_API_URL")
+        if not api_url and ui_port:
+            api_url = stack.enter_context(_shared(ui_port))
+        api_url = api_url or _served() or stack.enter_context(_started(free_port()))
 
         from prefect.settings import PREFECT_API_URL, temporary_settings
 
@@ -119,19 +121,21 @@ def _serving_lock() -> filelock.BaseFileLock:
 
 
 def _served() -> str | None:
-    """The address of `referee serve`. Its lock tells a live one from a port that has since gone to another program."""
+    """Returns the address of `referee serve`, if it is running. Its lock shows that the port is still its own."""
     try:
         with _serving_lock().acquire(blocking=False):
             return None
     except filelock.Timeout:
         with suppress(FileNotFoundError):
-            if is_healthy(api_url := (_folder() / "serving").read_text()):
+            api_url = (_folder() / "serving").read_text()
+            if is_healthy(api_url):
                 return api_url
         return None
 
 
 @contextmanager
 def _shared(port: int) -> Iterator[str]:
+    """Starts the server of `referee serve`, and leaves its address for other commands."""
     address = _folder() / "serving"
     try:
         held = _serving_lock().acquire(timeout=1)
@@ -162,12 +166,12 @@ def _shared(port: int) -> Iterator[str]:
 
 @contextmanager
 def _started(port: int, lasting: dict[str, str] | None = None) -> Iterator[str]:
-    """Prefect's server, under a launcher: it then outlives a Ctrl-C, and not a SIGKILL.
+    """Starts Prefect's server under a launcher, so that it outlives a Ctrl-C of this process, but not its SIGKILL.
 
-    `lasting` holds the settings of one that has a UI and a scheduler.
+    `lasting` holds the further settings of a server that has a UI and a scheduler.
     """
     progress.step("starting Prefect")
-    command = [sys.executable, "-P", "-c", _SERVER.format(not lasting, port)]
+    command = [*_SERVER, str(port), "--with-ui"] if lasting else [*_SERVER, str(port)]
     origin = f"http://127.0.0.1:{port}"
     # The user's own Prefect database, however they name it, is not this server's to migrate or to fill.
     given = {name: value for name, value in os.environ.items() if not _USERS_DATABASE.match(name)}
@@ -178,14 +182,43 @@ def _started(port: int, lasting: dict[str, str] | None = None) -> Iterator[str]:
             server = stack.enter_context(Process(Job(shlex.join(command), _folder(), env, owner="prefect")))
             import prefect.main  # noqa: F401  # takes seconds, which pass while the server starts
 
-            give_up = time.monotonic() + STARTUP_TIMEOUT
-            while not is_healthy(f"{origin}/api"):
-                if server.poll(0.05) or time.monotonic() > give_up:
-                    outcome = server.stop()
-                    require_space(_folder())
-                    said = tail(outcome.stdout, outcome.stderr, limit=600)
-                    raise SetupError(f"Prefect's server did not start in {_folder()}.\n{said}")
+            _wait_until_healthy(server, f"{origin}/api")
         yield f"{origin}/api"
+
+
+def _wait_until_healthy(server: Process, api_url: str) -> None:
+    """A first start creates the database, which on a busy host takes minutes. It is waited for while it works."""
+    began = last_progress = time.monotonic()
+    work_done = _cpu_seconds_of_children()
+    while not is_healthy(api_url):
+        now = time.monotonic()
+        if outcome := server.poll(0.05):
+            raise _did_not_start(server, f"it {describe_exit(outcome)}")
+        if now - last_progress > STARTUP_STALL:
+            work_done, before = _cpu_seconds_of_children(), work_done
+            if work_done - before < 1:
+                raise _did_not_start(server, f"it did next to no work for {format_duration(STARTUP_STALL)}")
+            if now - began > STARTUP_LIMIT:
+                raise _did_not_start(server, f"it was still starting after {format_duration(STARTUP_LIMIT)}")
+            last_progress = now
+            progress.note(f"Prefect's server is still starting. The host's load is {os.getloadavg()[0]:.0f}.")
+
+
+def _cpu_seconds_of_children() -> float:
+    seconds = 0.0
+    for child in psutil.Process().children(recursive=True):
+        with suppress(psutil.Error):
+            times = child.cpu_times()
+            seconds += times.user + times.system
+    return seconds
+
+
+def _did_not_start(server: Process, cause: str) -> SetupError:
+    outcome = server.stop()
+    require_space(_folder())
+    load = f"The host's load is {os.getloadavg()[0]:.0f}, on {os.cpu_count()} cores."
+    output = tail(outcome.stdout, outcome.stderr, limit=600)
+    return SetupError(f"Prefect's server did not start in {_folder()}: {cause}. {load}\n{output}".rstrip())
 
 
 def flush() -> None:

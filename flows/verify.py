@@ -9,8 +9,8 @@ from referee.core.search.coordinator import Coordinator
 from referee.flows.parameters import Blank, Repo, Require
 from referee.tasks import connection
 from referee.tasks.artifacts import name_outcome, publish
-from referee.tasks.run_progress import running
-from referee.tasks.series import Unmet, hand_over, share, to_verify
+from referee.tasks.run_progress import Unmet, running
+from referee.tasks.series import hand_over, share, to_verify
 from referee.tasks.work import judge_for
 
 
@@ -39,7 +39,7 @@ def verify(
         stored.refresh()
         if is_rerun:
             share(stored.directory)
-        if connection.is_there():
+        if connection.is_reachable():
             publish(stored.directory, return_state=True)  # The report is on disk, so a lost artifact fails nothing.
         if unmet := stored.unmet(require):
             raise Unmet(unmet)
@@ -47,9 +47,9 @@ def verify(
 
 
 def verify_as_subflow(coordinator: Coordinator) -> None:
-    """Tasks run without Prefect's server, but a subflow does not. With the server lost, its tasks run directly."""
+    """A task can run without Prefect's server, but a subflow cannot. If the server is lost, its tasks run directly."""
     series, patience = coordinator.series, min(coordinator.budget.limits.reserve / 4, 30)
-    if connection.is_there():
+    if connection.is_reachable():
         named = verify.with_options(flow_run_name=f"verify-{series.id}")
         connection.try_subflow(named, str(series.directory), patience=patience)
     series.refresh()

@@ -1,4 +1,4 @@
-"""The series does not depend on Prefect's server: calls that only inform it are brief, and its loss is survived."""
+"""The connection to Prefect's server. Calls that only inform it are brief, and a series survives its loss."""
 
 import os
 import time
@@ -20,7 +20,8 @@ from referee.configs.errors import SetupError
 from referee.core.model.text import one_line
 from referee.core.system.remote import without_credentials
 
-RETRY_DELAY, PATIENCE = 0.1, 60.0
+RETRY_DELAY = 0.1
+PATIENCE = 60.0
 NO_RESULTS = Path(os.devnull)
 """The result storage of flows, which store none. Without one, Prefect would load the server's default, such as S3."""
 _BUSY = (429, 503)
@@ -33,7 +34,7 @@ class BriefCalls:
     def __init__(self, timeout: float = 5.0) -> None:
         self.failure: Exception | None = None
         self._timeout = timeout
-        self._settings = get_current_settings()  # another thread would not find them
+        self._settings = get_current_settings()  # Another thread would not find them.
         self._client: SyncPrefectClient | None = None
 
     @contextmanager
@@ -49,7 +50,7 @@ class BriefCalls:
 
 
 def problem(timeout: float = 20.0) -> str | None:
-    """Why the server cannot be used, if it cannot."""
+    """Says why the server cannot be used, if it cannot."""
     brief = BriefCalls(timeout)
     try:
         with brief.client() as client:
@@ -75,8 +76,8 @@ def as_setup_error(error: BaseException) -> SetupError:
     )
 
 
-def is_there() -> bool:
-    """If it is not, Prefect's client stops retrying, which would hold up the end of the run for minutes."""
+def is_reachable() -> bool:
+    """If the server is gone, this also stops Prefect's client from retrying, which would delay the end by minutes."""
     if problem(timeout=5) is None:
         return True
     get_current_settings().client.max_retries = 0
@@ -87,25 +88,26 @@ def drop_backlog() -> None:
     """At exit Prefect would try each unsent event for 7 seconds, and it has no public way to give them up."""
     for worker in list(getattr(EventsWorker, "_instances", {}).values()):
         with suppress(AttributeError), worker._queue.mutex:
-            end_marks = [each for each in worker._queue.queue if each is None]
+            end_marks = [item for item in worker._queue.queue if item is None]
             worker._queue.queue.clear()
             worker._queue.queue.extend(end_marks)
 
 
 def is_loss(error: BaseException) -> bool:
+    """Whether the error means that the server was lost."""
     return isinstance(error, _FAULTS) or (isinstance(error, RuntimeError) and isinstance(error.__cause__, _FAULTS))
 
 
-def hidden_by(error: BaseException) -> BaseException | None:
-    """The flow's own error, which Prefect was trying to report when it found the server gone."""
-    found: BaseException | None = error
-    while found and not isinstance(found, SetupError):
-        found = found.__context__
-    return found
+def underlying_setup_error(error: BaseException) -> BaseException | None:
+    """Returns the flow's own error, if Prefect was trying to report one when it found the server gone."""
+    cause: BaseException | None = error
+    while cause and not isinstance(cause, SetupError):
+        cause = cause.__context__
+    return cause
 
 
 @dataclass
-class _AskingAgain(httpx.Auth):
+class _BusyRetry(httpx.Auth):
     """Repeats a request to a busy server for `patience` seconds. Only as `auth` can httpx be given such a loop.
 
     On SQLite the server often refuses a run while it stores earlier tasks. Prefect's client would then wait 2, 4, 8,
@@ -118,7 +120,10 @@ class _AskingAgain(httpx.Auth):
         if request.url.userinfo:  # httpx does this only where there is no `auth`
             request = next(httpx.BasicAuth(request.url.username, request.url.password).auth_flow(request))
         give_up = time.monotonic() + self.patience
-        while (response := (yield request)).status_code in _BUSY and "Retry-After" not in response.headers:
+        while True:
+            response = yield request
+            if response.status_code not in _BUSY or "Retry-After" in response.headers:
+                return
             if time.monotonic() > give_up:
                 response.raise_for_status()
             time.sleep(RETRY_DELAY)
@@ -126,17 +131,18 @@ class _AskingAgain(httpx.Auth):
 
 @contextmanager
 def starting(patience: float) -> Iterator[Any]:
-    """For a flow that may wait so long to start. Gives the `on_running` hook that says that it has."""
+    """Lets a flow wait this long for a busy server to start it. Yields the hook to give it as `on_running`."""
+    retry = _BusyRetry(patience)
 
     def started(*_: object, **__: object) -> None:
-        asking.patience = PATIENCE
+        retry.patience = PATIENCE
 
-    with SyncClientContext(httpx_settings={"auth": (asking := _AskingAgain(patience))}):
+    with SyncClientContext(httpx_settings={"auth": retry}):
         yield started
 
 
 def try_subflow(flow: Flow[..., Any], *arguments: object, patience: float) -> None:
-    """Runs it, unless the server is lost or stays busy: that wait comes out of the series' budget."""
+    """Runs the subflow, unless the server is lost or stays busy. That wait comes out of the series' budget."""
     try:
         with starting(patience) as started:
             flow.with_options(on_running=[started])(*arguments)

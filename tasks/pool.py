@@ -1,4 +1,4 @@
-"""Has a case judged by a run of the `judge` deployment on a work pool, and notices a worker that is lost."""
+"""Has a request judged by a run of the `judge` deployment on a work pool, and notices when a worker is lost."""
 
 import threading
 import time
@@ -10,6 +10,7 @@ from uuid import UUID
 
 import httpx
 from prefect import get_client
+from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas.actions import ArtifactCreate, ArtifactUpdate
 from prefect.client.schemas.filters import ArtifactFilter
 from prefect.exceptions import ObjectNotFound
@@ -24,27 +25,30 @@ from referee.core.system.environment import OWN_VARIABLES
 from referee.core.system.signals import raise_if_cancelled
 from referee.tasks import connection
 
-BEAT, POLL = 3.0, 0.5
-SILENCE, STARTING = 30.0, 120.0
-"""Seconds after which a worker counts as lost: with no sign of life from its run, and before the first."""
+HEARTBEAT_INTERVAL = 3.0
+POLL_INTERVAL = 0.5
+MAX_SILENCE = 30.0
+"""A worker counts as lost after this many seconds without a heartbeat."""
+MAX_STARTUP = 120.0
+"""A run gets this many seconds for its first heartbeat, unless it is queued behind others at a working pool."""
 _ENVIRONMENT = {
-    **dict.fromkeys(
-        ("PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY", "PREFECT_TELEMETRY_ENABLE_RESOURCE_METRICS"), "false"
-    ),
+    "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
+    "PREFECT_TELEMETRY_ENABLE_RESOURCE_METRICS": "false",
     "DO_NOT_TRACK": "1",
     OWN_VARIABLES: "DO_NOT_TRACK",
 }
 
 
 class WorkerLost(HostFault):
-    pass
+    """A worker took a request, and then ended or fell silent. Another can take it at once."""
 
 
 def online(pool: str) -> int:
+    """Returns the number of the pool's workers that are online."""
     try:
         with get_client(sync_client=True) as client:
             client.read_work_pool(pool)
-            return sum(each.status == "ONLINE" for each in client.read_workers_for_work_pool(pool))
+            return _count_online(client, pool)
     except ObjectNotFound:
         raise SetupError(
             f"workers.pool: the Prefect server has no work pool {pool!r}. Set PREFECT_API_URL to the workers' server, "
@@ -54,13 +58,17 @@ def online(pool: str) -> int:
         raise HostFault(str(connection.as_setup_error(error))) from None
 
 
+def _count_online(client: SyncPrefectClient, pool: str) -> int:
+    return sum(worker.status == "ONLINE" for worker in client.read_workers_for_work_pool(pool))
+
+
 @cache
 def _deployment(pool: str) -> UUID:
     with get_client(sync_client=True) as client:
         return client.create_deployment(
             client.create_flow_from_name("judge"),
             name=pool,
-            description="Judges one case of a series. The series starts these runs itself.",
+            description="Judges one request of a series. The series starts these runs itself.",
             entrypoint="referee.flows.judge.judge",
             work_pool_name=pool,
             pull_steps=[{"prefect.deployments.steps.set_working_directory": {"directory": "."}}],
@@ -69,73 +77,107 @@ def _deployment(pool: str) -> UUID:
         )
 
 
-def judged(case: JudgeRequest, site: JudgeSite, pool: str) -> str:
-    """The judgment, as JSON."""
-    parameters, brief = {"parcel": remote_judging.send(case, site).model_dump_json()}, connection.BriefCalls(30)
-    with brief.client() as client:
-        name = f"{site.owner}-{case.name}"
+def judged(request: JudgeRequest, site: JudgeSite, pool: str) -> str:
+    """Returns a worker's judgment, as JSON."""
+    parameters = {"parcel": remote_judging.send(request, site).model_dump_json()}
+    calls = connection.BriefCalls(30)
+    with calls.client() as client:
+        name = f"{site.owner}-{request.name}"
         run = client.create_flow_run_from_deployment(_deployment(pool), parameters=parameters, name=name).id
-    if brief.failure:
-        raise HostFault(str(connection.as_setup_error(brief.failure)))
-    progress.step(f"{case.name} is with the workers")
+    if calls.failure:
+        raise HostFault(str(connection.as_setup_error(calls.failure)))
+    progress.step(f"{request.name} is with the workers")
     try:
-        return _awaited(run, pool, brief)
+        _wait_for_start(run, pool, calls, max(request.seconds, MAX_SILENCE))
+        return _wait_for_judgment(run, calls)
     except BaseException as error:
-        with brief.client() as client:
-            state = client.read_flow_run(run).state
-            if state and not state.is_final():
-                lost, waiting = isinstance(error, WorkerLost), state.is_scheduled()
-                client.set_flow_run_state(
-                    run, Crashed() if lost else Cancelled() if waiting else Cancelling(), force=True
-                )
+        with calls.client() as client:
+            _end_run(client, run, is_lost=isinstance(error, WorkerLost))
         if isinstance(error, WorkerLost):
             progress.note(f"{error} No trial is spent.")
         raise
 
 
-def _awaited(run: UUID, pool: str, brief: connection.BriefCalls) -> str:
-    sign: dict[str, Any] = {}
-    heard = time.monotonic()
-    while True:
+def _end_run(client: SyncPrefectClient, run: UUID, *, is_lost: bool) -> None:
+    state = client.read_flow_run(run).state
+    if not state or state.is_final():
+        return
+    if is_lost:
+        client.set_flow_run_state(run, Crashed(), force=True)
+    else:  # A run that has started is ended by its worker.
+        client.set_flow_run_state(run, Cancelled() if state.is_scheduled() else Cancelling(), force=True)
+
+
+def _read_message(client: SyncPrefectClient, run: UUID) -> dict[str, Any]:
+    """Returns the run's latest heartbeat, or its answer. See `answering`."""
+    artifacts = client.read_artifacts(artifact_filter=ArtifactFilter.model_validate({"flow_run_id": {"any_": [run]}}))
+    return next((artifact.data for artifact in artifacts if isinstance(artifact.data, dict)), {})
+
+
+def _wait_for_start(run: UUID, pool: str, calls: connection.BriefCalls, seconds: float) -> None:
+    """Waits in the queue, but for no longer than the request itself may take, so that the series' budget holds."""
+    deadline = time.monotonic() + seconds
+    last_queued = time.monotonic()
+    cause = "the server did not answer"
+    while time.monotonic() < min(deadline, last_queued + MAX_STARTUP):
         raise_if_cancelled()
-        time.sleep(POLL)
-        with brief.client() as client:
+        time.sleep(POLL_INTERVAL)
+        with calls.client() as client:
             state = client.read_flow_run(run).state
-            artifacts = client.read_artifacts(
-                artifact_filter=ArtifactFilter.model_validate({"flow_run_id": {"any_": [run]}})
-            )
-            now = next((each.data for each in artifacts if isinstance(each.data, dict)), {})
-            if "judgment" in now:
-                return str(now["judgment"])
-            if "refusal" in now:
-                raise SetupError(f"On {now['host']}: {now['refusal']}")
+            if (state and state.is_final()) or _read_message(client, run):
+                return
+            if not state or not state.is_scheduled():
+                cause = "a worker accepted its run, but did not start it"
+            elif client.read_work_pool(pool).is_paused:
+                cause = f"the pool is paused. `prefect work-pool resume {pool}` resumes it"
+            elif not _count_online(client, pool):
+                cause = "none is online"
+            else:
+                cause = "they are busy, or their work queue is paused"
+                last_queued = time.monotonic()
+    raise HostFault(f"No worker of {pool!r} took the request: {cause}.")
+
+
+def _wait_for_judgment(run: UUID, calls: connection.BriefCalls) -> str:
+    message: dict[str, Any] = {}
+    last_heard = time.monotonic()
+    while time.monotonic() - last_heard < MAX_SILENCE:
+        raise_if_cancelled()
+        with calls.client() as client:
+            state = client.read_flow_run(run).state
+            latest = _read_message(client, run)
+            if "judgment" in latest:
+                return str(latest["judgment"])
+            if "refusal" in latest:
+                raise SetupError(f"On {latest['host']}: {latest['refusal']}")
             if state and state.is_final():
-                raise WorkerLost(f"A run on {now.get('host', 'a worker')} ended as {state.name}: {state.message}")
-            if now != sign or (state and state.is_scheduled() and online(pool)):
-                sign, heard = now, time.monotonic()
-        if time.monotonic() - heard > (SILENCE if sign else STARTING):
-            who = f"The worker {sign['host']} has fallen silent" if sign else f"No worker of {pool!r} took the case"
-            raise WorkerLost(f"{who}.")
+                raise WorkerLost(f"A run on {latest.get('host', 'a worker')} ended as {state.name}: {state.message}")
+            if latest != message:
+                message, last_heard = latest, time.monotonic()
+        time.sleep(POLL_INTERVAL)
+    raise WorkerLost(f"The worker {message.get('host', 'that took the request')} has fallen silent.")
 
 
 @contextmanager
 def answering() -> Iterator[dict[str, Any]]:
-    """On the worker: gives signs of life, and at the end whatever was put into the answer."""
+    """On the worker: sends heartbeats in an artifact of the run, and at the end whatever was put into the answer."""
     answer: dict[str, Any] = {"host": host.name()}
-    over, brief = threading.Event(), connection.BriefCalls()
+    done = threading.Event()
+    calls = connection.BriefCalls()
     with get_client(sync_client=True) as client:
-        note = ArtifactCreate(type="result", data=answer, flow_run_id=UUID(flow_run.id), description="The verdict")
-        artifact = client.create_artifact(note).id
+        first = ArtifactCreate(type="result", data=answer, flow_run_id=UUID(flow_run.id), description="The verdict")
+        artifact = client.create_artifact(first).id
 
-        def beat() -> None:
-            while not over.wait(BEAT):
-                with brief.client() as own:
-                    own.update_artifact(artifact, ArtifactUpdate(data={"host": host.name(), "at": time.time()}))
+        def send_heartbeats() -> None:
+            while not done.wait(HEARTBEAT_INTERVAL):
+                with calls.client() as own_client:
+                    own_client.update_artifact(artifact, ArtifactUpdate(data={"host": host.name(), "at": time.time()}))
 
-        (heart := threading.Thread(target=beat, daemon=True)).start()
+        heartbeat = threading.Thread(target=send_heartbeats, daemon=True)
+        heartbeat.start()
         try:
             yield answer
         finally:
-            over.set()
-            heart.join()
+            done.set()
+            heartbeat.join()
             client.update_artifact(artifact, ArtifactUpdate(data=answer))

@@ -1,21 +1,30 @@
-"""What a flow run shows while its series goes on: a name, a log and the budget."""
+"""What a flow run shows while its series runs: a name, a log and a bar for the budget."""
 
 import logging
-import math
 import os
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from uuid import UUID
 
 from prefect import get_run_logger
-from prefect.client.schemas.actions import ArtifactCreate, ArtifactUpdate
+from prefect.client.schemas.actions import ArtifactCreate
 from prefect.context import FlowRunContext
 
+from referee.configs.errors import SetupError
 from referee.core import methods
 from referee.core.ledger.folder import is_held, locked
-from referee.core.ledger.records import Baseline, Combined, Finished, Record, Resumed, Stopped, Trial, Verification
+from referee.core.ledger.records import (
+    Baseline,
+    Combined,
+    Drop,
+    Finished,
+    Record,
+    Resumed,
+    Stopped,
+    Trial,
+    Verification,
+)
 from referee.core.ledger.series import Series
 from referee.core.model.text import one_line, plain
 from referee.core.operations.completion import finishing_if_interrupted
@@ -27,46 +36,67 @@ from referee.core.system.environment import OWN_VARIABLES
 from referee.tasks import artifacts, connection
 
 QUIET_AFTER_FAILURE = 60.0
+"""After a call to the server fails, the budget bar is not updated for this many seconds."""
 
 
-def disown_settings() -> None:
-    """A runner or a worker hands its settings on, its key among them. They are not for the user's commands."""
+class Unmet(Exception):
+    """The series finished, but ended in trouble or falls short of `require`. This fails the flow run."""
+
+
+def set_up_run() -> None:
+    """Every flow calls this first. It quiets Prefect's log, and keeps its settings from the user's commands."""
+    logging.getLogger("prefect.flow_runs").addFilter(_is_not_repeated_error)
+    logging.getLogger("prefect.task_runs").addFilter(_is_not_repeated_error)
+    logging.getLogger("prefect.task_runs").addFilter(_is_not_final_state)
     context = FlowRunContext.get()
     if context and context.flow_run and context.flow_run.deployment_id:
-        theirs = (name for name in os.environ if name.startswith("PREFECT_"))
-        os.environ[OWN_VARIABLES] = " ".join({*os.environ.get(OWN_VARIABLES, "").split(), *theirs})
+        # A runner or a worker hands its settings on, and its key is among them.
+        inherited = {name for name in os.environ if name.startswith("PREFECT_")}
+        os.environ[OWN_VARIABLES] = " ".join(inherited.union(os.environ.get(OWN_VARIABLES, "").split()))
+
+
+def _is_not_repeated_error(record: logging.LogRecord) -> bool:
+    """An error that Referee explains is logged once, with the run's final state, and needs no traceback."""
+    if record.exc_info and isinstance(record.exc_info[1], SetupError | Unmet):
+        return False
+    # Prefect tries to store a flow's exception even if the flow stores no results.
+    return not str(record.msg).startswith("Failed to write result")
+
+
+def _is_not_final_state(record: logging.LogRecord) -> bool:
+    return not str(record.msg).startswith("Finished in state")
 
 
 @contextmanager
 def running(directory: Path, prefix: str = "") -> Iterator[Coordinator]:
-    """The series, held and watched. A signal or a cancel ends it with a report. A subflow's parent is watching."""
+    """Locks the series and reports its progress. A signal or a cancel finishes it with a report.
+
+    The run is named with `prefix` and the series' id. In a subflow, the parent run reports the progress.
+    """
     series = Series(directory)
-    inner = bool(prefix) and is_held(series)
+    is_subflow = bool(prefix) and is_held(series)
     with locked(series), ExitStack() as stack:
-        coordinator = Coordinator(series, still_running=inner)
-        if not inner:
-            watcher = _Watcher(series, prefix)
-            stack.callback(watcher.close)
-            stack.enter_context(progress.listening(watcher))
+        coordinator = Coordinator(series, still_running=is_subflow)
+        if not is_subflow:
+            reporter = _RunReporter(series, prefix)
+            stack.callback(reporter.close)
+            stack.enter_context(progress.listening(reporter))
         with finishing_if_interrupted(coordinator):
             yield coordinator
 
 
-def _is_news(record: logging.LogRecord) -> bool:
-    return not str(record.msg).startswith(("Finished in state Completed", "Finished in state Cached"))
-
-
-class _Watcher(progress.Listener):
+class _RunReporter(progress.Listener):
     def __init__(self, series: Series, prefix: str) -> None:
         context = FlowRunContext.get()
         assert context and context.flow_run
-        self.series, self.run, self.log = series, context.flow_run, get_run_logger()
-        self.searching = not prefix
-        logging.getLogger("prefect.task_runs").addFilter(_is_news)
-        self._brief, self._quiet_until = connection.BriefCalls(), 0.0
-        self._bar: UUID | None = None
+        self.series = series
+        self.run = context.flow_run
+        self.log = get_run_logger()
+        self.is_search = not prefix
+        self._calls = connection.BriefCalls()
+        self._quiet_until = 0.0
         if self.run.name != prefix + series.id:
-            with self._brief.client() as client:
+            with self._calls.client() as client:
                 client.set_flow_run_name(self.run.id, prefix + series.id)
         self.log.info("Series %s starts from %s, in %s", series.id, series.base[:10], series.started.repository)
         for warning in series.started.warnings:
@@ -76,48 +106,41 @@ class _Watcher(progress.Listener):
         self.log.warning("%s", plain(text))
 
     def recorded(self, series: Series, record: Record) -> None:
-        if line := _line(series, record):
+        if line := _log_line(series, record):
             self.log.info("%s", one_line(line, 2000))
-        for warning in record.warnings if isinstance(record, Baseline) else ():
-            self.note(warning)
-        if isinstance(record, Baseline | Trial | Resumed) and self.searching and time.monotonic() > self._quiet_until:
+        if isinstance(record, Baseline):
+            for warning in record.warnings:
+                self.note(warning)
+        if isinstance(record, Baseline | Trial | Resumed) and self.is_search and time.monotonic() > self._quiet_until:
             budget = Budget(series, record.elapsed)
-            self._show(_spent(budget), f"{wording.headline(series)}. Left: {budget.left()}.")
+            self._show_budget(budget.fraction_spent(), f"{wording.headline(series)}. Left: {budget.left()}.")
 
-    def _show(self, share: float, description: str) -> None:
-        with self._brief.client() as client:
-            if self._bar:
-                client.update_artifact(self._bar, ArtifactUpdate(data=100 * share, description=description))
-            else:
-                key = f"budget-{self.series.id}"
-                bar = ArtifactCreate(
-                    type="progress", key=key, data=100 * share, description=description, flow_run_id=self.run.id
-                )
-                self._bar = client.create_artifact(bar).id
-        if self._brief.failure:
+    def _show_budget(self, fraction: float, description: str) -> None:
+        bar = ArtifactCreate(
+            type="progress",
+            key=f"budget-{self.series.id}",
+            data=100 * fraction,
+            description=description,
+            flow_run_id=self.run.id,
+        )
+        with self._calls.client() as client:
+            artifacts.create_or_update(client, bar)
+        if self._calls.failure:
             self._quiet_until = time.monotonic() + QUIET_AFTER_FAILURE
 
     def close(self) -> None:
-        """The report and the trials go on this run too, since it is the one that people open."""
+        """Puts the report and the trials on this run too, since it is the one that people open."""
         if self.series.ledger.path.exists():
             self.series.refresh()
-        if not connection.is_there():
+        if not connection.is_reachable():
             connection.drop_backlog()
-        elif self.searching and self.series.finished:
-            self._show(1.0, f"{wording.headline(self.series)}.")
-            with self._brief.client() as client:
-                artifacts.create(client, self.series, self.run.id)
+        elif self.is_search and self.series.finished:
+            self._show_budget(1.0, f"{wording.headline(self.series)}.")
+            with self._calls.client() as client:
+                artifacts.attach_report(client, self.series, self.run.id)
 
 
-def _spent(budget: Budget) -> float:
-    """The share of whichever limit is nearest."""
-    config, spent = budget.config, budget.spent
-    trials = min(config.trials, budget.series.started.proposals or math.inf)
-    shares = (len(budget.series.trials) / trials, budget.now / budget.limits.time)
-    return min(max(*shares, spent.cost / config.cost, spent.tokens / config.tokens), 1.0)
-
-
-def _line(series: Series, record: Record) -> str | None:
+def _log_line(series: Series, record: Record) -> str | None:
     if not series.baseline:
         return None
     metric = series.baseline.metric
@@ -129,9 +152,11 @@ def _line(series: Series, record: Record) -> str | None:
             why = "; ".join(filter(None, [record.detail, wording.evidence(record, metric)]))
             return f"Trial {record.number}, {record.decision} ({record.reason}): {wording.trial_title(record)} [{why}]"
         case Combined():
-            return _line(series, record.trial)
+            return _log_line(series, record.trial)
         case Stopped():
             return f"The search has ended: {wording.STOP_REASONS[record.reason]}"
+        case Drop():
+            return f"Trial {record.number} is dropped: {record.detail}"
         case Verification():
             return f"Verification {record.status}: {record.reason}"
         case Finished():

@@ -1,24 +1,29 @@
-"""The beginning and the end of a series."""
+"""The tasks that begin and end a series."""
 
 import re
 from pathlib import Path
 from typing import Any
+from uuid import UUID
 
-from prefect import task
+from prefect import get_client, task
 from prefect.cache_policies import NO_CACHE
 from prefect.runtime import deployment, flow_run
 
+from referee.configs import loader
 from referee.configs.errors import SetupError
 from referee.core.ledger import catalog
 from referee.core.ledger.folder import is_held
 from referee.core.ledger.series import LEDGER, Series
 from referee.core.operations import completion, delivery, resume, start
 from referee.core.search.coordinator import Coordinator
-from referee.tasks.run_progress import disown_settings
+from referee.core.system import remote
+from referee.tasks.run_progress import Unmet, set_up_run
 from referee.tasks.work import ON_HOST_FAULTS
 
 _FIELDS = {
-    **{f"--{name}": f"proposer.{name}" for name in ("agent", "model", "patches")},
+    "--agent": "proposer.agent",
+    "--model": "proposer.model",
+    "--patches": "proposer.patches",
     "--proposer": "proposer.command",
     "--max-iter": "budget.trials",
     "--time": "budget.time",
@@ -27,17 +32,15 @@ _FIELDS = {
     "--branch": "branch",
     "--metric": "metric.command",
 }
+"""Messages name flags. Someone who uses a deployment needs the name of the field instead."""
 _FLAG = re.compile(rf"(?<= )(?:{'|'.join(_FIELDS)})\b(?!-)")
-
-
-class Unmet(Exception):
-    """The series finished, and falls short of `require`. It fails the flow run."""
 
 
 def new_or_resumed(
     series: str | None, config: str | None, overrides: dict[str, Any], require: str | None, extend: bool
 ) -> Path:
-    disown_settings()
+    """Returns the folder of the series that the parameters of `optimize` ask for."""
+    set_up_run()
     try:
         return _new_or_resumed((series or "").strip(), (config or "").strip(), overrides, require, extend)
     except SetupError as error:
@@ -48,26 +51,35 @@ def new_or_resumed(
 
 def _new_or_resumed(series: str, config: str, overrides: dict[str, Any], require: str | None, extend: bool) -> Path:
     if deployment.id:
-        if (own := catalog.folder() / str(flow_run.name) / LEDGER).is_file():  # Retry, or Resume
-            return resume.find(str(own.parent), None).directory
-        usual = deployment.parameters
-        if (
-            overrides.get("repo") not in (None, usual.get("repo"))
-            and config == usual.get("config")
-            and config.startswith("/")
-        ):
-            config = ""  # another repository has its own
+        own_series = catalog.folder() / str(flow_run.name)
+        if (own_series / LEDGER).is_file():  # The run is named after its series, so someone pressed Retry.
+            return resume.find(str(own_series), None).directory
+        if _is_served_config_of_another_repository(config, overrides.get("repo")):
+            config = ""
+    changes = overrides.keys() - {"repo"}
     if extend:
-        if not (more := overrides.keys() - {"repo"}) or more - {"budget.trials", "budget.time"}:
+        if not changes or changes - {"budget.trials", "budget.time"}:
             raise SetupError("With `extend`, fill in the budget's `trials` or `time`, and nothing else but `series`.")
-        found = start.stored(series or None, Path(config) if config else None, overrides.get("repo"), Path.cwd())
-        resume.extend(found, overrides.get("budget.trials"), overrides.get("budget.time"))
-        return found.directory
+        stored = start.stored(series or None, Path(config) if config else None, overrides.get("repo"), Path.cwd())
+        resume.extend(stored, overrides.get("budget.trials"), overrides.get("budget.time"))
+        return stored.directory
     if not series:
         return _prepare(config, overrides, require)
-    if overrides.keys() - {"repo"}:
+    if changes:
         raise SetupError("`series` goes on with its frozen config; leave out the parameters that would change it.")
     return resume.find(series, None).directory
+
+
+def _is_served_config_of_another_repository(config: str, repo: str | None) -> bool:
+    """The form is filled in with the served config. Someone who changes only `repo` means that repository's own."""
+    if not repo or not Path(config).is_absolute():
+        return False
+    with get_client(sync_client=True) as client:  # `deployment.parameters` holds this run's, not the defaults.
+        defaults = client.read_deployment(UUID(deployment.id)).parameters
+    if config != defaults.get("config"):
+        return False
+    served = defaults.get("repo") or loader.load(Path(config)).config.repo or catalog.repository_at(Path(config).parent)
+    return not served or remote.folder_of(served) != remote.folder_of(repo)
 
 
 @task(name="prepare", task_run_name="prepare", cache_policy=NO_CACHE, **ON_HOST_FAULTS)
@@ -76,41 +88,42 @@ def _prepare(config: str | None, overrides: dict[str, Any], require: str | None)
 
 
 def to_verify(series: str | None, config: str | None, repo: str | None) -> Path:
-    disown_settings()
-    series, config, repo = ((each or "").strip() for each in (series, config, repo))
+    """Returns the folder of the series that the parameters of `verify` ask for."""
+    set_up_run()
+    series, config, repo = ((parameter or "").strip() for parameter in (series, config, repo))
     if series and Path(series).is_absolute():
-        found = Series(Path(series))
+        stored = Series(Path(series))
     else:
-        found = start.stored(series or None, Path(config) if config else None, repo or None, Path.cwd())
-    if not is_held(found):  # by the flow that this is a subflow of
-        completion.require_finished(found)
-    return found.directory
+        stored = start.stored(series or None, Path(config) if config else None, repo or None, Path.cwd())
+    if not is_held(stored):  # As a subflow, it verifies a series that its parent has not finished yet.
+        completion.require_finished(stored)
+    return stored.directory
 
 
-def _going_on(directory: Path) -> Coordinator:
+def _attach(directory: Path) -> Coordinator:
     return Coordinator(Series(directory), still_running=True)
 
 
 @task(name="hand over", task_run_name="hand-over", cache_policy=NO_CACHE, **ON_HOST_FAULTS)
 def hand_over(directory: Path) -> None:
-    completion.finish(_going_on(directory))
+    completion.finish(_attach(directory))
 
 
 @task(name="deliver", task_run_name="deliver", cache_policy=NO_CACHE)
 def deliver(directory: Path) -> None:
-    delivery.deliver(_going_on(directory))
+    delivery.deliver(_attach(directory))
 
 
 @task(name="share", task_run_name="share", cache_policy=NO_CACHE)
 def share(directory: Path) -> None:
-    delivery.share_verification(_going_on(directory))
+    delivery.share_verification(_attach(directory))
 
 
 def outcome(series: Series, require: str | None) -> dict[str, Any]:
-    """The result's JSON. A run that nobody watches must fail where `referee run` would not exit 0."""
+    """Returns the series' JSON. Where `referee run` would not exit 0, it fails the flow run instead."""
     series.refresh()
-    if series.stopped and series.stopped.error:
-        raise Unmet(series.stopped.error)
+    if series.error:
+        raise Unmet(series.error)
     if unmet := series.unmet(require):
         raise Unmet(unmet)
     return series.to_json()

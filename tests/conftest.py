@@ -3,6 +3,7 @@
 import contextlib
 import gc
 import os
+import signal
 import subprocess
 import sys
 import tempfile
@@ -31,7 +32,18 @@ def _start_server():
     os.environ[API] = f"http://127.0.0.1:{port}/api"
 
 
+def _stop_ignoring_signals():
+    """Under `nohup`, or as a background job, they would be ignored by every process that a test starts.
+
+    A handler is not inherited, so this keeps pytest itself deaf to a hang-up.
+    """
+    for number, handler in ((signal.SIGHUP, lambda *_: None), (signal.SIGINT, signal.default_int_handler)):
+        if signal.getsignal(number) is signal.SIG_IGN:
+            signal.signal(number, handler)
+
+
 def pytest_configure(config):
+    _stop_ignoring_signals()
     gc.set_threshold(50_000)  # as the command does
     home = _cleanup.enter_context(tempfile.TemporaryDirectory(prefix="referee-prefect-"))
     server.set_unless_given(server.NO_TELEMETRY | server.QUIET)  # before any test module imports Prefect

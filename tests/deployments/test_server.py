@@ -1,10 +1,14 @@
 """Which Prefect server a command uses, and how it gets there."""
 
+import asyncio
+import itertools
 import os
 import socket
+import sys
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
+import httpx
 import pytest
 
 from forked import Forked
@@ -12,6 +16,7 @@ from projects import COST
 from referee.configs.errors import SetupError
 from referee.core.system.environment import user_environment
 from referee.deployments import server
+from referee.deployments.server_main import RetryWhenBusy
 from serving import without_prefect
 
 THEIRS, OTHER = "https://prefect.invalid/api", "https://other.invalid/api"
@@ -78,16 +83,50 @@ def test_a_profiles_key_reaches_its_server_and_a_refusal_says_what_to_set(repo, 
 
 
 def test_referees_server_gets_none_of_the_users_database(environment, tmp_path, monkeypatch):
-    monkeypatch.setattr(
-        server, "_SERVER", "import os; exit(str([each for each in os.environ.items() if 'PREFECT' in each[0]]))"
-    )
+    script = "import os; exit(str([item for item in os.environ.items() if 'PREFECT' in item[0]]))"
+    monkeypatch.setattr(server, "_SERVER", [sys.executable, "-c", script])
     named = ("HOME", "PROFILES_PATH", "API_DATABASE_CONNECTION_URL", "SERVER_DATABASE_HOST")
     environment |= {f"PREFECT_{name}": str(tmp_path / "theirs") for name in named}
     monkeypatch.setattr(server, "tail", lambda *streams, limit: b"".join(streams).decode())
-    with pytest.raises(SetupError, match="did not start") as raised, server.connected():
+    with pytest.raises(SetupError, match="did not start in .*: it exited with status 1") as raised, server.connected():
         pass
     assert f"('PREFECT_HOME', '{os.environ['REFEREE_HOME']}/prefect')" in str(raised.value)
     assert "theirs" not in str(raised.value)
+
+
+@pytest.mark.parametrize(
+    ("cpu_per_look", "cause"), [(0, "it did next to no work for"), (5, "it was still starting after")]
+)
+def test_a_slow_start_is_waited_for_while_it_works_and_its_failure_names_the_cause(
+    environment, monkeypatch, cpu_per_look, cause
+):
+    looks = itertools.count()
+    monkeypatch.setattr(server, "_SERVER", ["bash", "-c", "sleep 600"])
+    monkeypatch.setattr(server, "_cpu_seconds_of_children", lambda: cpu_per_look * next(looks))
+    monkeypatch.setattr(server, "STARTUP_STALL", 0.1)
+    monkeypatch.setattr(server, "STARTUP_LIMIT", 0.5)
+    with pytest.raises(SetupError, match=f"{cause} .* The host's load is"), server.connected():
+        pass
+
+
+@pytest.mark.parametrize(("patience", "status", "tries"), [(60, 201, 3), (0, 503, 1)])
+def test_the_server_repeats_a_request_that_found_the_database_busy(patience, status, tries):
+    bodies = []
+
+    async def app(scope, receive, send):
+        bodies.append((await receive())["body"])
+        await send({"type": "http.response.start", "status": 503 if len(bodies) < 3 else 201})
+        await send({"type": "http.response.body", "body": b"answer %d" % len(bodies)})
+        if len(bodies) < 3:
+            raise OSError("database is locked")
+
+    async def submit():
+        transport = httpx.ASGITransport(RetryWhenBusy(app, patience, delay=0), raise_app_exceptions=False)
+        async with httpx.AsyncClient(transport=transport) as client:
+            return await client.post("http://127.0.0.1/api/flow_runs/", content=b"a run")
+
+    response = asyncio.run(submit())
+    assert (response.status_code, response.text, bodies) == (status, f"answer {tries}", [b"a run"] * tries)
 
 
 @pytest.mark.slow

@@ -168,11 +168,14 @@ def headline(series: Series) -> str:
 
 def short_outcome(series: Series) -> str:
     """Sum a series up in a word or two, for a list of series."""
+    return "Failed" if series.error and series.status != "running" else verification_outcome(series)
+
+
+def verification_outcome(series: Series) -> str:
+    """Say in a word or two what came of the verification, even if trouble ended the search before it."""
     verification = series.verification
     if series.status == "running" or not verification:
         return "Running"
-    if series.error:
-        return "Failed"
     if verification.interrupted:
         return "Interrupted"
     if series.status == "improved":
