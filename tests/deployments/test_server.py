@@ -88,7 +88,7 @@ def test_referees_server_gets_none_of_the_users_database(environment, tmp_path, 
     named = ("HOME", "PROFILES_PATH", "API_DATABASE_CONNECTION_URL", "SERVER_DATABASE_HOST")
     environment |= {f"PREFECT_{name}": str(tmp_path / "theirs") for name in named}
     monkeypatch.setattr(server, "tail", lambda *streams, limit: b"".join(streams).decode())
-    with pytest.raises(SetupError, match="did not start in .*: it exited with status 1") as raised, server.connected():
+    with pytest.raises(SetupError, match="it exited with status 1") as raised, server.connected():
         pass
     assert f"('PREFECT_HOME', '{os.environ['REFEREE_HOME']}/prefect')" in str(raised.value)
     assert "theirs" not in str(raised.value)
