@@ -26,7 +26,7 @@ def files(root):
     ],
 )
 def test_restoring(repo, tmp_path, monkeypatch, watched, command, rewritten):
-    monkeypatch.setattr(change_watcher, "FEWEST_FILES", 0 if watched else 10**9)
+    monkeypatch.setattr(change_watcher, "MIN_FILES", 0 if watched else 10**9)
     commit = repo.commit({"deep/er/a.txt": "a\n"})
     checkout = Checkout(CheckoutSource(Repository.open(repo.root), tmp_path, []), tmp_path / "work/a")
     seen = []
@@ -43,7 +43,7 @@ def test_restoring(repo, tmp_path, monkeypatch, watched, command, rewritten):
 
 @pytest.mark.skipif(change_watcher.sys.platform != "linux", reason="inotify is Linux's")
 def test_a_quiet_checkout_is_not_scanned(repo, tmp_path, monkeypatch):
-    monkeypatch.setattr(change_watcher, "FEWEST_FILES", 0)
+    monkeypatch.setattr(change_watcher, "MIN_FILES", 0)
     checkout = Checkout(CheckoutSource(Repository.open(repo.root), tmp_path, []), tmp_path / "work/a")
     checkout.load(commit := repo.commit({"a.txt": "a\n"}))
     checkout.mark_clean(commit)

@@ -72,7 +72,7 @@ class LocalExecutor:
         yield bench
         with suppress(OSError):  # the verdict stands, and the next case builds anew
             for checkout in bench.checkouts:
-                checkout.save()
+                checkout.save_for_reuse()
             note.write_text(json.dumps({key: bench.memory}))
 
     def now(self) -> float:

@@ -1,1 +1,1 @@
-"""Git, remotes, processes, the clock, signals and the disk."""
+"""The operating system and git: repositories, remotes, processes, the clock, signals and the disk."""

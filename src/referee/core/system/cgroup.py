@@ -1,35 +1,43 @@
-"""The limits that a container or a systemd unit sets."""
+"""Reads the memory and CPU limits that a container or a systemd unit sets through cgroups."""
 
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-GROUPS, MOUNTS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
+GROUPS = Path("/proc/self/cgroup")
+MOUNTS = Path("/sys/fs/cgroup")
 
 
 def memory_limits(groups: Path = GROUPS, mounts: Path = MOUNTS) -> Iterator[int]:
-    for folder, unified in _folders("memory", groups, mounts):
-        with suppress(OSError, ValueError):  # with no limit, the file is absent or says "max"
-            yield int((folder / ("memory.max" if unified else "memory.limit_in_bytes")).read_text())
+    """Yield each limit that applies to this process, in bytes."""
+    for folder, is_v2 in _folders("memory", groups, mounts):
+        with suppress(OSError, ValueError):  # With no limit, the file is absent or says "max".
+            file = folder / ("memory.max" if is_v2 else "memory.limit_in_bytes")
+            yield int(file.read_text())
 
 
 def cpu_limits(groups: Path = GROUPS, mounts: Path = MOUNTS) -> Iterator[float]:
-    """In processors."""
-    for folder, unified in _folders("cpu", groups, mounts):
+    """Yield each limit that applies to this process, in processors."""
+    for folder, is_v2 in _folders("cpu", groups, mounts):
         with suppress(OSError, ValueError):
-            names = ["cpu.max"] if unified else ["cpu.cfs_quota_us", "cpu.cfs_period_us"]
-            quota, period = (int(word) for name in names for word in (folder / name).read_text().split())
+            if is_v2:
+                quota, period = map(int, (folder / "cpu.max").read_text().split())
+            else:
+                quota = int((folder / "cpu.cfs_quota_us").read_text())
+                period = int((folder / "cpu.cfs_period_us").read_text())
             if quota > 0:
                 yield quota / period
 
 
 def _folders(controller: str, groups: Path, mounts: Path) -> Iterator[tuple[Path, bool]]:
-    """Of this process's cgroup and of each above it, and whether that is in version 2."""
-    for line in groups.read_text(errors="replace").splitlines() if groups.exists() else ():
+    """Yield the folders of this process's cgroup and its ancestors, each with whether it is of cgroup version 2."""
+    if not groups.exists():
+        return
+    for line in groups.read_text(errors="replace").splitlines():
         _, controllers, name = line.split(":", 2)
         group = Path(name.lstrip("/"))
-        for each in (group, *group.parents):
+        for ancestor in (group, *group.parents):
             if not controllers:
-                yield mounts / each, True
+                yield mounts / ancestor, True
             elif controller in controllers.split(","):
-                yield mounts / controller / each, False
+                yield mounts / controller / ancestor, False

@@ -1,4 +1,4 @@
-"""The series' clock, and the host's lock, which stops it."""
+"""The clock of a series' time budget, and the lock that lets one comparison at a time run on a host."""
 
 import fcntl
 import os
@@ -14,72 +14,79 @@ from referee.core.system import progress, suspension
 from referee.core.system.signals import raise_if_cancelled
 
 LOCK_VARIABLE = "REFEREE_LOCK"
-_holders: set[tuple[int, str]] = set()
+_lock_holders: set[tuple[int, str]] = set()
 
 
 class OutOfTime(Exception):
-    """The deadline of a trial, a verification or the series has come."""
+    """The deadline of a trial, a verification or the series has passed."""
 
 
-def _awake() -> float:
-    lost = suspension.suspended_seconds()
-    return time.monotonic() - lost
+def _awake_time() -> float:
+    """Return a monotonic time that leaves out the spans in which Referee was suspended."""
+    suspended = suspension.suspended_seconds()
+    return time.monotonic() - suspended
 
 
 class Clock:
-    """Seconds of budget spent. Those for which Referee was suspended are not."""
+    """Counts the seconds of budget that are spent. Time during which Referee was suspended does not count."""
 
     def __init__(self, elapsed: float = 0.0) -> None:
-        self._zero = _awake() - elapsed
+        self._zero = _awake_time() - elapsed
         self._paused_at: float | None = None
 
     def now(self) -> float:
-        return (self._paused_at or _awake()) - self._zero
+        return (self._paused_at or _awake_time()) - self._zero
 
     def advance(self, seconds: float) -> None:
         self._zero -= seconds
 
     @contextmanager
     def paused(self) -> Iterator[None]:
-        self._paused_at = paused_at = _awake()
+        self._paused_at = paused_at = _awake_time()
         try:
             yield
         finally:
-            self._zero += _awake() - paused_at
+            self._zero += _awake_time() - paused_at
             self._paused_at = None
 
 
 @contextmanager
 def host_lock(clock: Clock) -> Iterator[None]:
-    """One comparison at a time on this host, whatever the user, REFEREE_HOME or TMPDIR. Its holder may take it anew."""
+    """Hold the host's measuring lock, pausing the clock while waiting for it.
+
+    All users share the lock, whatever their REFEREE_HOME or TMPDIR. A thread that holds it may take it again.
+    """
     path = os.environ.get(LOCK_VARIABLE) or "/tmp/referee-host.lock"
-    if (holder := (threading.get_ident(), path)) in _holders:
+    holder = (threading.get_ident(), path)
+    if holder in _lock_holders:
         yield
         return
     descriptor = _open_lock(Path(path))
     try:
-        if not _take(descriptor):
+        if not _try_lock(descriptor):
             progress.note("Waiting for another comparison on this host to end; the clock is stopped.")
             with clock.paused():
-                while not _take(descriptor):
+                while not _try_lock(descriptor):
                     raise_if_cancelled()
                     time.sleep(0.02)
-        _holders.add(holder)
+        _lock_holders.add(holder)
         yield
     finally:
-        _holders.discard(holder)
+        _lock_holders.discard(holder)
         os.close(descriptor)
 
 
 def _open_lock(path: Path) -> int:
-    """Any user who may read the file can lock it. Under fs.protected_regular, O_CREAT fails on another user's file."""
+    """Open the lock file, creating it if need be. Any user who may read the file can lock it."""
     try:
+        # O_CREAT is avoided, because under fs.protected_regular it fails on another user's file.
         if not os.path.lexists(path):
             path.parent.mkdir(parents=True, exist_ok=True)
             with tempfile.NamedTemporaryFile(dir=path.parent) as new, suppress(FileExistsError):
-                os.fchmod(new.fileno(), 0o666)  # before it has its name, whatever the umask
+                os.fchmod(new.fileno(), 0o666)  # Others must never find it with the umask's narrower mode.
                 os.link(new.name, path)
-        access = os.O_RDWR if os.access(path, os.W_OK) else os.O_RDONLY  # NFS locks only what is open for writing
+        # NFS locks only a file that is open for writing.
+        access = os.O_RDWR if os.access(path, os.W_OK) else os.O_RDONLY
         return os.open(path, access | os.O_NOFOLLOW | os.O_NONBLOCK)
     except OSError as error:
         raise SetupError(
@@ -87,7 +94,7 @@ def _open_lock(path: Path) -> int:
         ) from None
 
 
-def _take(descriptor: int) -> bool:
+def _try_lock(descriptor: int) -> bool:
     with suppress(BlockingIOError):
         fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
         return True

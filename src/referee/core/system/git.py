@@ -17,20 +17,38 @@ from typing import Self
 from referee.configs.errors import HostFault, SetupError
 from referee.core.system import disk
 
-LINK, SUBMODULE, ABSENT = "120000", "160000", "000000"
+# These are modes of entries in a git tree.
+LINK = "120000"
+SUBMODULE = "160000"
+ABSENT = "000000"
 EMPTY_BLOBS = tuple(hashlib.new(name, b"blob 0\0", usedforsecurity=False).hexdigest() for name in ("sha1", "sha256"))
-"""The id of an empty file, in either object format."""
-OLDEST = (2, 32)
-"""Before it, `git apply` cannot merge into an index alone, and every keep would seem to conflict with the others."""
+"""An empty file has one of these ids, depending on the object format."""
+MIN_VERSION = (2, 32)
+"""An older `git apply` cannot merge into an index alone, so every keep would seem to conflict with the others."""
+# These override the user's config, so that no hook, daemon or maintenance job of theirs interferes.
 _SETTINGS = (
-    *(f"core.hooksPath={os.devnull}", "core.fsmonitor=false", "core.untrackedCache=false", "core.splitIndex=false"),
-    *("core.sparseCheckout=false", "index.sparse=false", "core.safecrlf=false", "core.quotePath=false"),
-    *("core.ignoreStat=false", "gc.auto=0", "maintenance.auto=false", "commit.gpgSign=false"),
-    *("submodule.recurse=false", "i18n.commitEncoding=utf-8", "fetch.writeCommitGraph=false"),
-    *("core.filesRefLockTimeout=5000", "core.packedRefsTimeout=5000", "reftable.lockTimeout=5000"),  # milliseconds
+    f"core.hooksPath={os.devnull}",
+    "core.fsmonitor=false",
+    "core.untrackedCache=false",
+    "core.splitIndex=false",
+    "core.sparseCheckout=false",
+    "index.sparse=false",
+    "core.safecrlf=false",
+    "core.quotePath=false",
+    "core.ignoreStat=false",
+    "gc.auto=0",
+    "maintenance.auto=false",
+    "commit.gpgSign=false",
+    "submodule.recurse=false",
+    "i18n.commitEncoding=utf-8",
+    "fetch.writeCommitGraph=false",
+    # These are in milliseconds.
+    "core.filesRefLockTimeout=5000",
+    "core.packedRefsTimeout=5000",
+    "reftable.lockTimeout=5000",
 )
-GIT = ("git", *(word for each in _SETTINGS for word in ("-c", each)))
-# Set when Referee is called from a git hook. They would aim every command at the user's index.
+GIT = ("git", *(word for setting in _SETTINGS for word in ("-c", setting)))
+# These are set when Referee is called from a git hook. They would aim every command at the user's index.
 LOCATION_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
 _BUSY = re.compile(
     r"\.lock': File exists|unable to (create temporary file|write file)|(failed to|unable to) (read|unpack) (sha1|tree)"
@@ -39,25 +57,30 @@ _BUSY = re.compile(
 
 
 class GitError(SetupError):
-    pass
+    """A git command failed."""
 
 
 class GitBusy(GitError, HostFault):
-    """Another git process holds a lock, or `git gc` has pruned what no ref held yet. Worth a retry."""
+    """Another git process holds a lock, or `git gc` has pruned what no ref held yet. A retry may succeed."""
 
 
 def git(cwd: Path, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None, check: bool = True) -> bytes:
+    """Run git with Referee's settings and return its output. With `check`, a failure raises `GitError`."""
     try:
         from git.cmd import Git
     except ImportError:
         raise SetupError("git is not on the PATH; install it.") from None
     env = {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0", **(env or {})}
-    unset = [word for name in LOCATION_VARIABLES if name in os.environ and name not in env for word in ("-u", name)]
+    command = [*GIT, *args]
+    # GitPython can add variables but not remove them, so `env -u` does that.
+    inherited = [name for name in LOCATION_VARIABLES if name in os.environ and name not in env]
+    if inherited:
+        command = ["env", *(word for name in inherited for word in ("-u", name)), *command]
     with tempfile.TemporaryFile() as stream:
         stream.write(stdin)
         stream.seek(0)
         status, out, err = Git(cwd).execute(
-            [*(["env", *unset] if unset else []), *GIT, *args],
+            command,
             istream=stream,
             env=env,
             with_extended_output=True,
@@ -65,33 +88,36 @@ def git(cwd: Path, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None
             stdout_as_string=False,
             strip_newline_in_stdout=False,
         )
-    if status and disk.FULL_DISK_MESSAGE.search(err):  # no caller may take this for git's answer
+    if status and disk.FULL_DISK_MESSAGE.search(err):  # Even with check=False, this must not pass for an answer.
         raise HostFault(f"git {args[0]} failed: {err.strip()}")
     if status and check:
-        raise (GitBusy if _BUSY.search(err) else GitError)(f"git {args[0]} failed: {err.strip()}")
+        error_class = GitBusy if _BUSY.search(err) else GitError
+        raise error_class(f"git {args[0]} failed: {err.strip()}")
     return bytes(out)
 
 
 @cache
 def _require_version() -> None:
-    found = re.findall(r"\d+", git(Path("/"), "version").decode())[:2]
-    if tuple(map(int, found)) < OLDEST:
-        raise SetupError(
-            "Referee needs git {}.{} or later, and the PATH has {}.{}. Upgrade it.".format(*OLDEST, *found)
-        )
+    major, minor = map(int, re.findall(r"\d+", git(Path("/"), "version").decode())[:2])
+    if (major, minor) < MIN_VERSION:
+        needed = ".".join(map(str, MIN_VERSION))
+        raise SetupError(f"Referee needs git {needed} or later, and the PATH has {major}.{minor}. Upgrade it.")
 
 
 def split_nul(output: bytes) -> list[str]:
-    """The fields of git's -z output."""
+    """Split git's -z output into its fields."""
     return os.fsdecode(output).split("\0")[:-1]
 
 
 def join_nul(paths: Iterable[str]) -> bytes:
+    """Join paths for git's -z input."""
     return os.fsencode("".join(f"{path}\0" for path in paths))
 
 
 @dataclass(frozen=True)
 class TreeChange:
+    """One path that differs between two trees."""
+
     path: str
     old_mode: str
     new_mode: str
@@ -101,12 +127,15 @@ class TreeChange:
 
 @dataclass(frozen=True)
 class Repository:
+    """A git repository, used only through plumbing commands. For a bare one, `root` is `git_dir`."""
+
     root: Path
     git_dir: Path
     env: Mapping[str, str] = field(default_factory=dict)
 
     @classmethod
     def open(cls, folder: Path) -> Self:
+        """Find the repository that holds the folder."""
         if not folder.is_dir():
             raise SetupError(f"There is no folder {folder}.")
         _require_version()
@@ -130,26 +159,29 @@ class Repository:
 
     @cached_property
     def common_dir(self) -> Path:
-        """Where objects and refs live. A linked worktree shares it with the main one."""
+        """Return the folder of the objects and refs, which a linked worktree shares with the main one."""
         return (self.root / self.text("rev-parse", "--git-common-dir")).resolve()
 
     def with_object_dir(self, objects: Path) -> Self:
-        """The same repository, but new objects go to a folder of Referee's own."""
+        """Return a view of this repository that reads all its objects, but writes new ones to the given folder."""
         (objects / "info").mkdir(parents=True, exist_ok=True)
-        known = self.env.get("GIT_OBJECT_DIRECTORY") or self.common_dir / "objects"
-        (objects / "info/alternates").write_bytes(os.fsencode(f"{known}\n"))
+        existing_objects = self.env.get("GIT_OBJECT_DIRECTORY") or self.common_dir / "objects"
+        (objects / "info/alternates").write_bytes(os.fsencode(f"{existing_objects}\n"))
         return type(self)(self.root, self.git_dir, {"GIT_OBJECT_DIRECTORY": str(objects)})
 
     def has(self, name: str) -> bool:
+        """Tell whether an object of any type exists."""
         return bool(self.text("rev-parse", "--verify", "--quiet", f"{name}^{{object}}", check=False))
 
     def find(self, ref: str) -> str | None:
-        return (
-            self.text("rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}", check=False) or None
-        )
+        """Return the commit that a ref names, or None."""
+        commit = self.text("rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}", check=False)
+        return commit or None
 
     def resolve(self, ref: str) -> str:
-        if commit := self.find(ref):
+        """Return the commit that a ref names, and refuse a ref that names none."""
+        commit = self.find(ref)
+        if commit:
             return commit
         if ref == "HEAD" or not self.text("rev-list", "--all", "--max-count=1"):
             raise SetupError(f"{self.root} has no commits. Referee starts from a commit: commit your files first.")
@@ -159,7 +191,7 @@ class Repository:
         return self.text("rev-parse", f"{commit}^{{tree}}")
 
     def files(self, tree: str) -> dict[str, tuple[str, str]]:
-        """Mode and object id by path."""
+        """Map each path in a tree to its mode and object id."""
         rows = (line.split("\t", 1) for line in split_nul(self.run("ls-tree", "-r", "-z", "--full-tree", tree)))
         return {path: (entry[:6], entry.rpartition(" ")[2]) for entry, path in rows}
 
@@ -171,37 +203,39 @@ class Repository:
         return [TreeChange(path, *entry[1:].split()[:4]) for entry, path in zip(fields[::2], fields[1::2], strict=True)]
 
     def lines_changed(self, old: str, new: str) -> tuple[int, int]:
-        """Lines added and removed."""
-        rows = [
-            row.split("\t")
-            for row in split_nul(self.run("diff-tree", "-r", "-z", "--no-renames", "--numstat", old, new))
-        ]
-        added, removed = (sum(int(row[column]) for row in rows if row[column].isdigit()) for column in (0, 1))
+        """Count the lines added and the lines removed."""
+        added = removed = 0
+        for row in split_nul(self.run("diff-tree", "-r", "-z", "--no-renames", "--numstat", old, new)):
+            file_added, file_removed, _ = row.split("\t", 2)
+            if file_added.isdigit():  # A binary file has dashes instead.
+                added += int(file_added)
+                removed += int(file_removed)
         return added, removed
 
     def diff(self, old: str, new: str) -> str:
         return self.run("diff-tree", "-r", "-p", "--no-ext-diff", "--no-textconv", old, new).decode(errors="replace")
 
     def is_dirty(self) -> bool:
-        return self.root != self.git_dir and bool(
-            self.run("status", "--porcelain", "--untracked-files=no", check=False)
-        )
+        """Tell whether any tracked file has uncommitted changes."""
+        is_bare = self.root == self.git_dir
+        return not is_bare and bool(self.run("status", "--porcelain", "--untracked-files=no", check=False))
 
     @contextmanager
     def index(self, tree: str, work_tree: Path | None = None) -> Iterator[dict[str, str]]:
-        """The environment for a throwaway index that holds `tree`."""
+        """Create a throwaway index that holds `tree`, and yield the environment in which git uses it."""
         with tempfile.TemporaryDirectory(prefix="referee-") as folder:
             env = {"GIT_INDEX_FILE": f"{folder}/index", "GIT_WORK_TREE": str(work_tree or folder)}
             self.run("read-tree", tree, env=env)
             yield env
 
     def tree_without(self, tree: str, paths: list[str]) -> str:
+        """Write a tree that lacks the given paths, and return its id."""
         with self.index(tree) as env:
             self.run("update-index", "--force-remove", "-z", "--stdin", stdin=join_nul(paths), env=env)
             return self.text("write-tree", env=env)
 
     def replay_change(self, old: str, new: str, onto: str) -> str | None:
-        """The tree of `onto` with the change from `old` to `new` merged in. None if they conflict."""
+        """Merge the change from `old` to `new` into `onto`, and return the tree, or None if they conflict."""
         patch = self.run("diff-tree", "-r", "-p", "--binary", "--full-index", old, new)
         with self.index(onto) as env:
             try:
@@ -214,6 +248,7 @@ class Repository:
                 return None
 
     def commit(self, tree: str, parent: str | None, message: str) -> str:
+        """Write a commit with Referee as its author, and return its id. No ref moves."""
         identity = {
             f"GIT_{role}_{part}": value
             for role in ("AUTHOR", "COMMITTER")

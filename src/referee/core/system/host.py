@@ -1,4 +1,4 @@
-"""This machine: its name, and how its cores are split between measuring and proposing."""
+"""This machine: its name, its memory, and how its cores are split between measuring and proposing."""
 
 import os
 import socket
@@ -12,7 +12,7 @@ from referee.core.system import cgroup
 
 
 def name() -> str:
-    """REFEREE_HOST tells apart the workers of one machine, such as one for each GPU."""
+    """Return the host's name. REFEREE_HOST tells apart the workers of one machine, such as one for each GPU."""
     return os.environ.get("REFEREE_HOST") or socket.gethostname()
 
 
@@ -22,20 +22,22 @@ def total_memory(groups: Path = cgroup.GROUPS, mounts: Path = cgroup.MOUNTS) -> 
 
 
 def cores() -> list[int]:
-    """Those that this thread may use, and so the commands that it starts. Empty where that cannot be chosen."""
+    """List the cores that this thread, and so its commands, may use. It is empty where cores cannot be chosen."""
     return sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else []
 
 
 def measuring_cores(*, beside_proposers: bool) -> list[int]:
-    """Where a pair that shares a core may run."""
+    """List the cores on which a pair that shares a core may run."""
     return cores()[-1:] if beside_proposers else cores()
 
 
 def spare_cores() -> list[int]:
-    """What is left for proposers. The measuring core's other hardware threads stay free too, if any core remains."""
-    if len(usable := cores()) < 2:
+    """List the cores left for proposers. The measuring core's sibling threads stay free too, if any other remains."""
+    usable = cores()
+    if len(usable) < 2:
         return []
-    return [core for core in usable[:-1] if _siblings(core) != _siblings(usable[-1])] or usable[:-1]
+    *others, measuring = usable
+    return [core for core in others if _siblings(core) != _siblings(measuring)] or others
 
 
 def _siblings(core: int) -> str:
@@ -46,7 +48,7 @@ def _siblings(core: int) -> str:
 
 @contextmanager
 def avoid_measuring_core() -> Iterator[None]:
-    """For this thread alone."""
+    """Keep this thread, and the commands that it starts, on the spare cores within the block."""
     usable, spare = cores(), spare_cores()
     if spare:
         os.sched_setaffinity(0, spare)

@@ -1,4 +1,4 @@
-"""Tells whoever is watching what is going on. The ledger, not this, is the record."""
+"""Progress events, passed to listeners such as the terminal. They are not stored: the ledger is the record."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -6,22 +6,22 @@ from typing import Any
 
 
 class Listener:
-    """Override what is of interest."""
+    """Receives progress events. A subclass overrides the ones that it shows."""
 
     def step(self, text: str) -> None:
-        """What is being done now."""
+        """Work on a new step has begun."""
 
     def so_far(self, text: str) -> None:
-        """What the pairs show, before there is a verdict."""
+        """The pairs show this so far, but there is no verdict yet."""
 
     def note(self, text: str) -> None:
-        """Something that the user should know."""
+        """The user should know this."""
 
     def cost_estimate(self, text: str) -> None:
-        """What the work ahead should cost."""
+        """The work ahead should cost this much."""
 
     def output(self, command: str, data: bytes) -> None:
-        """All that a metric command printed."""
+        """A metric command has ended, and printed this."""
 
     def recorded(self, series: Any, record: Any) -> None:
         """A record has reached the ledger."""
@@ -32,6 +32,7 @@ _listeners: list[Listener] = []
 
 @contextmanager
 def listening(listener: Listener) -> Iterator[None]:
+    """Send events to the listener within the block."""
     _listeners.append(listener)
     try:
         yield

@@ -1,4 +1,4 @@
-"""Keeps Ctrl-C and SIGTERM out of the few moments in which a series is being put on record."""
+"""Interruptions: deferring Ctrl-C and SIGTERM while a series is being recorded, and cancelling worker threads."""
 
 import signal
 import threading
@@ -11,34 +11,38 @@ _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 @contextmanager
 def defer_signals(*, deliver: bool = True) -> Iterator[None]:
-    """The first signal arrives after the block; or never, where an earlier one is already being obeyed."""
+    """Hold signals back until the block ends, and then deliver the first.
+
+    Pass `deliver=False` while already shutting down for an earlier signal, to drop them instead.
+    """
     if threading.current_thread() is not threading.main_thread():
         yield
         return
-    came: list[int] = []
-    handlers = {number: signal.signal(number, lambda number, _: came.append(number)) for number in _SIGNALS}
+    received: list[int] = []
+    handlers = {number: signal.signal(number, lambda number, _: received.append(number)) for number in _SIGNALS}
     try:
         yield
     finally:
         for number, handler in handlers.items():
             signal.signal(number, handler)
-        if came and deliver:
-            signal.raise_signal(came[0])
+        if received and deliver:
+            signal.raise_signal(received[0])
 
 
 class ThreadCancelled(BaseException):
-    """What a signal is to the main thread, which alone gets those."""
+    """Interrupts a worker thread. Signals cannot do that, because only the main thread receives them."""
 
 
-_abandoned: "weakref.WeakSet[threading.Thread]" = weakref.WeakSet()
+_cancelled: "weakref.WeakSet[threading.Thread]" = weakref.WeakSet()
 
 
 def cancel_thread(thread: threading.Thread) -> None:
-    _abandoned.add(thread)
+    """Make the thread raise `ThreadCancelled` the next time that it calls `raise_if_cancelled`."""
+    _cancelled.add(thread)
 
 
 def raise_if_cancelled() -> None:
-    """For wherever a thread waits."""
-    if threading.current_thread() in _abandoned:
-        _abandoned.discard(threading.current_thread())  # its cleaning up may wait too
+    """Raise if this thread has been cancelled. Call it in every loop that waits."""
+    if threading.current_thread() in _cancelled:
+        _cancelled.discard(threading.current_thread())  # It is raised only once, since cleaning up may wait too.
         raise ThreadCancelled

@@ -7,12 +7,18 @@ import os
 import threading
 import time
 
-BEAT, GAP = 0.25, 1.5
+BEAT = 0.25
+MIN_GAP = 1.5
+"""Beats are `BEAT` seconds apart. A gap of more seconds than this is taken for a suspension."""
 
 
-class _Heart:
+class Heartbeat:
+    """Wakes regularly in a thread, and adds up the times by which it overslept."""
+
     def __init__(self) -> None:
-        self._lock, self._last, self._lost = threading.Lock(), _idle_time(), 0.0
+        self._lock = threading.Lock()
+        self._last = _idle_time()
+        self._lost = 0.0
         threading.Thread(target=self._run, name="heartbeat", daemon=True).start()
 
     def _run(self) -> None:
@@ -21,22 +27,27 @@ class _Heart:
             self.beat()
 
     def beat(self) -> float:
+        """Note the time, and return the total of the gaps so far."""
         with self._lock:
-            before, self._last = self._last, _idle_time()
-            if self._last - before > GAP:
-                self._lost += self._last - before - BEAT
+            now = _idle_time()
+            gap = now - self._last
+            self._last = now
+            if gap > MIN_GAP:
+                self._lost += gap - BEAT
             return self._lost
 
 
 def _idle_time() -> float:
-    """A gap in which another thread held the interpreter is no suspension."""
+    """Leave out this process's CPU time, since a gap in which another thread held the GIL is not a suspension."""
     return time.monotonic() - time.process_time()
 
 
-_hearts: dict[int, _Heart] = {}
+_heartbeats: dict[int, Heartbeat] = {}
 
 
 def suspended_seconds() -> float:
-    """All that were lost since the first call. The caller may wake before the thread does, so it beats too."""
-    pid = os.getpid()  # a fork inherits no thread
-    return (_hearts.get(pid) or _hearts.setdefault(pid, _Heart())).beat()
+    """Return how long this process has been suspended since the first call."""
+    pid = os.getpid()  # A forked child inherits no thread, so it needs its own.
+    heartbeat = _heartbeats.get(pid) or _heartbeats.setdefault(pid, Heartbeat())
+    # The caller may wake from a suspension before the thread does, so it beats too.
+    return heartbeat.beat()

@@ -1,4 +1,4 @@
-"""Tells that nothing in a large folder has changed, without looking at every file."""
+"""Uses inotify to tell that nothing in a large folder has changed, without looking at every file."""
 
 import sys
 from pathlib import Path
@@ -9,36 +9,38 @@ from referee.core.workspace.snapshot import FOLDER, Snapshot
 if TYPE_CHECKING:
     from inotify_simple import INotify
 
-FEWEST_FILES = 500
-"""Below this, a look at every file takes about a millisecond, and sees writes through an outside hard link too."""
+MIN_FILES = 500
+"""A smaller folder is not watched. Scanning it takes a millisecond, and also sees writes through a hard link."""
 
 
 class ChangeWatcher:
-    """Where there is no inotify, or the system's limit on watches is reached, it never says quiet."""
+    """Watches a folder. With no inotify, or at the system's limit on watches, it never claims that nothing changed."""
 
     def __init__(self, root: Path) -> None:
         self.root = root
         self._inotify: INotify | None = None
-        self._complete = False
+        self._known_unchanged = False
 
     def begin(self, state: Snapshot) -> None:
-        self._complete = False
-        if sys.platform != "linux" or len(state) < FEWEST_FILES:
+        """Start watching from this state of the folder."""
+        self._known_unchanged = False
+        if sys.platform != "linux" or len(state) < MIN_FILES:
             return
         from inotify_simple import INotify, flags, masks
 
         changes = masks.ALL_EVENTS & ~(flags.ACCESS | flags.OPEN | flags.CLOSE_NOWRITE) | flags.DONT_FOLLOW
+        subfolders = [path for path, signature in state.items() if signature == FOLDER]
         try:
             self._inotify = self._inotify or INotify()
-            for folder in ("", *(path for path, signature in state.items() if signature == FOLDER)):
+            for folder in ("", *subfolders):
                 self._inotify.add_watch(f"{self.root}/{folder}", changes)
         except OSError:
-            self._inotify = None  # gives its watches back to the user's other programs
+            self._inotify = None  # This gives its watches back to the user's other programs.
             return
         while self._inotify.read(timeout=0):
-            pass
-        self._complete = True
+            pass  # Earlier events are discarded.
+        self._known_unchanged = True
 
-    def is_quiet(self) -> bool:
-        self._complete = bool(self._complete and self._inotify and not self._inotify.read(timeout=0))
-        return self._complete
+    def is_unchanged(self) -> bool:
+        self._known_unchanged = bool(self._known_unchanged and self._inotify and not self._inotify.read(timeout=0))
+        return self._known_unchanged

@@ -1,6 +1,6 @@
-"""Keeps a JVM that is pinned to one core on the garbage collector that it has when it runs alone.
+"""Pins a job to one core, in a way that leaves a JVM on the garbage collector that it has when it runs alone.
 
-It takes the serial collector where it sees one processor, and a change can gain under one collector only.
+A JVM takes the serial collector where it sees one processor, and a change can gain under one collector only.
 """
 
 import re
@@ -9,17 +9,19 @@ from dataclasses import replace
 from referee.core.system import cgroup, host
 from referee.core.system.processes import Job
 
-_VARIABLE, _FLAG = "JAVA_TOOL_OPTIONS", "-XX:ActiveProcessorCount=2"
-_NOTICE = re.compile(rf"(?m)^Picked up {_VARIABLE}: {_FLAG}.*\n".encode())
+_JVM_OPTIONS = "JAVA_TOOL_OPTIONS"
+_TWO_PROCESSORS = "-XX:ActiveProcessorCount=2"
+_JVM_NOTICE = re.compile(rf"(?m)^Picked up {_JVM_OPTIONS}: {_TWO_PROCESSORS}.*\n".encode())
 
 
 def pinned(job: Job, core: int | None) -> Job:
+    """Return the job pinned to the core, or unpinned for None."""
     if core is None or min([len(host.cores()), *cgroup.cpu_limits()]) <= 1:
         return replace(job, core=core)
-    options = f"{_FLAG} {job.env.get(_VARIABLE, '')}"  # the user's own come later, and so prevail
-    return replace(job, core=core, env={**job.env, _VARIABLE: options})
+    options = f"{_TWO_PROCESSORS} {job.env.get(_JVM_OPTIONS, '')}"  # The user's own come later, and so win.
+    return replace(job, core=core, env={**job.env, _JVM_OPTIONS: options})
 
 
 def without_jvm_notice(output: bytes) -> bytes:
-    """The JVM announces the flag, whose digit would be a second number beside a lone one."""
-    return _NOTICE.sub(b"", output) if _FLAG.encode() in output else output
+    """Remove the JVM's announcement of the flag, whose digit could be read as a metric."""
+    return _JVM_NOTICE.sub(b"", output) if _TWO_PROCESSORS.encode() in output else output

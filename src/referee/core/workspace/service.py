@@ -1,4 +1,4 @@
-"""A server that runs from a checkout for the length of one run."""
+"""Starts the configured `service`: a server that runs from a checkout for the length of one run."""
 
 import math
 import socket
@@ -33,18 +33,18 @@ def is_listening(port: int) -> bool:
 
 @contextmanager
 def serving(service: Service, place: Place) -> Iterator[Process]:
-    """The server, once it is ready on $REFEREE_PORT."""
-    patience = place.shell.config.budget.run_timeout or READY_TIMEOUT
-    give_up = time.monotonic() + patience
+    """Start the server, and yield it once it is ready on $REFEREE_PORT."""
+    timeout = place.shell.config.budget.run_timeout or READY_TIMEOUT
+    deadline = time.monotonic() + timeout
     with Process(place.job(service.start, math.inf)) as server:
         while not _is_ready(service, place, server):
             require_alive(server, place, wait=0.02)
             if place.shell.time_left <= 0:
                 raise OutOfTime
-            if time.monotonic() > give_up:
+            if time.monotonic() > deadline:
                 outcome = server.stop()
                 detail = (
-                    f"the service `{service.start}` was not ready on $REFEREE_PORT after {format_duration(patience)}"
+                    f"the service `{service.start}` was not ready on $REFEREE_PORT after {format_duration(timeout)}"
                 )
                 raise Discard("timeout", detail, tail(outcome.stdout, outcome.stderr))
         yield server
@@ -57,7 +57,9 @@ def _is_ready(service: Service, place: Place, server: Process) -> bool:
 
 
 def require_alive(server: Process, place: Place, wait: float = 0) -> None:
-    if outcome := server.poll(wait):
+    """Discard the candidate if its server has ended, or does so within `wait` seconds."""
+    outcome = server.poll(wait)
+    if outcome:
         how = describe_exit(place.in_time(outcome))
         detail = f"the service `{server.job.command}` {how}; it must stay in the foreground"
         raise Discard("crash", detail, tail(outcome.stdout, outcome.stderr))

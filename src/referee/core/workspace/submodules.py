@@ -1,4 +1,4 @@
-"""Submodules come from the user's own copies of them, at the commit that each side names."""
+"""Fills a checkout's submodules from the user's own copies of them, at the commit that each side names."""
 
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -10,22 +10,26 @@ from referee.core.system.git import SUBMODULE, Repository, TreeChange
 _FIX = "Run `git submodule update --init --recursive`."
 
 
-def _opened(repository: Repository, path: str) -> Repository | None:
+def _open_submodule(repository: Repository, path: str) -> Repository | None:
     return Repository.open(repository.root / path) if (repository.root / path / ".git").exists() else None
 
 
 def load(repository: Repository, files: Mapping[str, tuple[str, str]], target: Path) -> None:
+    """Write the files of each submodule, and of those nested in it, under the target folder."""
     for path, (mode, commit) in files.items():
-        if mode == SUBMODULE and (target / path).is_dir() and (inner := _opened(repository, path)):
-            if not inner.find(commit):
-                _fetch_missing(inner, path, commit)
-            with inner.index(commit, target / path) as env:
-                inner.run("checkout-index", "--all", "--force", env=env)
-            load(inner, inner.files(commit), target / path)
+        if mode != SUBMODULE or not (target / path).is_dir():
+            continue
+        submodule = _open_submodule(repository, path)
+        if submodule:
+            if not submodule.find(commit):
+                _fetch_missing(submodule, path, commit)
+            with submodule.index(commit, target / path) as env:
+                submodule.run("checkout-index", "--all", "--force", env=env)
+            load(submodule, submodule.files(commit), target / path)
 
 
 def _fetch_missing(submodule: Repository, path: str, commit: str) -> None:
-    """A shallow copy, as CI makes one, has the commit of one side only. `git submodule update` would not help."""
+    """Fetch a commit into a shallow copy, as CI makes them. `git submodule update` would not help there."""
     missing = f"The submodule {path} lacks commit {commit[:10]}"
     if submodule.text("rev-parse", "--is-shallow-repository") != "true":
         raise SetupError(f"{missing}. Run `git -C {path} fetch`.")
@@ -40,17 +44,21 @@ def _fetch_missing(submodule: Repository, path: str, commit: str) -> None:
 
 
 def warnings(repository: Repository, commit: str, prefix: str = "") -> Iterator[str]:
-    for path in (path for path, (mode, _) in repository.files(commit).items() if mode == SUBMODULE):
-        if not (inner := _opened(repository, path)):
+    """Warn of submodules that are missing or have uncommitted edits."""
+    for path, (mode, _) in repository.files(commit).items():
+        if mode != SUBMODULE:
+            continue
+        submodule = _open_submodule(repository, path)
+        if not submodule:
             yield f"The submodule {prefix}{path} is missing, so it is empty in every checkout. {_FIX}"
             continue
-        if inner.is_dirty():
+        if submodule.is_dirty():
             yield f"The submodule {prefix}{path} has uncommitted edits, which are not measured. Commit them in it."
-        yield from warnings(inner, "HEAD", f"{prefix}{path}/")
+        yield from warnings(submodule, "HEAD", f"{prefix}{path}/")
 
 
 def require_present(repository: Repository, changes: list[TreeChange]) -> None:
-    """With a moved submodule empty on both sides, they would look alike."""
+    """Refuse a change that moves a missing submodule. It would be empty on both sides, which would look alike."""
     for change in changes:
-        if change.new_mode == SUBMODULE and not _opened(repository, change.path):
+        if change.new_mode == SUBMODULE and not _open_submodule(repository, change.path):
             raise SetupError(f"The change moves the submodule {change.path}, which is missing here. {_FIX}")

@@ -58,8 +58,8 @@ def _against_solo(calibration_run: CalibrationRun, method: Method, fit: MethodFi
     if calibration_run.quick and unbeatable:
         return method, fit
     solo_fit = solo.METHOD.fit(calibration_run)
-    is_quiet = solo_fit.spread is not None and solo_fit.spread < QUIET_SPREAD
-    if unbeatable or not is_quiet or calibration_run.requested_method == method.kind:
+    is_unchanged = solo_fit.spread is not None and solo_fit.spread < QUIET_SPREAD
+    if unbeatable or not is_unchanged or calibration_run.requested_method == method.kind:
         return method, fit
     solo_time = verdict_time(solo_fit.spread, solo_fit.pair_time, confidence)
     if shared_time <= CLEARLY_SOONER * solo_time:

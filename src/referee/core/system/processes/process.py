@@ -7,6 +7,7 @@ import os
 import secrets
 import select
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
@@ -28,6 +29,8 @@ MAX_OUTPUT = 32_000_000
 
 @dataclass(frozen=True)
 class Job:
+    """A shell command, with the environment and the limits that it runs under."""
+
     command: str
     cwd: Path
     env: Mapping[str, str]
@@ -35,24 +38,26 @@ class Job:
     memory: float = math.inf
     stdin: Path | None = None
     owner: str = ""
-    """Marks the job's processes, so that they can be found after a crash."""
+    """This marks the job's processes, so that they can be found after a crash."""
     wrapper: Sequence[str] = ()
-    """A program, by absolute path, and its arguments, to run the shell inside."""
+    """The shell runs inside this program, which is given by its absolute path and its arguments."""
     writable: Sequence[Path] = ()
     """If any are given, the kernel confines the job to these folders: see `kernel_confinement.confine`."""
     allow_metadata: bool = False
     core: int | None = None
     measured: bool = False
-    """Its whole output is needed, and it is not over until that output closes."""
+    """A measured job's whole output is needed, so it is not over until that output closes."""
     probe: float | None = None
-    """Seconds between looks at what its threads are doing."""
+    """If this is set, the job's threads are sampled at this interval in seconds."""
 
 
 @dataclass(frozen=True)
 class Outcome:
+    """How a job ended, what it printed, and what it used."""
+
     exit_code: int
     stopped: str | None
-    """Why Referee ended it: timeout, memory, output, lingering or stop."""
+    """If Referee ended it, this says why: timeout, memory, output, lingering or stop."""
     stdout: bytes
     stderr: bytes
     wall_time: float
@@ -66,7 +71,7 @@ class Outcome:
 
 
 def describe_exit(outcome: Outcome) -> str:
-    """How a command that failed ended, as the rest of a sentence."""
+    """Say how a failed command ended, as the rest of a sentence whose subject is the command."""
     stopped = {
         "timeout": f"was stopped at its time limit, after {format_duration(outcome.wall_time)}",
         "memory": f"was stopped at {format_value(outcome.peak_memory, 'bytes')}, over budget.memory",
@@ -77,10 +82,14 @@ def describe_exit(outcome: Outcome) -> str:
         return stopped[outcome.stopped]
     if outcome.exit_code < 0:
         return f"was ended by signal {-outcome.exit_code}"
-    return f"exited with status {outcome.exit_code}" + " (command not found)" * (outcome.exit_code == 127)
+    if outcome.exit_code == 127:
+        return "exited with status 127 (command not found)"
+    return f"exited with status {outcome.exit_code}"
 
 
 class _Launcher:
+    """A running `launcher.py`, which is reused for one job after another."""
+
     def __init__(self) -> None:
         self.files = [tempfile.TemporaryFile(), tempfile.TemporaryFile()]  # noqa: SIM115
         fds = [file.fileno() for file in self.files]
@@ -100,25 +109,26 @@ class _Launcher:
         return [os.pread(file.fileno(), os.fstat(file.fileno()).st_size, 0) for file in self.files]
 
     def close(self) -> None:
-        """Closing its input makes the launcher end its command, then itself."""
+        """Close its input, which makes the launcher end its command and then itself."""
         self.process.communicate()
         for file in self.files:
             file.close()
 
 
-_idle: list[_Launcher] = []
+_idle_launchers: list[_Launcher] = []
 
 
 @atexit.register
 def _close_idle() -> None:
-    while _idle:
-        _idle.pop().close()
+    while _idle_launchers:
+        _idle_launchers.pop().close()
 
 
-def _free_launcher() -> _Launcher:
-    with contextlib.suppress(IndexError):  # another thread may take the last one
-        if (found := _idle.pop()).process.poll() is None:
-            return found
+def _take_launcher() -> _Launcher:
+    with contextlib.suppress(IndexError):  # Another thread may take the last one.
+        idle = _idle_launchers.pop()
+        if idle.process.poll() is None:
+            return idle
     return _Launcher()
 
 
@@ -133,14 +143,17 @@ class Process:
         self.job = job
         self.outcome: Outcome | None = None
         self._token = f"{job.owner}/{secrets.token_hex(4)}"
-        self._sampler, self._peak, self._resident = Sampler(), 0, 0
-        self._launcher = _free_launcher()
+        self._sampler = Sampler()
+        self._peak = 0
+        self._resident = 0
+        self._launcher = _take_launcher()
         request = {
             "argv": [*job.wrapper, bash, "-o", "pipefail", "-c", launcher.GATE + command],
             "cwd": str(job.cwd),
             "env": {**job.env, tree.MARKER: self._token},
             "stdin": str(job.stdin or os.devnull),
-            "cores": host.cores() if job.core is None else [job.core],  # a launcher may have served another thread
+            # The cores are always given, because the launcher may have been started by a thread with others.
+            "cores": host.cores() if job.core is None else [job.core],
             "timeout": float(job.timeout),
             "writable": [str(folder) for folder in job.writable],
             "allow_metadata": job.allow_metadata,
@@ -159,9 +172,11 @@ class Process:
             tree.kill_marked(self._token)
 
     def fileno(self) -> int:
+        """Return a descriptor that becomes readable when the job ends, so that a `Process` can be passed to select."""
         return self._launcher.replies
 
     def poll(self, wait: float = 0) -> Outcome | None:
+        """Return the outcome if the job ends within `wait` seconds."""
         if self.outcome is None and select.select([self], [], [], wait)[0]:
             self._collect()
         return self.outcome
@@ -176,6 +191,7 @@ class Process:
                 launcher.send(self._launcher.input, reason)
 
     def _sample(self) -> None:
+        """Sample the job's threads and memory, and stop it if it is over its memory limit."""
         pids = tree.descendants(self._launcher.process.pid)
         if self.job.probe and pids:
             self._sampler.sample(pids)
@@ -192,12 +208,14 @@ class Process:
         stdout, stderr = self._launcher.output()
         exit_code, stopped, wall, cpu, peak = reply or (None, None, 0.0, 0.0, 0)
         peak = max(peak, self._peak)
-        stopped = stopped or ("memory" if peak > self.job.memory else None)
-        exit_code = -9 if exit_code is None else exit_code
-        self.outcome = Outcome(exit_code, stopped, stdout, stderr, wall, cpu, peak, self._sampler.seen())
+        if not stopped and peak > self.job.memory:
+            stopped = "memory"
+        if exit_code is None:
+            exit_code = -signal.SIGKILL.value
+        self.outcome = Outcome(exit_code, stopped, stdout, stderr, wall, cpu, peak, self._sampler.result())
         if reply:
-            _idle.append(self._launcher)
-        else:
+            _idle_launchers.append(self._launcher)
+        else:  # The launcher died, so it could not clean up.
             tree.kill_marked(self._token)
             self._launcher.close()
         if stopped and stopped.startswith("error "):
@@ -205,11 +223,18 @@ class Process:
             raise OSError(number, os.strerror(number), tempfile.gettempdir())
 
 
-def wait_for(processes: Sequence[Process], beside: Sequence[Process] = (), leaving: int = 0) -> list[Outcome]:
-    """Waits for all but `leaving` of `processes`, and watches their memory and that of the ones `beside` them."""
+def wait_for(processes: Sequence[Process], beside: Sequence[Process] = (), still_running: int = 0) -> list[Outcome]:
+    """Wait until only `still_running` of the processes are left, and return the outcomes of those that ended.
+
+    Meanwhile, watch their memory, and that of the processes `beside` them, such as a service.
+    """
     start = time.monotonic()
-    while len(running := [process for process in processes if process.outcome is None]) > leaving:
+    while True:
+        running = [process for process in processes if process.outcome is None]
+        if len(running) <= still_running:
+            break
         raise_if_cancelled()
+        # Sampling starts often, to catch a short command's peak, and slows down to cost little.
         interval = running[0].job.probe or min(0.01 + (time.monotonic() - start) / 20, 0.05)
         ended = select.select(running, [], [], interval)[0]
         for process in (*running, *beside):
@@ -221,10 +246,14 @@ def wait_for(processes: Sequence[Process], beside: Sequence[Process] = (), leavi
 
 
 def run(*jobs: Job, beside: Sequence[Process] = (), ballast: bool = False) -> list[Outcome]:
-    """Starts the jobs in order, all at once, and waits for them. `ballast` spins in the place of the first to end."""
+    """Start the jobs in order, all at once, and wait for them.
+
+    With `ballast`, a busy loop takes the core of a job that ends early, so that the last one never has it alone.
+    """
     with contextlib.ExitStack() as stack:
         started = [stack.enter_context(Process(job)) for job in jobs]
-        if ballast and len(wait_for(started, beside, leaving=1)) < len(started):
-            spinning = Job("while :; do :; done", Path("/"), {}, owner=jobs[0].owner, core=jobs[0].core)
-            stack.callback(stack.enter_context(Process(spinning)).stop)
+        if ballast and len(wait_for(started, beside, still_running=1)) < len(started):
+            busy_loop = Job("while :; do :; done", Path("/"), {}, owner=jobs[0].owner, core=jobs[0].core)
+            spinner = stack.enter_context(Process(busy_loop))
+            stack.callback(spinner.stop)
         return wait_for(started, beside)
