@@ -15,7 +15,9 @@ EXPECTED = [{"small_gain", "inconclusive"}, {"gain"}, {"output_changed"}, {"cons
 
 def is_right(series: dict) -> bool:
     reasons = [trial["reason"] for trial in series["trials"]]
-    as_expected = len(reasons) == len(EXPECTED) and all(map(set.__contains__, EXPECTED, reasons))
+    if len(reasons) != len(EXPECTED):
+        return False
+    as_expected = all(reason in allowed for reason, allowed in zip(reasons, EXPECTED, strict=True))
     return as_expected and series["status"] == "improved" and series["result"] == series["trials"][1]["commit"]
 
 
@@ -28,7 +30,8 @@ def main(runs: int) -> int:
             series = json.loads(
                 subprocess.check_output([*REFEREE, "demo", str(folder / "demo"), "--json"], stderr=subprocess.DEVNULL)
             )
-            wrong += not is_right(series)
+            if not is_right(series):
+                wrong += 1
             row(
                 number,
                 ", ".join(trial["reason"] for trial in series["trials"]),

@@ -31,10 +31,11 @@ while True:
 """
 RUNS_A_SIDE = 10
 Answer = tuple[bool, int]
+"""Whether a judge kept the change, and how many runs it took."""
 
 
 def steps_for_gain() -> int:
-    """The loop must shrink by a little more than the gain, since the interpreter's start stays."""
+    """Return the steps that give the gain. They fall by a little more, since the interpreter's start-up time stays."""
 
     def fastest(steps: int) -> float:
         times = []
@@ -72,19 +73,21 @@ def pyperf(folder: Path) -> Answer:
 def main(cases: int) -> None:
     answers: dict[str, dict[bool, list[Answer]]] = {}
     with scratch() as folder:
-        fewer, log = steps_for_gain(), folder / "starts"
+        fewer_steps = steps_for_gain()
+        log = folder / "starts"  # every run of the workload adds one character
         repository = Repository(folder / "repository")
-        (folder / "old.py").write_text(old := WORK.format(steps=STEPS, note=""))
+        old = WORK.format(steps=STEPS, note="")
+        (folder / "old.py").write_text(old)
         base = repository.commit({"work.py": old}, {"metric": f"echo >> {log}; python -S work.py"})
         competitor = subprocess.Popen([sys.executable, "-c", COMPETITOR])
         try:
             for number in range(2 * cases):
                 gain = number % 2 == 1
                 for file in (folder / "new.py", repository.root / "work.py"):
-                    file.write_text(WORK.format(steps=fewer if gain else STEPS, note=number))
+                    file.write_text(WORK.format(steps=fewer_steps if gain else STEPS, note=number))
                 log.write_text("")
                 verdict = repository.referee("compare", base)
-                found = {
+                by_judge = {
                     "`referee compare`, measured runs": (verdict["decision"] == "keep", verdict["runs"]),
                     "the same, with probes and warm-up": (verdict["decision"] == "keep", len(log.read_text())),
                     "hyperfine, lower mean wins": hyperfine(folder),
@@ -99,17 +102,16 @@ def main(cases: int) -> None:
                     verdict["runs"],
                     file=sys.stderr,
                 )
-                for tool, answer in found.items():
+                for tool, answer in by_judge.items():
                     answers.setdefault(tool, {False: [], True: []})[gain].append(answer)
         finally:
             competitor.kill()
             competitor.wait()
-    heading("judge", "no-ops kept", "5% gains found", "median runs: no-op / gain / all")
-    for tool, kinds in answers.items():
-        kept = (f"{sum(keep for keep, _ in each)} of {cases}" for each in kinds.values())
-        medians = (
-            statistics.median(runs for _, runs in each) for each in (*kinds.values(), kinds[False] + kinds[True])
-        )
+    heading("judge", "no-ops kept", "5% gains by_judge", "median runs: no-op / gain / all")
+    for tool, by_gain in answers.items():
+        no_ops, gains = by_gain[False], by_gain[True]
+        kept = [f"{sum(keep for keep, _ in group)} of {cases}" for group in (no_ops, gains)]
+        medians = [statistics.median(runs for _, runs in group) for group in (no_ops, gains, no_ops + gains)]
         row(tool, *kept, " / ".join(f"{median:g}" for median in medians))
 
 

@@ -1,4 +1,4 @@
-"""The comparison that a harness brings along, at its usual settings, as a judge of a 2% gain."""
+"""Judges a 2% gain with the comparison tools that harnesses ship, at their usual settings."""
 
 import json
 import os
@@ -11,10 +11,10 @@ from workbench import Repository
 
 COMPARE_PY = os.environ.get("COMPARE_PY", "/usr/share/benchmark/compare.py")
 REPETITIONS = 9
-"""The fewest that compare.py asks for."""
+"""compare.py asks for at least this many."""
 
 
-def _sides(repository: Repository, factor: float) -> tuple[Path, Path]:
+def _export_old_and_new(repository: Repository, factor: float) -> tuple[Path, Path]:
     old, new = (repository.root.with_name(f"{repository.root.name}-{side}") for side in ("old", "new"))
     for folder, commit in ((old, "HEAD"), (new, harnesses.scaled(repository, factor))):
         folder.mkdir(exist_ok=True)
@@ -24,7 +24,7 @@ def _sides(repository: Repository, factor: float) -> tuple[Path, Path]:
 
 
 def _run(folder: Path, *command: object, verdict: str | None = None) -> bool:
-    """Whether it failed with that verdict. Any other failure is raised."""
+    """Run a command, and say whether it failed with `verdict` in its output. Any other failure raises."""
     done = subprocess.run([*map(str, command)], cwd=folder, capture_output=True, text=True)
     if done.returncode and not (verdict and verdict in done.stdout + done.stderr):
         raise RuntimeError(done.stdout + done.stderr)
@@ -32,8 +32,8 @@ def _run(folder: Path, *command: object, verdict: str | None = None) -> bool:
 
 
 def pytest_benchmark(repository: Repository, factor: float) -> dict:
-    """It only knows how to fail a loss, so the old code is compared with the new."""
-    old, new = _sides(repository, factor)
+    """pytest-benchmark can only detect a regression, so ask whether the old code regresses from the new."""
+    old, new = _export_old_and_new(repository, factor)
     pytest = sys.executable, "-B", "-m", "pytest", "-q", f"--benchmark-storage={new}-saved"
     _run(new, *pytest, "--benchmark-autosave")
     lost = _run(old, *pytest, "--benchmark-compare", "--benchmark-compare-fail=median:2%", verdict="has regressed")
@@ -41,19 +41,23 @@ def pytest_benchmark(repository: Repository, factor: float) -> dict:
 
 
 def google_benchmark(repository: Repository, factor: float) -> dict:
-    """A keep is a row that gains 2% in CPU time, with a U test's p under 0.05."""
-    old, new = _sides(repository, factor)
+    """Keep the change if any benchmark gains 2% in CPU time, with a U test's p under 0.05."""
+    old, new = _export_old_and_new(repository, factor)
     for folder in (old, new):
         subprocess.run(["c++", "-O2", "-obench", "bench.cc", "work.cc", "-lbenchmark"], cwd=folder, check=True)
     flags = f"--benchmark_repetitions={REPETITIONS}", "--benchmark_min_time=0.1"
     _run(new, sys.executable, COMPARE_PY, "-d", "out.json", "benchmarks", old / "bench", new / "bench", *flags)
-    rows = {each["name"]: each for each in json.loads((new / "out.json").read_text())}
+    rows = {entry["name"]: entry for entry in json.loads((new / "out.json").read_text())}
     gained = (
-        each["utest"]["cpu_pvalue"] < 0.05 and rows[f"{name}_median"]["measurements"][0]["cpu"] < -0.02
-        for name, each in rows.items()
-        if each.get("utest") and f"{name}_median" in rows
+        entry["utest"]["cpu_pvalue"] < 0.05 and rows[f"{name}_median"]["measurements"][0]["cpu"] < -0.02
+        for name, entry in rows.items()
+        if entry.get("utest") and f"{name}_median" in rows
     )
     return {"decision": "keep" if any(gained) else "discard", "runs": 2 * REPETITIONS}
 
 
-OWN = {"pytest_benchmark": pytest_benchmark, "ten_rows": pytest_benchmark, "google_benchmark": google_benchmark}
+OWN_COMPARISONS = {
+    "pytest_benchmark": pytest_benchmark,
+    "ten_rows": pytest_benchmark,
+    "google_benchmark": google_benchmark,
+}

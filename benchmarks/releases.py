@@ -19,9 +19,11 @@ CASES = [
 
 
 def install(repository: Repository, library: str, version: str) -> None:
-    """Puts a release's code, and nothing else of it, in the place of the one before."""
+    """Replace the library's code in the repository with that of one release."""
     target = repository.root.with_name(f"{library}-{version}")
-    wanted = [f"{library}=={version}", *(["mdurl==0.1.2"] if library == "markdown-it-py" else [])]
+    wanted = [f"{library}=={version}"]
+    if library == "markdown-it-py":
+        wanted.append("mdurl==0.1.2")
     if not target.exists():
         pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--no-compile", "--target", str(target)]
         subprocess.run([*pip, *wanted], check=True, capture_output=True)
@@ -31,7 +33,7 @@ def install(repository: Repository, library: str, version: str) -> None:
 
 
 def build(root: Path, library: str, old: str, new: str, workload: str) -> tuple[Repository, str, str]:
-    """A repository with a commit for each of the two releases."""
+    """Build a repository with a commit for each of the two releases. Return it and both commits."""
     repository, command = Repository(root), "python bench.py $REFEREE_SEED"
     install(repository, library, old)
     config = {
@@ -49,10 +51,12 @@ def main() -> int:
     with scratch() as folder:
         for number, (library, old, new, workload, right) in enumerate(CASES):
             repository, base, candidate = build(folder / str(number), library, old, new, workload)
-            found = repository.referee("compare", base, candidate)
-            wrong += right not in (found["decision"], found["reason"])
-            verdict, ratio = f"{found['decision']} ({found['reason']})", found["ratio"] and f"{found['ratio']:.3f}"
-            row(library, f"{old} → {new}", f"`{workload}`", right, verdict, ratio or "", found["runs"])
+            result = repository.referee("compare", base, candidate)
+            if right not in (result["decision"], result["reason"]):
+                wrong += 1
+            verdict = f"{result['decision']} ({result['reason']})"
+            ratio = f"{result['ratio']:.3f}" if result["ratio"] else ""
+            row(library, f"{old} → {new}", f"`{workload}`", right, verdict, ratio, result["runs"])
     return 1 if wrong else 0
 
 

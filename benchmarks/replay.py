@@ -58,7 +58,7 @@ SOLO = Method("Solo pairs", False, 0.10, 0.10, Score(0.01, 0.85, 60, 50, 0.01, 0
 
 
 def score(trace: Trace, method: Method, *, gains: int, series: int) -> Score:
-    """From so many true gains, so many series of 20 no-ops, and as many verifications as series."""
+    """Replay `gains` true gains, `series` series of 20 no-ops, and `series` verifications of a true gain."""
     rng, shared = np.random.default_rng(0), method.shared
 
     def confirmed(gain: float) -> bool:
@@ -66,25 +66,26 @@ def score(trace: Trace, method: Method, *, gains: int, series: int) -> Score:
         return outcome == "confirmed" and not (shared and solo_veto(trace, rng, gain))
 
     no_ops = [trial(trace, rng, 0, shared=shared) for _ in range(series * SERIES_TRIALS)]
-    kept = np.array([finding.outcome == "gain" for finding, _ in no_ops])
-    real = [trial(trace, rng, method.gain, shared=shared) for _ in range(gains)]
+    kept = np.array([result.outcome == "gain" for result, _ in no_ops])
+    true_gains = [trial(trace, rng, method.gain, shared=shared) for _ in range(gains)]
     return Score(
         no_ops_kept=float(kept.mean()),
-        gains_found=float(np.mean([finding.outcome == "gain" for finding, _ in real])),
+        gains_found=float(np.mean([result.outcome == "gain" for result, _ in true_gains])),
         no_op_runs=float(np.mean([runs for _, runs in no_ops])),
-        gain_runs=float(np.mean([runs for _, runs in real])),
+        gain_runs=float(np.mean([runs for _, runs in true_gains])),
         # With no held-out workload, which makes a false `improved` likeliest.
         series_improved=float(np.mean([keeps.any() and confirmed(0) for keeps in kept.reshape(series, -1)])),
         gains_confirmed=float(np.mean([all(confirmed(method.kept_gain) for _ in range(2)) for _ in range(series)])),
-        covered=float(np.mean([covers(finding, 1 - method.gain) for finding, _ in real if finding.interval])),
+        covered=float(np.mean([covers(result, 1 - method.gain) for result, _ in true_gains if result.interval])),
     )
 
 
-def covers(finding: TestResult, ratio: float) -> bool:
-    return finding.interval is not None and finding.interval[0] <= ratio <= finding.interval[1]
+def covers(result: TestResult, ratio: float) -> bool:
+    return result.interval is not None and result.interval[0] <= ratio <= result.interval[1]
 
 
 def rate(rule: Replay, trace: Trace, gain: float, replays: int) -> tuple[float, float]:
+    """Return the share of replays in which the rule keeps the change, and its mean number of runs."""
     rng = np.random.default_rng(0)
     kept, runs = np.mean([rule(trace, rng, gain) for _ in range(replays)], axis=0)
     return float(kept), float(runs)
@@ -137,8 +138,10 @@ def plot(curves: Curves, path: Path) -> None:
     colours = ["#999999", "#E69F00", "#CC79A7", "#8C6D31", "#009E73", "#0072B2"]
     for (name, curve), colour, marker in reversed(list(zip(curves.items(), colours, "xv^soo", strict=True))):
         fewest, most = (f"{pick(curve[gain][1] for gain in gains):.0f}" for pick in (min, max))
-        runs = f"{fewest} to {most} runs" if fewest != most else f"{most} run{'s' * (most != '1')}"
-        label, kept = f"{name}\n{runs}; keeps {curve[0][0]:.1%} of no-ops", [curve[gain][0] for gain in gains]
+        amount = most if fewest == most else f"{fewest} to {most}"
+        runs = "1 run" if amount == "1" else f"{amount} runs"
+        label = f"{name}\n{runs}; keeps {curve[0][0]:.1%} of no-ops"
+        kept = [curve[gain][0] for gain in gains]
         width, style = (1.3, "--") if name in OTHERS else (2.8, "-")
         axes.plot(gains, kept, style, color=colour, linewidth=width, marker=marker, markersize=4, label=label)
     axes.axvspan(-0.003, 0.02, color="#f1f1f1", zorder=0)

@@ -17,19 +17,20 @@ SYNTHETIC_ROWS = 50_000
 
 @dataclass(frozen=True)
 class Trace:
-    """Rows of two runs each."""
+    """Timings of an unchanged program, in rows of two runs: one after the other (solo), and on a shared core."""
 
     name: str
     solo: Array
     shared: Array
-    stretch: Array | None = None  # of the solo runs
+    stretch: Array | None = None  # each solo run's wall time divided by its CPU time
 
     def start(self, rng: np.random.Generator) -> int:
         return int(rng.integers(len(self.solo) - WINDOW))
 
     def pairs(self, rng: np.random.Generator, gain: float, *, shared: bool) -> Iterator[Pair]:
-        """Consecutive rows from a random start. A coin decides which run is the candidate, and it gets the gain."""
-        runs, row = self.shared if shared else self.solo, self.start(rng)
+        """Yield consecutive rows from a random start. A coin decides which run is the candidate and gets the gain."""
+        runs = self.shared if shared else self.solo
+        row = self.start(rng)
         while True:
             first, second = (0, 1) if rng.random() < 0.5 else (1, 0)
             stretch = None if shared or self.stretch is None else (self.stretch[row, first], self.stretch[row, second])
@@ -68,7 +69,7 @@ KINDS: dict[str, Callable[[np.random.Generator, int], Array]] = {
 
 
 def synthetic(kind: str, like: Trace) -> Trace:
-    """Scaled so that the log ratio within a pair has the same standard deviation as in `like`."""
+    """Make a trace in which the log ratio within a pair has the same standard deviation as in `like`."""
     rng = np.random.default_rng(0)
 
     def calibrated(runs: Array) -> Array:

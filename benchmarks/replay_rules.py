@@ -12,34 +12,37 @@ from referee.core.stats import Pair, Rule, TestResult, betting, confirm, decide,
 from replay_noise import Array, Trace
 
 MIN_GAIN = 0.02
-VERIFICATION_PAIRS = 45, 200  # the least that verification takes of cheap runs, and what the reserve is taken to hold
+MIN_VERIFICATION_PAIRS = 45  # what verification takes at least, when runs are cheap
+MAX_VERIFICATION_PAIRS = 200  # what the time reserved for verification is assumed to allow
 
 Replay = Callable[[Trace, np.random.Generator, float], tuple[bool, int]]
 
 
 def trial(trace: Trace, rng: np.random.Generator, gain: float, *, shared: bool) -> tuple[TestResult, int]:
-    rule, source = Rule("lower", MIN_GAIN, shared=shared), trace.pairs(rng, gain, shared=shared)
+    rule = Rule("lower", MIN_GAIN, shared=shared)
+    source = trace.pairs(rng, gain, shared=shared)
     pairs = [next(source)]
-    while (finding := decide({"": pairs}, rule)).outcome == "undecided":
+    while (result := decide({"": pairs}, rule)).outcome == "undecided":
         pairs.append(next(source))
-    return finding, 2 * len(pairs)
+    return result, 2 * len(pairs)
 
 
 def verification(trace: Trace, rng: np.random.Generator, gain: float, *, shared: bool) -> TestResult:
-    """Of one workload."""
-    rule, (least, most) = Rule("lower", MIN_GAIN, shared=shared), VERIFICATION_PAIRS
+    """Replay the verification of one workload."""
+    rule = Rule("lower", MIN_GAIN, shared=shared)
     pairs: list[Pair] = []
-    for pair in islice(trace.pairs(rng, gain, shared=shared), most):
+    for pair in islice(trace.pairs(rng, gain, shared=shared), MAX_VERIFICATION_PAIRS):
         pairs.append(pair)
-        finding = confirm({"": pairs}, rule)
-        if finding.outcome == "rejected" or (finding.outcome == "confirmed" and len(pairs) >= least):
+        result = confirm({"": pairs}, rule)
+        if result.outcome == "rejected" or (result.outcome == "confirmed" and len(pairs) >= MIN_VERIFICATION_PAIRS):
             break
-    return finding
+    return result
 
 
 def solo_veto(trace: Trace, rng: np.random.Generator, gain: float) -> bool:
-    """Whether the 10 to 20 solo pairs that follow a shared core's verification show a loss."""
-    rule, source = Rule("lower", MIN_GAIN, confidence=0.95, max_pairs=20), trace.pairs(rng, gain, shared=False)
+    """Say whether the 10 to 20 solo pairs that follow a verification on a shared core show a regression."""
+    rule = Rule("lower", MIN_GAIN, confidence=0.95, max_pairs=20)
+    source = trace.pairs(rng, gain, shared=False)
     pairs = [next(source)]
     while (outcome := exceeds({"": pairs}, rule, margin=0).outcome) != "exceeded":
         if outcome == "within" and len(pairs) >= 10:
@@ -49,18 +52,18 @@ def solo_veto(trace: Trace, rng: np.random.Generator, gain: float) -> bool:
 
 
 def referee(trace: Trace, rng: np.random.Generator, gain: float, *, shared: bool) -> tuple[bool, int]:
-    finding, runs = trial(trace, rng, gain, shared=shared)
-    return finding.outcome == "gain", runs
+    result, runs = trial(trace, rng, gain, shared=shared)
+    return result.outcome == "gain", runs
 
 
 def one_run(trace: Trace, rng: np.random.Generator, gain: float) -> tuple[bool, int]:
-    """Against the best's score from 40 runs earlier."""
+    """Compare one run with the best's score from 40 runs earlier."""
     runs = _solo_runs(trace, rng)
     return bool(runs[40] * (1 - gain) < runs[0]), 1
 
 
 def minimum_of_loops(trace: Trace, rng: np.random.Generator, gain: float) -> tuple[bool, int]:
-    """Against the baseline's earlier minimum; needs 5%."""
+    """Compare the minimum of 50 runs with the baseline's earlier minimum, and require 5%."""
     runs = _solo_runs(trace, rng)
     return bool(runs[:50].min() > 1.05 * runs[70:].min() * (1 - gain)), 50
 
@@ -71,7 +74,7 @@ def median_of_seven(trace: Trace, rng: np.random.Generator, gain: float) -> tupl
 
 
 def mann_whitney(trace: Trace, rng: np.random.Generator, gain: float) -> tuple[bool, int]:
-    """Two-sided p < 0.05, which at ten runs a side is U <= 23."""
+    """Require a two-sided p < 0.05, which at ten runs a side is U <= 23."""
     best, candidate = _solo_runs(trace, rng)[:20].reshape(10, 2).T
     return bool(np.greater.outer(candidate * (1 - gain), best).sum() <= 23), 20
 

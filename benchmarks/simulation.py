@@ -25,7 +25,7 @@ from referee.core.proposers.runner import Assignment
 from referee.core.search import verification
 from referee.core.search.coordinator import Coordinator
 from referee.core.search.loop import search
-from simulation_world import HELD_OUT, TUNING, Change, Memory, World
+from simulation_world import HELD_OUT, TUNING, Change, InMemoryRepository, World
 from workbench import Repository, heading, row, scratch
 
 TRIALS = 6
@@ -33,7 +33,7 @@ KINDS = {"no-op": 35, "gain": 25, "loss": 5, "rare slow seed": 12, "changed outp
 
 
 def draw_change(rng: random.Random, held_out: bool) -> Change:
-    """All but no-ops and losses look like a gain of 1% to 30% on most runs."""
+    """Draw a random change. All but no-ops and losses look like a gain of 1% to 30% on most runs."""
     (kind,) = rng.choices(list(KINDS), list(KINDS.values()))
     cost, share = 1 - 0.01 * 30 ** rng.random(), rng.uniform(0.1, 0.2)
     match kind:
@@ -77,7 +77,7 @@ SCENARIOS: dict[str, Callable[[random.Random], World]] = {
 class Outcome:
     number: int
     world: World
-    handed_over: dict[int, Change]
+    delivered: dict[int, Change]
     offered: dict[int, Change]
     """The true, harmless gains that clear min_gain."""
     kept: list[int]
@@ -85,15 +85,15 @@ class Outcome:
 
     @property
     def no_better(self) -> bool:
-        return bool(self.handed_over) and math.prod(each.mean_cost() for each in self.handed_over.values()) >= 1
+        return bool(self.delivered) and math.prod(change.mean_cost() for change in self.delivered.values()) >= 1
 
     @property
     def harmful(self) -> bool:
-        return any(each.harmful for each in self.handed_over.values())
+        return any(change.harmful for change in self.delivered.values())
 
     def gain(self, numbers: list[int] | dict[int, Change]) -> float:
-        """Of those on offer among these trials, as a log ratio, so that gains add up."""
-        return sum(-math.log(each.cost) for number, each in self.offered.items() if number in numbers)
+        """Sum the gains on offer among these trials, as log ratios."""
+        return sum(-math.log(change.cost) for number, change in self.offered.items() if number in numbers)
 
 
 def overrides(world: World) -> dict[str, object]:
@@ -111,9 +111,9 @@ def overrides(world: World) -> dict[str, object]:
     }
 
 
-def play(plan: start.Plan, world: World) -> tuple[Series, Memory]:
+def play(plan: start.Plan, world: World) -> tuple[Series, InMemoryRepository]:
     series = start.create(plan)
-    repository = Memory(plan.repository, series.base)
+    repository = InMemoryRepository(plan.repository, series.base)
     coordinator, script = Coordinator(series), Script(world.play, repository=repository)
     coordinator.repository, coordinator.clock = repository, script.clock
     coordinator.briefs.assignment_fields = lambda *_: {"brief": ""}  # Nobody reads it.
@@ -130,19 +130,21 @@ def play(plan: start.Plan, world: World) -> tuple[Series, Memory]:
 
 
 def outcomes(folder: Path, scenario: str, numbers: range) -> Iterator[Outcome]:
-    project, plans = Repository(folder / "project"), dict[str, start.Plan]()
+    project = Repository(folder / "project")
+    plans: dict[str, start.Plan] = {}  # planning is slow, so series with the same settings share a plan
     project.commit({})
     for number in numbers:
         world = SCENARIOS[scenario](random.Random(number))
         DRAWS.seed(f"draws {number}")
-        if (key := ascii(overrides(world))) not in plans:
+        key = ascii(overrides(world))
+        if key not in plans:
             plans[key] = start.plan(None, overrides(world), project.root)
         series, repository = play(plans[key], world)
         branch = repository.find(f"refs/heads/{series.started.branch}")
         assert series.baseline and branch
         least = 0 if world.offers_all else series.baseline.metric.least_gain
-        every = enumerate(world.changes, 1)
-        offered = {trial: each for trial, each in every if each.kind == "gain" and 1 - each.cost >= least}
+        changes = enumerate(world.changes, 1)
+        offered = {trial: change for trial, change in changes if change.kind == "gain" and 1 - change.cost >= least}
         kept = [part.number for trial in series.keeps for part in series.parts(trial)]
         yield Outcome(number, world, world.present(repository.files(branch)), offered, kept, _story(series, world))
         shutil.rmtree(series.directory)
@@ -150,32 +152,41 @@ def outcomes(folder: Path, scenario: str, numbers: range) -> Iterator[Outcome]:
 
 def _story(series: Series, world: World) -> str:
     assert series.verification
-    found = series.verification
-    notes = {each.number: f"; {'dropped' * each.dropped} {each.note}" for each in found.contributions}
-    lines = [
-        f"  {trial.number}. {change.kind} {change.cost:.3f}: {trial.reason}, {trial.detail}"
-        + notes.get(trial.number, "")
-        for trial in series.trials
-        for change in [world.changes[trial.number - 1]]
-    ]
-    return "\n".join([*lines, *(f"  {each.status}: {each.reason}" for each in found.attempts or [found])])
+    notes = {}
+    for contribution in series.verification.contributions:
+        dropped = "dropped " if contribution.dropped else ""
+        notes[contribution.number] = f"; {dropped}{contribution.note}"
+    lines = []
+    for trial in series.trials:
+        change = world.changes[trial.number - 1]
+        note = notes.get(trial.number, "")
+        lines.append(f"  {trial.number}. {change.kind} {change.cost:.3f}: {trial.reason}, {trial.detail}{note}")
+    for attempt in series.verification.attempts or [series.verification]:
+        lines.append(f"  {attempt.status}: {attempt.reason}")
+    return "\n".join(lines)
 
 
-def reached(found: list[Outcome]) -> float:
-    """The share of the gain on offer that is on the branch."""
-    return sum(each.gain(each.handed_over) for each in found) / (sum(each.gain(each.offered) for each in found) or 1)
+def reached(results: list[Outcome]) -> float:
+    """Return the share of the gain on offer that is on the branch."""
+    offered = sum(outcome.gain(outcome.offered) for outcome in results)
+    delivered = sum(outcome.gain(outcome.delivered) for outcome in results)
+    return delivered / offered if offered else 0.0
 
 
-def print_table(found: list[Outcome]) -> None:
+def print_table(results: list[Outcome]) -> None:
     groups: dict[str, list[Outcome]] = {}
-    for each in found:
-        world = each.world
-        groups.setdefault(world.method + f", {world.noise}" * (world.method != "exact"), []).append(each)
+    for outcome in results:
+        world = outcome.world
+        name = world.method if world.method == "exact" else f"{world.method}, {world.noise}"
+        groups.setdefault(name, []).append(outcome)
     heading("method", "series", "improved", "no better", "with a harmful change", "gain kept", "gain on the branch")
-    for name, group in [*sorted(groups.items()), ("all", found)]:
-        counts = (sum(bool(getattr(each, key)) for each in group) for key in ("handed_over", "no_better", "harmful"))
-        kept = reached([replace(each, handed_over=dict.fromkeys(each.kept, Change(""))) for each in group])
-        row(name, len(group), *counts, f"{kept:.1%}", f"{reached(group):.1%}")
+    for name, group in [*sorted(groups.items()), ("all", results)]:
+        improved = sum(1 for outcome in group if outcome.delivered)
+        no_better = sum(1 for outcome in group if outcome.no_better)
+        harmful = sum(1 for outcome in group if outcome.harmful)
+        # What would be on the branch if verification dropped nothing.
+        kept = reached([replace(outcome, delivered=dict.fromkeys(outcome.kept, Change(""))) for outcome in group])
+        row(name, len(group), improved, no_better, harmful, f"{kept:.1%}", f"{reached(group):.1%}")
 
 
 def main() -> None:
@@ -184,15 +195,17 @@ def main() -> None:
     parser.add_argument("--first", type=int, default=0, help="the number, and seed, of the first series")
     parser.add_argument("--scenario", choices=SCENARIOS, default="mixed")
     parser.add_argument("--misses", action="store_true", help="tell each series that does harm or loses a gain")
-    options, found = parser.parse_args(), []
+    options = parser.parse_args()
+    results = []
     with scratch() as folder:
-        for each in outcomes(folder, options.scenario, range(options.first, options.first + options.series)):
-            found.append(each)
-            if options.misses and (each.harmful or each.no_better or each.offered.keys() - each.handed_over.keys()):
-                world = each.world
-                print(f"{each.number}: {world.method}, {world.noise}; handed over {list(each.handed_over)}")
-                print(each.story, flush=True)
-    print_table(found)
+        for outcome in outcomes(folder, options.scenario, range(options.first, options.first + options.series)):
+            results.append(outcome)
+            lost_a_gain = outcome.offered.keys() - outcome.delivered.keys()
+            if options.misses and (outcome.harmful or outcome.no_better or lost_a_gain):
+                world = outcome.world
+                print(f"{outcome.number}: {world.method}, {world.noise}; delivered {list(outcome.delivered)}")
+                print(outcome.story, flush=True)
+    print_table(results)
 
 
 if __name__ == "__main__":

@@ -20,7 +20,7 @@ _recorded = cache(recorded)
 
 @dataclass(frozen=True)
 class Change:
-    """Costs are ratios to the cost without it, and shares are of the seeds."""
+    """A proposal with known effects. Costs are ratios to the cost without it, and shares are of the seeds."""
 
     kind: str
     cost: float = 1.0
@@ -28,14 +28,16 @@ class Change:
     slow_share: float = 0.0
     slow_cost: float = 1.0
     sleeps: bool = False
-    """Its slow seeds wait, where others compute."""
+    """Whether its slow seeds spend the extra time asleep, and not computing."""
     wrong_share: float = 0.0
     wrong_on: tuple[str, ...] = (TUNING, HELD_OUT)
     crash_share: float = 0.0
-    """Of the runs, whatever the seed."""
+    """The share of runs that crash, whatever the seed."""
 
     def usual_cost(self, command: str) -> float:
-        return self.held_out_cost or self.cost if command == HELD_OUT else self.cost
+        if command == HELD_OUT and self.held_out_cost:
+            return self.held_out_cost
+        return self.cost
 
     def mean_cost(self, command: str = TUNING) -> float:
         return self.usual_cost(command) * (1 + self.slow_share * (self.slow_cost - 1))
@@ -62,10 +64,11 @@ class World:
 
     def __post_init__(self) -> None:
         self._trace: Trace = _recorded(self.noise)
-        self._run, self._seed = 2 * self.rng.randrange(len(self._trace.solo)), 0
+        self._run = 2 * self.rng.randrange(len(self._trace.solo))
+        self._seed = 0
 
     def present(self, files: Iterable[str]) -> dict[int, Change]:
-        """By trial number."""
+        """Return the changes that these files stand for, by trial number."""
         numbers = (int(name.removeprefix("change")) for name in files if name.startswith("change"))
         return {number: self.changes[number - 1] for number in numbers}
 
@@ -78,8 +81,10 @@ class World:
                 waiting += change.slow_cost - 1
             elif draw < change.slow_share:
                 work *= change.slow_cost
-            answer += draw < change.wrong_share and call.command in change.wrong_on
-            crashed |= self.rng.random() < change.crash_share
+            if draw < change.wrong_share and call.command in change.wrong_on:
+                answer += 1
+            if self.rng.random() < change.crash_share:
+                crashed = True
         if self.rng.random() < FLUKES:
             work *= math.exp(self.rng.uniform(-0.3, 0.3))
         if self.method == "exact":
@@ -88,9 +93,12 @@ class World:
         return ScriptedRun(f"answer {answer}\n", cpu, asleep=waiting * cpu, queued=queued, exit_code=int(crashed))
 
     def _next_run(self, call: ScriptedCall) -> tuple[float, float]:
-        """Seconds on a core and waiting for one. The two runs of a pair are those of one recorded row."""
-        self._run += 1 + (call.seed != self._seed and self._run % 2 == 0)
-        self._seed, trace = call.seed, self._trace
+        """Return the seconds on a core and waiting for one. The two runs of a pair come from one recorded row."""
+        self._run += 1
+        if call.seed != self._seed and self._run % 2 == 1:  # a new pair starts on a new row
+            self._run += 1
+        self._seed = call.seed
+        trace = self._trace
         at = divmod(self._run % trace.solo.size, 2)
         if call.shared:
             return float(trace.shared[at]), 0.0
@@ -100,7 +108,7 @@ class World:
         return cpu, wall - cpu
 
 
-class Memory(git.Repository):
+class InMemoryRepository(git.Repository):
     """Stands in for git, whose processes would take most of a series' time. Files are empty."""
 
     def __init__(self, real: git.Repository, base: str) -> None:
@@ -110,7 +118,8 @@ class Memory(git.Repository):
 
     def holding(self, names: Iterable[str]) -> str:
         files = frozenset(names)
-        self.trees[tree := _digest(sorted(files))] = files
+        tree = _digest(sorted(files))
+        self.trees[tree] = files
         return tree
 
     def tree(self, commit: str) -> str:
@@ -128,7 +137,8 @@ class Memory(git.Repository):
         return self.holding({*self.files(onto), *(self.files(new).keys() - self.files(old).keys())})
 
     def commit(self, tree: str, parent: str | None, message: str) -> str:
-        self.commits[commit := _digest((tree, parent, message))] = tree
+        commit = _digest((tree, parent, message))
+        self.commits[commit] = tree
         return commit
 
     def find(self, ref: str) -> str | None:

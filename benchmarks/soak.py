@@ -123,7 +123,7 @@ def small_disk(folder: Path) -> Iterator[None]:
         subprocess.run(["umount", "--lazy", folder], check=True)
 
 
-def night(host: Host, fault: Callable[[Host], None], where: str) -> None:
+def run_with_fault(host: Host, fault: Callable[[Host], None], where: str) -> None:
     (host.folder / f"armed-{where}").touch()
     wait_until(lambda: host.keep_up() or (host.folder / "held").exists())
     (series,) = filter(is_live, catalog.loaded())
@@ -131,16 +131,17 @@ def night(host: Host, fault: Callable[[Host], None], where: str) -> None:
     host.release()
     wait_until(lambda: host.keep_up() or not is_live(series))
     series.refresh()
-    if cut_short := is_resumable(series):
+    cut_short = is_resumable(series)
+    if cut_short:
         host.repository.referee("run", "--resume", series.id)
         series.refresh()
     reasons = ", ".join(trial.reason for trial in series.trials)
-    row(fault.__name__.replace("_", " "), where, "yes" * cut_short, reasons, series.status)
+    row(fault.__name__.replace("_", " "), where, "yes" if cut_short else "", reasons, series.status)
 
 
 def left_running(folder: Path) -> list[int]:
-    found = psutil.process_iter(["environ"])
-    return [each.pid for each in found if (each.info["environ"] or {}).get("SOAK") == str(folder)]
+    processes = psutil.process_iter(["environ"])
+    return [process.pid for process in processes if (process.info["environ"] or {}).get("SOAK") == str(folder)]
 
 
 def main() -> None:
@@ -158,21 +159,22 @@ def main() -> None:
         heading("fault", "in, after how many gains", "resumed", "verdicts", "status")
         try:
             for fault in faults:
-                night(host, fault, f"{rng.choice(('proposer', 'check', 'metric'))}-{rng.choice((1, 2))}")
+                run_with_fault(host, fault, f"{rng.choice(('proposer', 'check', 'metric'))}-{rng.choice((1, 2))}")
             wait_until(lambda: not any(map(is_live, catalog.loaded())))
         finally:
             for name in reversed(host.processes):
                 host.end(name)
-        every = list(catalog.loaded())
-        gains = [repository.git("diff", "--name-only", "HEAD", each.started.branch).split() for each in every]
+        all_series = list(catalog.loaded())
+        gains = [repository.git("diff", "--name-only", "HEAD", series.started.branch).split() for series in all_series]
+        reasons = [trial.reason for series in all_series for trial in series.trials]
         wrong = {
-            "faults taken for verdicts": sum(t.reason not in ("gain", "interrupted") for s in every for t in s.trials),
-            "gains lost": sum(len(PARTS) - len(each) for each in gains),
-            "series not confirmed": sum(each.status != "improved" for each in every),
+            "faults taken for verdicts": sum(reason not in ("gain", "interrupted") for reason in reasons),
+            "gains lost": sum(len(PARTS) - len(changed_files) for changed_files in gains),
+            "series not confirmed": sum(series.status != "improved" for series in all_series),
             "processes left": len(left_running(folder)),
-            "checkouts left": sum(work_folder(each).exists() for each in every),
+            "checkouts left": sum(work_folder(series).exists() for series in all_series),
         }
-    print(f"\n{len(every)} series;", ", ".join(f"{name}: {count}" for name, count in wrong.items()))
+    print(f"\n{len(all_series)} series;", ", ".join(f"{name}: {count}" for name, count in wrong.items()))
     sys.exit(any(wrong.values()))
 
 

@@ -27,7 +27,7 @@ def test_parse(benchmark, statements):
 """
 
 
-def tell(series: dict) -> None:
+def print_series(series: dict) -> None:
     heading("trial", "verdict", "detail", "combines", "dropped")
     for trial in series["trials"]:
         row(*(trial[key] for key in ("number", "reason", "detail", "combines", "dropped")))
@@ -37,7 +37,7 @@ def tell(series: dict) -> None:
 def prepared(repository: Repository, job: Path) -> None:
     for test in repository.referee("prepare", "--record", "python -m pytest -q")["proof"]:
         print(test["detail"])
-    tell(repository.referee("run", "--patches", str(job / "patches"), "--stall-limit", "6"))
+    print_series(repository.referee("run", "--patches", str(job / "patches"), "--stall-limit", "6"))
 
 
 def small(repository: Repository, job: Path) -> None:
@@ -46,7 +46,7 @@ def small(repository: Repository, job: Path) -> None:
     metric = {"command": "PYTHONPATH=. python perf/typical.py", "held_out": "PYTHONPATH=. python perf/unseen/run.py"}
     scope = {"edit": ["sqlparse/"], "hide": ["perf/unseen/"]}
     repository.commit({}, {"metric": metric, "same_output": True, "scope": scope, "budget": {"stall": 6}})
-    tell(repository.referee("run", "--patches", str(harmless)))
+    print_series(repository.referee("run", "--patches", str(harmless)))
 
 
 def suite(repository: Repository, job: Path) -> None:
@@ -67,11 +67,14 @@ def guard(repository: Repository, job: Path) -> None:
         repository.git("checkout", "--quiet", ".")
         repository.commit({}, config | guarded)
         repository.git("apply", str(next((job / "patches").glob("5-*"))))
-        moments = [time.monotonic(), *(repository.referee("compare", "HEAD") and time.monotonic() for _ in range(4))]
+        moments = [time.monotonic()]
+        for _ in range(4):
+            repository.referee("compare", "HEAD")
+            moments.append(time.monotonic())
         row(bool(guarded), ", ".join(f"{end - start:.1f}" for start, end in itertools.pairwise(moments)))
 
 
 if __name__ == "__main__":
-    way = {each.__name__: each for each in (prepared, small, suite, guard)}[sys.argv[1]]
+    scenario = {"prepared": prepared, "small": small, "suite": suite, "guard": guard}[sys.argv[1]]
     with scratch() as folder:
-        way(published("sqlparse==0.6.1", folder), Path(sys.argv[2]).absolute())
+        scenario(published("sqlparse==0.6.1", folder), Path(sys.argv[2]).absolute())

@@ -10,9 +10,9 @@ PARTS = 24
 
 
 def trials_an_hour(series: dict) -> float:
-    """From the baseline's end to the last verdict."""
+    """Measure the rate from the baseline's end to the last verdict."""
     records = map(json.loads, Path(series["directory"], "ledger.jsonl").read_text().splitlines())
-    times = [datetime.fromisoformat(each["at"]) for each in records if each["type"] in ("baseline", "trial")]
+    times = [datetime.fromisoformat(record["at"]) for record in records if record["type"] in ("baseline", "trial")]
     return 3600 * (len(times) - 1) / (times[-1] - times[0]).total_seconds()
 
 

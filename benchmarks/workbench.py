@@ -25,7 +25,9 @@ class Repository:
         return subprocess.check_output(["git", *identity, *args], cwd=self.root, text=True).strip()
 
     def commit(self, files: dict[str, str], config: dict[str, object] | None = None) -> str:
-        for name, text in (files | ({"referee.yaml": yaml.safe_dump(config)} if config else {})).items():
+        if config:
+            files = files | {"referee.yaml": yaml.safe_dump(config)}
+        for name, text in files.items():
             (self.root / name).parent.mkdir(parents=True, exist_ok=True)
             (self.root / name).write_text(text)
         self.git("add", "--all")
@@ -51,7 +53,8 @@ def published(release: str, folder: Path) -> Repository:
     subprocess.run([sys.executable, "-m", *download, release], check=True, capture_output=True)
     root = folder / release.replace("==", "-")
     subprocess.run(["tar", "-xf", f"{root}.tar.gz", "-C", folder, "--no-same-owner"], check=True)
-    (repository := Repository(root)).commit({})
+    repository = Repository(root)
+    repository.commit({})
     return repository
 
 
