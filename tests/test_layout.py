@@ -1,11 +1,13 @@
 """A folder imports only from those below it."""
 
 import ast
+import dataclasses
 from pathlib import Path
 
 import pytest
 
 from referee.core import methods
+from referee.core.methods.pairing.method import MethodTraits
 
 ROOT = Path(__file__).resolve().parents[1] / "src/referee"
 LAYERS = ["cli", "api", "deployments", "flows", "tasks", "core", "configs"]
@@ -55,5 +57,18 @@ def test_no_file_outside_the_methods_tests_a_methods_name():
         for node in ast.walk(ast.parse(file.read_text()))
         if isinstance(node, ast.Compare | ast.MatchValue)
         if any(isinstance(part, ast.Constant) and part.value in names for part in ast.walk(node))
+    ]
+    assert tested == []
+
+
+def test_no_file_outside_the_methods_tests_a_methods_traits():
+    traits = {"traits", *(field.name for field in dataclasses.fields(MethodTraits))}
+    tested = [
+        (file.name, node.lineno)
+        for layer in LAYERS
+        for file in (ROOT / layer).rglob("*.py")
+        if "methods" not in file.parts
+        for node in ast.walk(ast.parse(file.read_text()))
+        if isinstance(node, ast.Attribute) and node.attr in traits
     ]
     assert tested == []

@@ -20,7 +20,7 @@ def failing_check(pattern):
         cost = int(call.files["cost.txt"])
         if call.command == "check" and cost < 100 and next(runs) == "x":
             return LOOKS_LIKE_THE_HOST
-        return ScriptedRun(f"METRIC cost={cost}\n")
+        return ScriptedRun(f"done\nMETRIC cost={cost}\n")
 
     return Script(play)
 
@@ -39,9 +39,7 @@ def test_a_second_failure_of_the_candidate_alone_discards_it(repo, pattern, reas
 def test_an_excused_failure_in_a_trial_or_in_verification_reaches_the_answer(repo, pattern, answer):
     repo.commit({"cost.txt": "100\n"})
     repo.patch("Halve it", {"cost.txt": "50\n"})
-    repo.configure(
-        checks="check", same_output="true", metric={"command": "bench", "held_out": "held", "better": "lower"}
-    )
+    repo.configure(checks="check", same_output=True, metric={"command": "bench", "held_out": "held", "better": "lower"})
     series = run_offline(repo, failing_check(pattern))
     report = (series.directory / "report.md").read_text()
     assert series.status == "improved"

@@ -14,6 +14,7 @@ from ledgers import STEPS, TIME, Written, evidence
 from referee.core import report
 from referee.core.evaluator.metric import ChosenMetric
 from referee.core.ledger.records import Finished, Verification
+from referee.core.methods.pairing import reporting
 from referee.core.model.values import ConstraintResult, Contribution, Evidence, Usage
 from referee.core.model.warnings import VerdictWarning, WarningKind
 from referee.core.report import caveat_sections, markdown, wording
@@ -186,7 +187,7 @@ def test_shares_of_the_gain_name_their_source_and_leave_out_what_was_dropped(rep
 def test_single_keeps_are_provisional_and_their_assumptions_stated(repo):
     written = Written(repo, SCORE, method="single")
     written.gain(1.5, method="single")
-    says(written.series, "provisional, on a single run", caveat_sections.SINGLE_RUN_ASSUMPTIONS)
+    says(written.series, "provisional, on a single run", reporting.SINGLE_RUN_ASSUMPTIONS)
     says(written.confirm(tuning=evidence(1.5, method="single")), "50.0% better", "Assumes normal noise")
 
 

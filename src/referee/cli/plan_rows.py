@@ -5,8 +5,8 @@ from referee.configs.units import format_duration, format_value
 from referee.core import methods
 from referee.core.evaluator.definition import Evaluator
 from referee.core.ledger.records import Baseline
+from referee.core.methods.pairing import reporting
 from referee.core.model.text import listed
-from referee.core.report import wording
 
 Rows = list[tuple[str, str]]
 _ALWAYS_PROTECTED = ("tool settings", "manifests")
@@ -62,7 +62,7 @@ def measured_metric_rows(config: Config, baseline: Baseline) -> Rows:
     rows.append(("value", f"{metric.show(summary.median)}; peak memory {format_value(summary.peak_memory, 'bytes')}"))
 
     method = f"{methods.named(baseline.method).title} ({baseline.why})"
-    noise = wording.noise(baseline)
+    noise = reporting.noise(baseline)
     rows.append(("method", f"{method}; {noise}" if noise else method))
     time_limits = [f"{name} {format_duration(getattr(baseline.limits, name))}" for name in _TIME_LIMITS]
     rows.append(("limits", ", ".join(_count_limits(config) + time_limits)))

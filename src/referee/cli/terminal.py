@@ -20,6 +20,7 @@ from referee.core.evaluator.metric import ChosenMetric
 from referee.core.ledger.folder import is_live
 from referee.core.ledger.records import Baseline, Combined, Record, Stopped, Trial, Verification
 from referee.core.ledger.series import Series
+from referee.core.methods.pairing import reporting
 from referee.core.model.text import one_line, plain
 from referee.core.model.values import Verdict
 from referee.core.report import guarding, wording
@@ -34,7 +35,6 @@ LABEL_WIDTH = 11
 MAX_TITLE_LENGTH = 120
 LOG_PROGRESS_INTERVAL = 15.0
 """Where there is no terminal, progress is logged once in this many seconds."""
-NOTABLE_CPU_RATIO = 1.05
 _STATUS_STYLES = {
     "improved": "bold green",
     "confirmed": "green",
@@ -152,7 +152,7 @@ class Terminal(progress.Listener):
         self._last_record_at = self._last_progress_at = time.monotonic()
         # The estimate needs numpy, so it is printed only here, and `referee show` does not have to import that.
         if isinstance(record, Baseline):
-            self._row("cost", wording.verdict_cost(record, series.config.metric))
+            self._row("cost", reporting.verdict_cost(record, series.config.metric))
         self._print_record(series, record)
         if isinstance(record, Trial) and not self.console.is_terminal:
             self._row("", f"left: {Budget(series, record.elapsed).left()}")
@@ -188,12 +188,9 @@ class Terminal(progress.Listener):
         self._row("", "; ".join(filter(None, [trial.detail, wording.evidence(trial, metric)])))
         self._print_verdict_details(trial, metric, max_benchmarks=3)
 
-        method = methods.named(trial.method) if trial.method else None
-        if kept and method and not method.noiseless:
-            if trial.cpu_ratio and trial.cpu_ratio > NOTABLE_CPU_RATIO:
-                self._row("", f"it uses {trial.cpu_ratio:.2f} times the CPU time")
-            if method.provisional:
-                self._row("", "provisional until verification")
+        if kept:
+            for note in reporting.keep_notes(trial):
+                self._row("", note)
 
         output_lines = [line for line in trial.output.splitlines() if line.strip()]
         if output_lines:

@@ -38,6 +38,8 @@ class FailureAttribution:
         if not (disk_was_full or _sign_of_host_fault(judgment)):
             if self._request.purpose == "trial" and judgment.verdict and judgment.verdict.reason == "check_failed":
                 self._require_working_reference(run_metric=False)
+            elif self._request.purpose in ("tuning", "held_out") and judgment.failed and judgment.blamed:
+                return self._undecided_if_reference_fails(judgment)
             return judgment
 
         retried: list[Judgment] = []
@@ -81,9 +83,22 @@ class FailureAttribution:
             self._require_working_reference(run_metric=False)
         return failed
 
+    def _undecided_if_reference_fails(self, rejection: Judgment) -> Judgment:
+        """A rejection revokes a keep for good, so it must not come from a set-up that has broken for every commit."""
+        assert rejection.verdict
+        try:
+            self._require_working_reference(run_metric=False)
+        except HostFault as fault:
+            detail = f"{rejection.detail}, but the baseline fails too. {str(fault).removesuffix('.')}"
+            verdict = rejection.verdict.model_copy(update={"reason": "inconclusive", "detail": detail})
+            return rejection.model_copy(update={"verdict": verdict})
+        return rejection
+
     def _require_working_reference(self, *, run_metric: bool) -> None:
         """It worked when it became the reference, so what fails now is the fault of no commit."""
         request = self._rest_of_request()
+        if request.verifies:  # it is known to work only without the hidden paths, and only as the baseline
+            request = request.model_copy(update={"purpose": "trial", "reference": request.evaluator.baseline})
         disk.require_space(self._site.folder)
         with self._open_executor(request, self._site) as executor, suppress(OutOfTime):
             try:

@@ -59,7 +59,8 @@ def _decide(context: JudgingContext, comparison: Comparison) -> TestResult:
     context.conclusion, context.near_miss = None, False
     recorded = request.recorded or context.calibration.recorded
     may_tie = _may_tie(context)
-    anchor = None if request.anchor == request.reference else comparison.method.tie_anchor(request.anchor)
+    is_judged_against_anchor = request.anchor in (request.reference, comparison.method.recorded_from(request.anchor))
+    anchor = None if is_judged_against_anchor else request.anchor
     result = comparison.method.decide(comparison, tie=may_tie and not anchor, recorded=recorded)
     context.conclusion = Conclusion(result)
 

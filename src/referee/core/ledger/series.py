@@ -218,10 +218,7 @@ class Series:
     def method(self) -> Method:
         """The baseline's method, or its fallback once the value of a keep did not repeat."""
         assert self.baseline
-        method = methods.named(self.baseline.method)
-        if method.sequential or all(trial.method == method.name for trial in self.keeps):
-            return method
-        return method.fallback
+        return methods.named(self.baseline.method).after_keeps(keep.method for keep in self.keeps)
 
     @cached_property
     def start(self) -> Summary:
@@ -229,7 +226,7 @@ class Series:
         assert self.baseline
         summary = self.baseline.summary
         method = methods.named(self.baseline.method)
-        measured = next(self.ledger.measurements(), None) if method.shares_core else None
+        measured = next(self.ledger.measurements(), None) if method.clock_name else None
         if not measured:
             return summary
         values: dict[str, list[float]] = {}

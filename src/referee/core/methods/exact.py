@@ -9,7 +9,14 @@ from referee.core.methods import solo
 from referee.core.methods.pairing import runs
 from referee.core.methods.pairing.comparison import Comparison, new_seed
 from referee.core.methods.pairing.executor import Side
-from referee.core.methods.pairing.method import CalibrationRun, FixedRunsMethod, Method, MethodFit, NotApplicable
+from referee.core.methods.pairing.method import (
+    CalibrationRun,
+    FixedRunsMethod,
+    Method,
+    MethodFit,
+    MethodTraits,
+    NotApplicable,
+)
 from referee.core.methods.pairing.runs import Run, Values
 from referee.core.stats import Needs, Pair, Samples, TestResult
 
@@ -21,7 +28,7 @@ _MEMORY_PREFIX = "exact-"
 class Exact(FixedRunsMethod):
     name = kind = title = "exact"
     rank = 10
-    noiseless = True
+    traits = MethodTraits(sequential=False, noiseless=True)
     default_gain = 0.0
     default_held_out_needs: Needs = "no_loss"
     fewest_pairs = 2

@@ -5,7 +5,7 @@ import statistics
 from referee.core.methods.pairing import runs, timers
 from referee.core.methods.pairing.comparison import Comparison, new_seed
 from referee.core.methods.pairing.core_sharing import SharedCoreMethod
-from referee.core.methods.pairing.method import CalibrationRun, NotApplicable
+from referee.core.methods.pairing.method import CalibrationRun, MethodTraits, NotApplicable
 from referee.core.model.verdicts import Discard
 from referee.core.readers import MetricChoice
 
@@ -20,7 +20,7 @@ class SharedCpuTimer(SharedCoreMethod):
     name = "cpu_timer"
     title = "shared core, CPU timer"
     rank = 40
-    clock_can_miss_work = True
+    traits = MethodTraits(shares_core=True, clock_can_miss_work=True)
     why = "the benchmark is single-threaded, and its timer can count CPU time"
 
     def command(self, command: str, choice: MetricChoice) -> str:

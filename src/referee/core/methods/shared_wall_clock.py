@@ -5,7 +5,7 @@ judged: a short sample either escapes the other side's time slices or takes a wh
 """
 
 from referee.core.methods.pairing.core_sharing import SharedCoreMethod
-from referee.core.methods.pairing.method import CalibrationRun, NotApplicable
+from referee.core.methods.pairing.method import CalibrationRun, MethodTraits, NotApplicable
 from referee.core.readers import MetricChoice
 
 
@@ -13,7 +13,7 @@ class SharedWallClock(SharedCoreMethod):
     name = "ballast"
     title = "shared core, with ballast"
     rank = 50
-    keeps_core_busy = True
+    traits = MethodTraits(shares_core=True, keeps_core_busy=True)
     clock_name = "shared-core wall"
     why = "the benchmark is single-threaded, and reports means"
 

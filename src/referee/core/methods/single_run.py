@@ -7,7 +7,7 @@ from referee.configs.schema import Metric
 from referee.core import stats
 from referee.core.methods.pairing import runs
 from referee.core.methods.pairing.comparison import Comparison, new_seed
-from referee.core.methods.pairing.method import CalibrationRun, FixedRunsMethod, MethodFit, NotApplicable
+from referee.core.methods.pairing.method import CalibrationRun, FixedRunsMethod, MethodFit, MethodTraits, NotApplicable
 from referee.core.methods.pairing.runs import Values
 from referee.core.stats import Needs, TestResult
 
@@ -15,7 +15,7 @@ from referee.core.stats import Needs, TestResult
 class SingleRun(FixedRunsMethod):
     name = kind = title = "single"
     rank = 20
-    provisional = True
+    traits = MethodTraits(sequential=False, provisional=True)
     fewest_pairs = 1
     verification_pairs = 10
 
@@ -38,8 +38,8 @@ class SingleRun(FixedRunsMethod):
     def verification_time(self, pair_time: float) -> float:
         return 6 * pair_time
 
-    def tie_anchor(self, last_gain: str | None) -> str | None:
-        return None  # the recorded values are already those of the last gain
+    def recorded_from(self, last_gain: str | None) -> str | None:
+        return last_gain
 
     def decide(self, comparison: Comparison, *, tie: bool, recorded: Values) -> TestResult:
         if comparison.log.same_output or comparison.metric.counts_cases:

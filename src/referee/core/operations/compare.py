@@ -23,11 +23,11 @@ from referee.core.judging.judge import Judge
 from referee.core.judging.local_executor import build_key
 from referee.core.judging.request import JudgeRequest, JudgeSite, Purpose
 from referee.core.ledger.json_output import verdict_json
+from referee.core.methods.pairing import reporting
 from referee.core.model.patterns import matches
 from referee.core.model.text import listed, one_line
 from referee.core.model.values import Verdict
 from referee.core.operations import working_tree
-from referee.core.report import wording
 from referee.core.system import progress
 from referee.core.system.clock import Clock, host_lock
 from referee.core.system.git import Repository, join_nul
@@ -98,7 +98,7 @@ def compare(
         judge = Judge(JudgeSite(repository=user.root, owner=f"compare-{folder.name}", **places))
         baseline = JudgeRequest.of_baseline(frozen, quick=True, margin=margin, seconds=seconds - clock.now())
         calibration = _calibration(judge, baseline, repository.tree(reference))
-        progress.cost_estimate(wording.verdict_cost(calibration, frozen.config.metric))
+        progress.cost_estimate(reporting.verdict_cost(calibration, frozen.config.metric))
         for warning in calibration.warnings:
             progress.note(warning)
         purpose: Purpose = "trial" if margin is None else "gate"

@@ -176,9 +176,10 @@ def _calibrated_here(request: JudgeRequest, site: JudgeSite) -> JudgeRequest:
     local = Calibration.model_validate_json(file.read_bytes()).model_copy(update={"metric": of_series.metric})
     method = request.method if local.method == of_series.method else local.method
     request = request.model_copy(update={"evaluator": request.evaluator.calibrated(local), "method": method})
-    if request.purpose == "trial" and request.recorded and request.anchor and methods.named(local.method).provisional:
+    compared_with = methods.named(local.method).recorded_from(request.anchor)
+    if request.purpose == "trial" and request.recorded and compared_with:
         # A single run is compared with recorded values, which must be this host's too.
-        values = _summary_here(request, request.anchor, site).values
+        values = _summary_here(request, compared_with, site).values
         return request.model_copy(update={"recorded": {workload: [value] for workload, value in values.items()}})
     return request
 

@@ -1,15 +1,11 @@
 """The report's sections on what a series leaves unsettled."""
 
+from referee.core.methods.pairing import reporting
 from referee.core.model.text import counted, listed
 from referee.core.report import change_sections, guarding, summary, wording
 from referee.core.report.document import Bullets, Section
 from referee.core.report.report_data import COMPARISON_LABELS, ReportData
 
-SINGLE_RUN_ASSUMPTIONS = (
-    "The single method judges each trial on one run, so its keeps are provisional. It assumes that runs are "
-    "independent, that their noise is normal, and that a candidate is as noisy as the baseline. Verification uses "
-    "a paired t-test on a few pairs, which also assumes normal noise."
-)
 _STOPPED_WITH_IDEAS_LEFT = ("trials", "time", "cost", "keeps", "stopped", "interrupted")
 
 
@@ -35,8 +31,8 @@ def limits(data: ReportData) -> Section:
         tested = f"It was tested only by {guards}." if guards else "Nothing but the metric guards it."
         items.append(f"That its behaviour is the same in every case. {tested}")
     items += _rare_seed_caveat(data)
-    if series.baseline and series.method.provisional:
-        items.append(f"That one run is typical. {SINGLE_RUN_ASSUMPTIONS}")
+    if series.baseline:
+        items += reporting.unestablished(series.method)
     if series.gains and data.metric.is_time:
         items.append("That the gain is the same on other hardware, or under other load. One host measured it.")
     if data.improved and len(series.verifications) > 1:

@@ -3,6 +3,7 @@
 import math
 
 from referee.core.ledger.records import Trial
+from referee.core.methods.pairing import reporting
 from referee.core.model.text import counted
 from referee.core.model.values import Contribution, Evidence
 from referee.core.report.diffs import FileChange
@@ -114,10 +115,7 @@ def _commit_outcome(data: ReportData, trial: Trial, contribution: Contribution) 
         outcome = "a tie, kept for being simpler"
     else:
         outcome = "a tie, kept"
-    if data.series.method.provisional:
-        outcome += "; provisional, on a single run"
-        if data.improved:
-            outcome += ", until verification confirmed the whole"
+    outcome += reporting.keep_qualifier(data.series.method, confirmed=data.improved)
     if contribution.note:
         outcome += f"; {contribution.note}"
     return outcome

@@ -3,8 +3,8 @@
 import math
 from dataclasses import dataclass
 
-from referee.core import methods
 from referee.core.ledger.records import Trial
+from referee.core.methods.pairing import reporting
 from referee.core.model.text import counted
 from referee.core.model.values import Evidence
 from referee.core.report import change_sections, evidence_sections
@@ -34,18 +34,13 @@ class _TrialPoint:
 
 
 def _trial_points(data: ReportData, baseline_value: float) -> list[_TrialPoint]:
-    """Place each trial by its ratio to the best and not by its raw value, because a host's speed drifts."""
     points = []
     best = baseline_value
     for trial in data.series.trials:
         if trial.before is None or trial.after is None:
             points.append(_TrialPoint(trial, None, [], best))
             continue
-        if trial.method and not methods.named(trial.method).sequential:
-            origin, value = trial.before, trial.after
-        else:
-            change = trial.after - trial.before if trial.ratio is None else trial.ratio
-            origin, value = best, _apply_change(trial, best, change)
+        origin, value = reporting.chart_position(trial, best)
         interval = [_apply_change(trial, origin, bound) for bound in trial.interval or ()]
         if trial.reason == "gain":
             best = value
@@ -151,13 +146,8 @@ def _draw_trials(plot: Plot, x: Axis, y: Axis, points: list[_TrialPoint], data: 
 
 
 def _progress_caption(data: ReportData) -> str:
-    caption = f"{data.metric.name}, {data.metric.better} is better. The line is the best so far"
-    if not data.series.method.noiseless:
-        percent = data.config.metric.confidence * 100
-        caption += f", and a bar spans a trial's {percent:g}% confidence interval, if it ran long enough"
-    if data.series.method.sequential:
-        caption += ". Each trial is placed by its measured change from the best"
-    return f"{caption}."
+    line = reporting.chart_caption(data.series.method, data.config.metric)
+    return f"{data.metric.name}, {data.metric.better} is better. {line}"
 
 
 def _verified_gain_figure(data: ReportData) -> Figure | None:
@@ -224,7 +214,7 @@ def _pairs_figure(data: ReportData) -> Figure | None:
 
     method = data.series.method
     caption = f"The runs of {source}, in order. A line joins two runs with the same seed."
-    if method.shares_core and (runs.method == method.kind).any():
+    if method.clock_name and (runs.method == method.kind).any():
         caption += f" Paired runs give {method.value_name(data.metric)}."
     if len(groups) > MAX_PLOTS:
         caption += f" These are {MAX_PLOTS} of {len(groups)} workloads."

@@ -8,6 +8,7 @@ from referee.configs.units import Unit, format_duration, format_value
 from referee.core import methods
 from referee.core.ledger import spending
 from referee.core.ledger.records import Baseline, Trial, Verification
+from referee.core.methods.pairing import reporting
 from referee.core.model.text import counted, one_line, row_name
 from referee.core.report import wording
 from referee.core.report.change_sections import DIFF_UNAVAILABLE, MAX_DIFF_BYTES, MAX_TABLE_ROWS
@@ -58,10 +59,9 @@ def conditions(data: ReportData) -> Section:
 def _metric_facts(data: ReportData, baseline: Baseline) -> list[tuple[str, Line]]:
     metric, method = baseline.metric, data.series.method
     method_reason = f" ({baseline.why})" if baseline.why and method.name == baseline.method else ""
-    confidence = "" if method.noiseless else f" at {data.config.metric.confidence * 100:g}% confidence"
     return [
         ("Metric", f"{metric.name}, {metric.better} is better"),
-        ("A keep needs", f"{metric.show_least_gain()}{confidence}"),
+        ("A keep needs", reporting.keep_requirement(method, metric, data.config.metric)),
         ("Method", f"{method.title}{method_reason}"),
         ("Target", metric.show_target()),
         ("Limits", ", ".join(f"{name} {format_duration(seconds)}" for name, seconds in baseline.limits)),
@@ -118,7 +118,7 @@ def measurements(data: ReportData) -> Section:
         f"At the start the baseline measured {show(summary.median)} ({show(summary.min)} to {show(summary.max)} "
         f"in {counted(summary.runs, 'run')}), with {format_value(summary.peak_memory, 'bytes')} of peak memory."
     )
-    noise = wording.noise(baseline)
+    noise = reporting.noise(baseline)
     if noise:
         text += f" In an A/A test (the baseline against itself), {noise}."
     blocks = [Paragraph(text), *_verified_changes(data), *_workload_medians(data)]
@@ -144,11 +144,8 @@ def _verified_changes(data: ReportData) -> list[Block]:
     blocks: list[Block] = [Table(columns, rows)]
     if any(evidence.ratio is None for evidence in verified.values()):
         blocks.append(Paragraph("Values can be zero or negative here, so a change is a difference, not a ratio."))
-    if any(evidence.method and methods.named(evidence.method).shares_core for evidence in verified.values()):
-        note = "On a shared core both sides run at once and are compared there, which gives the percentage."
-        if "tuning_solo" in verified:
-            note += " Solo pairs give the reported times."
-        blocks.append(Paragraph(note))
+    notes = reporting.arrangement_notes(list(verified.values()), has_solo_pairs="tuning_solo" in verified)
+    blocks += [Paragraph(note) for note in notes]
     return blocks
 
 

@@ -3,6 +3,7 @@
 from referee.core.ledger.folder import is_live
 from referee.core.ledger.records import Verification
 from referee.core.ledger.series import Series
+from referee.core.methods.pairing import reporting
 from referee.core.model.text import counted
 from referee.core.report import guarding, wording
 from referee.core.report.document import SummaryAnswer, Tone
@@ -137,12 +138,7 @@ def _how_sure(data: ReportData) -> Reply:
     method = data.series.method
     seeds = data.seed_count("tuning") + data.seed_count("held_out")
     source = f"From pairs on {counted(seeds, 'fresh seed')}."
-    if method.noiseless and not lines:
-        return "Exact", f"The metric showed no noise. {source}", "plain"
-    lines.append(source)
-    if method.provisional:
-        lines.append("Assumes normal noise.")
-    return "95% confidence", "\n".join(lines), "plain"
+    return *reporting.certainty(method, lines, source), "plain"
 
 
 def _what_it_costs(data: ReportData) -> Reply:

@@ -3,15 +3,12 @@
 import math
 import shlex
 
-from referee.configs.schema import Metric
-from referee.configs.units import format_duration
-from referee.core import methods, stats
-from referee.core.evaluator.calibration import Calibration
+from referee.core import methods
 from referee.core.evaluator.metric import ChosenMetric
 from referee.core.ledger.folder import is_live
 from referee.core.ledger.records import Trial
 from referee.core.ledger.series import Series
-from referee.core.methods.pairing import selection
+from referee.core.methods.pairing import reporting
 from referee.core.model.text import counted, one_line
 from referee.core.model.values import Evidence, RowEvidence, Verdict, VerificationAttempt
 
@@ -59,8 +56,7 @@ def benchmark_changes(measured: Evidence, metric: ChosenMetric, limit: int = 10)
     def interval(row: RowEvidence) -> str:
         if row.ratio and row.interval and row.interval[0] != row.interval[1]:
             return f" ({row.interval[0]:.3f} to {row.interval[1]:.3f})"
-        sampled = methods.named(measured.method or "exact").sequential
-        return " (too few pairs for a confidence interval)" if sampled and not row.interval else ""
+        return "" if row.interval else reporting.missing_interval_note(measured)
 
     rows = sorted(measured.rows, key=lambda row: -abs(math.log(row.ratio or 1)))
     lines = [f"{one_line(row.name, 100)}: {metric.show_change(row.ratio)}{interval(row)}" for row in rows[:limit]]
@@ -128,30 +124,6 @@ def small_gains(series: Series) -> list[str]:
                 "too small to deliver, and not verified."
             )
     return sentences[:10]
-
-
-def noise(calibration: Calibration) -> str:
-    """Say how much the baseline differs from itself. It is empty for a method that does not sample pairs."""
-    if not methods.named(calibration.method).sequential:
-        return ""
-    if calibration.spread is None:
-        return "the noise is unknown"
-    return f"pairs differ by {calibration.spread:.1%}"
-
-
-def verdict_cost(calibration: Calibration, config: Metric) -> str:
-    """Say how long a verdict should take, and the smallest gain that it can detect."""
-    method, spread = methods.named(calibration.method), calibration.spread
-    overhead = calibration.setup_time + calibration.check_time
-    if not method.sequential or spread is None:
-        seconds = overhead + 2 * method.fewest_pairs * calibration.run_time
-        qualifier = "at least" if method.sequential else "about"
-        return f"a verdict should take {qualifier} {format_duration(math.ceil(seconds))}"
-    pair_time = calibration.pair_time or 2 * calibration.run_time
-    measuring = min(selection.verdict_time(spread, pair_time, config.confidence), config.max_pairs * pair_time)
-    duration = format_duration(math.ceil(overhead + measuring))
-    smallest_gain = max(stats.resolvable_gain(spread, config.max_pairs, config.confidence), 0.001)
-    return f"a verdict should take about {duration}, and can see gains from about {smallest_gain:.1%}"
 
 
 def headline(series: Series) -> str:
@@ -223,10 +195,7 @@ def _improvement(series: Series, metric: ChosenMetric, tuning: Evidence | None) 
         if deciding:
             return f"is {metric.show_change(deciding.ratio)} on {one_line(deciding.name, 60)}, and {overall}"
         return f"is {overall}"
-    if series.method.noiseless:
-        return f"{before} → {after}, {change}"
-    # The change is estimated within pairs, so it need not be the ratio of the two medians.
-    return f"is {change} (median run {before} → {after})"
+    return reporting.improvement(series.method, before, after, change)
 
 
 def next_steps(series: Series) -> list[tuple[str, str]]:

@@ -37,8 +37,8 @@ class Verifier:
     def held_out_needs(self) -> Needs:
         """What the result must show on the held-out workload."""
         assert self.series.baseline
-        noiseless = methods.named(self.series.baseline.method).noiseless
-        return self.series.config.metric.held_out_needs or ("no_loss" if noiseless else "gain")
+        default = methods.named(self.series.baseline.method).default_held_out_needs
+        return self.series.config.metric.held_out_needs or default
 
     def stack(self, keeps: list[Trial]) -> tuple[str, list[Trial]]:
         """Applies the keeps to the baseline. Returns the commit, and the keeps that did not apply."""

@@ -8,8 +8,8 @@ from collections.abc import Callable
 from typing import Any, Self
 
 from referee.configs.schema import Config
-from referee.core import methods
 from referee.core.evaluator.calibration import Calibration
+from referee.core.methods.pairing import reporting
 from referee.core.system import host, signals
 
 GRACE = 10.0
@@ -72,9 +72,8 @@ class WorkerPool:
 def noise_warnings(config: Config, calibration: Calibration) -> list[str]:
     """Warns if proposers that work at once will disturb the timings."""
     proposers_run_beside = config.proposer.parallel > 1 and not config.workers and not config.proposer.patches
-    if not proposers_run_beside or not calibration.metric.is_time:
-        return []
-    if methods.named(calibration.method).shares_core and host.spare_cores():
+    is_disturbed = reporting.is_disturbed_by_neighbours(calibration, has_spare_cores=bool(host.spare_cores()))
+    if not (proposers_run_beside and is_disturbed):
         return []
     return [
         "Proposers build and test while solo pairs are measured, which adds noise: verdicts take longer, and small "

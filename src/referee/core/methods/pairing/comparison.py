@@ -2,7 +2,7 @@
 
 import random
 import statistics
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
@@ -19,7 +19,7 @@ from referee.core.model.verdicts import Discard
 from referee.core.model.warnings import VerdictWarning, retried_failure
 from referee.core.readers import MetricChoice, NoMetric
 from referee.core.stats import Pair, Rule, Samples, TestResult
-from referee.core.stats.datatypes import Interval
+from referee.core.stats.datatypes import Interval, RowEstimate
 from referee.core.system import progress
 
 if TYPE_CHECKING:
@@ -99,7 +99,7 @@ class Comparison:
 
     @property
     def rule(self) -> Rule:
-        return self.metric.rule(self.config.metric, shared=self.method.shares_core)
+        return self.metric.rule(self.config.metric, shared=self.method.traits.shares_core)
 
     @property
     def is_narrowed(self) -> bool:
@@ -112,7 +112,7 @@ class Comparison:
 
     def solo_pairs(self) -> "Comparison":
         """Gives the comparison of these commits in which each run has the machine to itself."""
-        if not self.method.shares_core:
+        if not self.method.traits.shares_core:
             return self
         self.solo = self.solo or self.again(self.method.fallback, f"{self.label}_solo")
         return self.solo
@@ -267,7 +267,7 @@ class Comparison:
     def samples(self, name: str | None = None) -> Samples:
         """Gives the paired values of the metric, or of another value that the runs gave."""
         samples: dict[str, list[Pair]] = {}
-        is_solo_time = name is None and not self.method.shares_core and self.metric.is_time
+        is_solo_time = name is None and not self.method.traits.shares_core and self.metric.is_time
         for reference, candidate in self.pairs():
             stretch = (_wall_over_cpu(reference), _wall_over_cpu(candidate)) if is_solo_time else None
             candidate_values = candidate.values(name or self.method.clock)
@@ -319,9 +319,9 @@ class Comparison:
             method=self.method.name,
             rows=[
                 RowEvidence(name=row_name(name), ratio=ratio, interval=_informative(interval, ratio))
-                for name, ratio, interval in self.method.row_estimates(self, result)
+                for name, ratio, interval in self._row_estimates(result)
             ],
-            wall_ratio=self._wall_ratio() if fixed_work and not self.method.shares_core else None,
+            wall_ratio=self._wall_ratio() if fixed_work and not self.method.traits.shares_core else None,
             cpu_ratio=self._typical_ratio("cpu_time") if fixed_work else None,
             memory_ratio=self._typical_ratio("peak_memory"),
         )
@@ -336,6 +336,11 @@ class Comparison:
             "gained": row_name(result.gained) if result.gained else None,
         }
         return Evidence.model_validate(dict(evidence) | figures)
+
+    def _row_estimates(self, result: TestResult | None) -> Sequence[RowEstimate]:
+        if self.method.traits.sequential:
+            return stats.by_row(self.samples(), self.rule)
+        return result.rows if result else ()
 
     def _wall_ratio(self) -> float | None:
         """With no pairs, the candidate's runs are held against the baseline's first ones."""

@@ -36,10 +36,12 @@ def confirm(comparison: Comparison, needs: Needs, thorough_time: float) -> Concl
     """Samples on for up to `thorough_time` seconds after a gain shows, to meet rare seeds."""
     comparison.executor.set_up(comparison.reference)
     time_left, method = comparison.executor.time_left(), comparison.method
-    for_solo_pairs = min(2 * SOLO_PAIRS * comparison.calibration.run_time, time_left / 4) if method.shares_core else 0
+    for_solo_pairs = (
+        min(2 * SOLO_PAIRS * comparison.calibration.run_time, time_left / 4) if method.traits.shares_core else 0
+    )
     if comparison.metric.counts_cases:
         patience = 0.0
-    elif method.provisional:
+    elif method.traits.provisional:
         patience = math.inf  # its few pairs are all that the claim rests on, so it takes what the time holds
     else:
         patience = min(thorough_time, time_left / 3)
@@ -51,7 +53,7 @@ def confirm(comparison: Comparison, needs: Needs, thorough_time: float) -> Concl
 
 def sample_for_blame(comparison: Comparison, needs: Needs, seed: int | None) -> Conclusion:
     """Takes a few pairs, all on the seed that failed if there is one."""
-    if seed and comparison.method.shares_core:
+    if seed and comparison.method.traits.shares_core:
         comparison.method = comparison.method.fallback  # the seed may be one that waits
     return sample(comparison, needs, seed=seed, most_pairs=BLAME_PAIRS)
 

@@ -61,7 +61,7 @@ class ConstraintChecker:
                 self._record([self._diff_result(constraint)])
             elif not constraint.relative:
                 self._require_absolute(constraint)
-            elif self._comparison.method.provisional and constraint.name in self._comparison.calibration.usual:
+            elif self._comparison.method.traits.provisional and constraint.name in self._comparison.calibration.usual:
                 self._require_relative_from_few_runs(constraint)
             else:
                 self._require_relative(constraint)
@@ -98,7 +98,7 @@ class ConstraintChecker:
             baseline = comparison.executor.side(self._baseline, *comparison.sides)
         elif not needs_solo_runs:
             return comparison
-        if needs_solo_runs or not method.shares_core:
+        if needs_solo_runs or not method.traits.shares_core:
             method = method.fallback
         return Comparison(comparison.log, baseline, comparison.candidate, method, "constraint", comparison.held_out)
 

@@ -8,7 +8,7 @@ from referee.core.methods import solo
 from referee.core.methods.pairing import activity_probe
 from referee.core.methods.pairing.comparison import Comparison
 from referee.core.methods.pairing.executor import Side
-from referee.core.methods.pairing.method import CalibrationRun, Method, MethodFit, NotApplicable
+from referee.core.methods.pairing.method import CalibrationRun, Method, MethodFit, MethodTraits, NotApplicable
 from referee.core.methods.pairing.runs import Run
 from referee.core.model.verdicts import Discard
 from referee.core.readers import MetricChoice
@@ -22,7 +22,7 @@ class SharedCoreMethod(Method):
     """Both sides run at once, pinned to one core. This is related to duet benchmarking."""
 
     kind = "shared"
-    shares_core = True
+    traits = MethodTraits(shares_core=True)
     clock_name = "CPU"
     why: str
 
@@ -114,7 +114,7 @@ class SharedCoreMethod(Method):
             seed,
             activity_probe.WATCH_INTERVAL,
             adapt_command=self.command,
-            keep_core_busy=self.keeps_core_busy,
+            keep_core_busy=self.traits.keeps_core_busy,
         )
         if choice and (name := self.judged_value(choice)):
             for run in runs:

@@ -1,7 +1,7 @@
 """The interface of a way to measure. Its defaults are those of pairs whose runs follow each other."""
 
 import statistics
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from referee.configs.schema import Metric
@@ -10,7 +10,6 @@ from referee.core.evaluator.metric import ChosenMetric
 from referee.core.methods.pairing.comparison import Comparison
 from referee.core.methods.pairing.runs import Run, Values
 from referee.core.stats import Needs, TestResult
-from referee.core.stats.datatypes import RowEstimate
 
 CALIBRATION_PAIRS = 4
 CALIBRATION_TIME = 20.0
@@ -61,6 +60,21 @@ class CalibrationRun:
         return MethodFit(why, statistics.median_high(spreads) if spreads else None, comparison.round_time)
 
 
+@dataclass(frozen=True)
+class MethodTraits:
+    """How a method differs from solo pairs. Only files under methods/ may look at these."""
+
+    sequential: bool = True
+    """It samples pairs until the sequential test decides."""
+    shares_core: bool = False
+    noiseless: bool = False
+    provisional: bool = False
+    """Its keeps carry no guarantee until they are verified."""
+    keeps_core_busy: bool = False
+    clock_can_miss_work: bool = False
+    """Its clock leaves out a thread or a child process that the wall clock would wait for."""
+
+
 class Method:
     """A way to arrange runs and to draw a result from them."""
 
@@ -79,16 +93,7 @@ class Method:
     default_held_out_needs: Needs = "gain"
     fewest_pairs = 8
     verification_pairs = 1000
-
-    # Only files under methods/ may test these flags.
-    sequential = True
-    shares_core = False
-    noiseless = False
-    provisional = False
-    """Its keeps carry no guarantee until they are verified."""
-    keeps_core_busy = False
-    clock_can_miss_work = False
-    """Its clock leaves out a thread or a child process that the wall clock would wait for."""
+    traits = MethodTraits()
 
     @property
     def fallback(self) -> "Method":
@@ -119,9 +124,9 @@ class Method:
         """Gives ample seconds for verification: 300 pairs confirm a few percent, and slow runs get at least 30."""
         return min(300 * pair_time, max(1800, 30 * pair_time))
 
-    def tie_anchor(self, last_gain: str | None) -> str | None:
-        """Gives the commit that a tie must be measured against, if that is not the reference."""
-        return last_gain
+    def recorded_from(self, last_gain: str | None) -> str | None:
+        """Gives the commit whose recorded values a trial is held against, or None if it runs the reference."""
+        return None
 
     def get_ready(self, comparison: Comparison) -> None:
         for side in comparison.sides:
@@ -159,9 +164,6 @@ class Method:
         """Gives verification's result on the pairs so far."""
         return stats.confirm(comparison.samples(), comparison.rule, needs=needs)
 
-    def row_estimates(self, comparison: Comparison, result: TestResult | None) -> Sequence[RowEstimate]:
-        return stats.by_row(comparison.samples(), comparison.rule)
-
     def meets_target(self, metric: ChosenMetric, values: list[float]) -> bool | None:
         """Whether one workload's values meet the target. Gives None while they do not tell at 95%."""
         assert metric.target
@@ -172,8 +174,6 @@ class Method:
 class FixedRunsMethod(Method):
     """A method whose trials take a set number of runs, with no warm-up and no sequential test."""
 
-    sequential = False
-
     def after_keeps(self, their_methods: Iterable[str | None]) -> Method:
         return self if all(name == self.name for name in their_methods) else self.fallback
 
@@ -182,6 +182,3 @@ class FixedRunsMethod(Method):
 
     def near_miss(self, comparison: Comparison, result: TestResult) -> tuple[TestResult, bool]:
         return result, False
-
-    def row_estimates(self, comparison: Comparison, result: TestResult | None) -> Sequence[RowEstimate]:
-        return result.rows if result else ()

@@ -61,12 +61,12 @@ def _shortfall(comparison: Comparison, workload_number: int) -> _Shortfall | Non
         return None
 
     claimed = saved * _factor_to_seconds(comparison, reported, wall_time)
-    if comparison.method.keeps_core_busy:
+    if comparison.method.traits.keeps_core_busy:
         claimed *= cpu_time / wall_time
     savings = [_saving(pairs, "cpu_time")]
     if claimed < LARGE_SAVING * wall_time and claimed < STANDARD_ERRORS * savings[0].standard_error:
         return None
-    if not comparison.method.shares_core:
+    if not comparison.method.traits.shares_core:
         savings.append(_saving(pairs, "wall_time"))
     if max(median - 2 * error for median, error in savings) >= claimed / 3:
         return None

@@ -32,7 +32,7 @@ def choose(calibration_run: CalibrationRun) -> tuple[Method, MethodFit]:
             if refusal.whole_kind:
                 ruled_out.add(method.kind)
             continue
-        if method.shares_core:
+        if method.traits.shares_core:
             method, fit = _against_solo(calibration_run, method, fit)
         if requested == method.kind:
             fit = replace(fit, why="as configured")
@@ -71,7 +71,7 @@ def _against_solo(calibration_run: CalibrationRun, method: Method, fit: MethodFi
 def require_enough_pairs(config: Config, calibration: Calibration, *, is_gate: bool) -> None:
     """A limit that too few pairs could never show to be broken would pass everything."""
     limits = [repr(constraint.text) for constraint in config.constraints if constraint.relative]
-    if is_gate and methods.named(calibration.method).sequential:
+    if is_gate and methods.named(calibration.method).traits.sequential:
         limits.insert(0, "--max-regression")
     rows = len(calibration.recorded)
     tests = rows + 1 if rows > 1 else 1  # each row, and their mean
@@ -85,7 +85,7 @@ def require_enough_pairs(config: Config, calibration: Calibration, *, is_gate: b
 
 def noise_warnings(config: Metric, calibration: Calibration) -> list[str]:
     """Says so if the noise would hide a gain that the user asked for."""
-    if not methods.named(calibration.method).sequential:
+    if not methods.named(calibration.method).traits.sequential:
         return []
     fewest = stats.fewest_pairs(config.confidence)
     if config.max_pairs < fewest:

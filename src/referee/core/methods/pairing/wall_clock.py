@@ -34,7 +34,7 @@ def audit(comparison: Comparison, result: TestResult) -> bool:
     Where the metric itself is a CPU figure there is no clock to fall back to, so the candidate is discarded.
     """
     wall_name = _wall_figure(comparison)
-    if not (comparison.method.clock_can_miss_work or wall_name):
+    if not (comparison.method.traits.clock_can_miss_work or wall_name):
         return True
     objection = WORK_MOVED if _work_moved(comparison) else _wall_clock_objection(comparison, result, wall_name)
     if not objection:
