@@ -1,16 +1,21 @@
-"""Series that earlier releases stored go on showing, verifying and resuming."""
+"""Series that earlier releases stored go on showing, verifying, resuming and extending."""
 
 from pathlib import Path
 
 import pytest
 
+import offline
 from projects import Project, reasons
 from referee import api
+from referee.core.ledger.series import Series
 from releasing import restore
 from surface import leaves
 
+project = offline.project
+RELEASES = Path(__file__).parents[1] / "fixtures/releases"
 
-@pytest.fixture(params=sorted(Path(__file__).parents[1].glob("fixtures/releases/*")), ids=lambda path: path.name)
+
+@pytest.fixture(params=sorted(RELEASES.iterdir()), ids=lambda path: path.name)
 def release(request, tmp_path, monkeypatch):
     monkeypatch.setenv("REFEREE_HOME", str(tmp_path / "home"))
     return request.param
@@ -52,6 +57,34 @@ def test_a_series_killed_in_mid_trial_resumes_without_proposing_again(release, p
     assert reasons(now) == ["gain", "gain", "worse"]
     assert (tmp_path / "proposals").read_text() == "3\n"
     assert project.git("show", f"{now['branch']}:a.txt", f"{now['branch']}:b.txt").split() == ["500", "600"]
+
+    more = project.run("--extend", "--max-iter", 1)
+    assert (reasons(more), more["result"]) == (["gain", "gain", "worse", "no_change"], now["result"])
+    assert [trial["parent"] for trial in more["trials"]] == [0, 1, 2, 2]
+
+
+def test_what_format_1_dropped_stays_out_of_an_extension(project, tmp_path, monkeypatch):
+    monkeypatch.setenv("REFEREE_HOME", str(tmp_path / "home"))
+    then = restore(RELEASES / "0.1.0-be66e97/dropped", project)
+    assert_shows(project, then)
+    series = Series(Path(then["show"]["directory"]))
+    assert [series.lineage.state(number) for number in (1, 2, 3)] == ["revoked", "excluded", "kept"]
+    assert [drop.reason for drop in series.lineage.drops.values()] == ["no_gain", "requested"]
+    stored = series.ledger.path.read_bytes()
+
+    now = project.run("--extend", "--max-iter", 1)
+    assert project.git("diff", "--name-only", "main", now["branch"]).split() == ["c.txt", "d.txt"]
+    assert project.git("rev-parse", f"{now['branch']}^") == then["show"]["result"]
+    assert (now["trials"][3]["before"], now["trials"][3]["parent"], now["result_value"]) == (370, 3, 350)
+    # It now holds a record that format 1 lacks, so an older release must ask for an upgrade.
+    assert series.ledger.path.read_bytes().startswith(stored.replace(b'"format": 1', b'"format": 2', 1))
+
+
+def test_what_format_1_rejected_is_not_the_reference_of_an_extension(project, tmp_path, monkeypatch):
+    monkeypatch.setenv("REFEREE_HOME", str(tmp_path / "home"))
+    assert_shows(project, restore(RELEASES / "0.1.0-be66e97/rejected", project))
+    now = project.run("--extend", "--max-iter", 1)
+    assert (reasons(now), now["status"], now["result_value"]) == (["gain", "gain"], "improved", 350)
 
 
 def test_a_pushed_series_shows_and_verifies_in_another_clone(release, project, tmp_path):

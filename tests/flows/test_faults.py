@@ -16,9 +16,10 @@ from projects import COST, reasons, survivors, wait_until
 from serving import Relay, held_at
 
 
-@pytest.mark.slow
 def test_sigkills_lose_and_repeat_nothing(project):
-    assert fault_run(project, seed=7, kills=4)[1].total() == 4
+    """`make test-kills` is the long form."""
+    series, moments = fault_run(project, seed=7, kills=3)
+    assert series >= 1 and moments.total() == 3
 
 
 @pytest.mark.parametrize("afterwards", [("run", "--resume"), ("clean",)])

@@ -80,7 +80,7 @@ def _one_series(project, rng, kills, moments):
         return [record for directory in stored() - earlier for record in ledger(directory)]
 
     while True:
-        run = Forked(project, "run", "--json", *["--resume"] * bool(seen))
+        run = Forked(project, "run", "--json", *(["--resume"] if seen else []))
         result = _kill(run, records, rng) if moments.total() < kills else run.wait()
         now = records()
         assert now[: len(seen)] == seen, "a record was lost"

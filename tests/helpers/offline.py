@@ -8,11 +8,13 @@ import pytest
 from referee.core.judging import verification_steps
 from referee.core.judging.judge import Judge
 from referee.core.judging.request import JudgeRequest, JudgeSite
+from referee.core.judging.scripted_executor import Script, ScriptedRun
 from referee.core.ledger.folder import locked
 from referee.core.operations import completion, delivery, resume, start
 from referee.core.proposers import runner
 from referee.core.search import verification
 from referee.core.search.coordinator import Coordinator
+from referee.core.search.faults import HostFaultRecovery
 from referee.core.search.loop import search
 from referee.deployments import local
 
@@ -34,9 +36,10 @@ def run_offline(project, script=None, **overrides):
 
 def optimize(series, script=None):
     with _running(series, script) as (coordinator, judge):
+        recovery = HostFaultRecovery(coordinator)
         resume.begin(coordinator)
-        search(coordinator, runner.propose, judge.judge)
-        verification.verify(coordinator, judge.judge)
+        recovery.search(lambda: search(coordinator, runner.propose, judge.judge), resume.repair)
+        recovery.run(lambda: verification.verify(coordinator, judge.judge))
         completion.finish(coordinator)
         delivery.deliver(coordinator)
     return series
@@ -56,9 +59,10 @@ def _running(series, script):
     with locked(series):
         coordinator = Coordinator(series)
         if script:
+            script.clock.advance(max(series.elapsed - script.clock.now(), 0))
             coordinator.clock = script.clock
         with completion.finishing_if_interrupted(coordinator):
-            yield coordinator, Judge(coordinator.site, *[script.opened] if script else [])
+            yield coordinator, Judge(coordinator.site, script.opened) if script else Judge(coordinator.site)
 
 
 def judged(project, script, files, purpose="trial", **fields):
@@ -72,7 +76,8 @@ def judged(project, script, files, purpose="trial", **fields):
     return judge.judge(JudgeRequest(evaluator=evaluator.calibrated(found), purpose=purpose, **commits, **fields))
 
 
-def night(project, cost, **config):
-    """A series with one trial, which sets the cost."""
+def night(project, cost, *, scripted=True, **config):
+    """A series with one trial, which sets the cost. A script prints what COST's benchmark would."""
     project.configure(proposer={"command": f"echo {cost} > cost.txt; echo Try {cost}"}, budget={"trials": 1}, **config)
-    return run_offline(project)
+    script = Script(lambda call: ScriptedRun(f"METRIC cost={call.files['cost.txt']}"))
+    return run_offline(project, script if scripted else None)

@@ -26,7 +26,7 @@ class Costs:
         if call.command in self.checks:
             return ScriptedRun(exit_code=0 if self.checks[call.command](call.files) else 1)
         self.runs += 1
-        column = {TUNING: 0, HELD_OUT: -1}[call.command]
+        column = -1 if call.command == HELD_OUT else 0
         total = sum(int(text.split()[column]) for name, text in call.files.items() if name.endswith(".txt"))
         return ScriptedRun(f"METRIC cost={total}\n")
 

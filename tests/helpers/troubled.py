@@ -1,39 +1,21 @@
-"""A series as the flow runs it, waits and retries included, with no Prefect."""
+"""Series that meet trouble, and are resumed after it."""
 
 import contextlib
 
-from referee.core.judging.judge import Judge
-from referee.core.ledger.folder import locked
-from referee.core.operations import completion, delivery, resume, start
-from referee.core.proposers import runner
-from referee.core.search import verification
-from referee.core.search.coordinator import Coordinator
-from referee.core.search.faults import HostFaultRecovery
-from referee.core.search.loop import search
+from offline import optimize
+from referee.core.operations import resume, start
 
 GAIN = "echo $((100 - 10 * REFEREE_TRIAL)) > cost.txt; echo Try $REFEREE_TRIAL"
 
 
 def series_of(project, **config):
     project.configure(**config)
-    return _run(start.new(None, {}, project.root))
+    return optimize(start.new(None, {}, project.root))
 
 
 def resumed(project):
     with contextlib.chdir(project.root):
-        return _run(resume.find(None, str(project.root)))
-
-
-def _run(series):
-    with locked(series), completion.finishing_if_interrupted(coordinator := Coordinator(series)):
-        judge, recovery = Judge(coordinator.site).judge, HostFaultRecovery(coordinator)
-
-        resume.begin(coordinator)
-        recovery.search(lambda: search(coordinator, runner.propose, judge), resume.repair)
-        recovery.run(lambda: verification.verify(coordinator, judge))
-        completion.finish(coordinator)
-        delivery.deliver(coordinator)
-    return series
+        return optimize(resume.find(None, str(project.root)))
 
 
 def reasons_of(series):

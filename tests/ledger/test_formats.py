@@ -11,7 +11,7 @@ import pytest
 from referee import api
 from referee.core import report
 from referee.core.ledger.file import Ledger
-from referee.core.ledger.records import FORMAT, Measurements
+from referee.core.ledger.records import FORMAT, Finished, Measurements, Resumed
 from referee.core.ledger.series import Series
 from referee.core.model.values import Measurement
 
@@ -52,3 +52,25 @@ def test_a_thousand_rows_are_stored_in_a_tenth_of_the_room_and_come_back_whole(t
     stored.append(record)
     assert file.stat().st_size < len(record.model_dump_json()) / 10
     assert list(stored.measurements()) == [record]
+
+
+def test_a_newer_format_asks_for_an_upgrade(repo):
+    folder = Path(os.environ["REFEREE_HOME"]) / "series/20300101-000000-abcd"
+    folder.mkdir(parents=True)
+    started = {"type": "started", "format": FORMAT + 1, "at": "2030", "repository": str(repo.root), "shape": "new"}
+    (folder / "ledger.jsonl").write_text(json.dumps(started) + '\n{"type": "unheard of"}\n')
+    for command in (["show"], ["verify"], ["run", "--resume"]):
+        result = repo.referee(*command)
+        assert (result.status, f"a newer Referee (format {FORMAT + 1}); upgrade." in result.err) == (2, True)
+
+
+@pytest.mark.parametrize("torn", [b"", b'{"type": "fini'])
+def test_an_append_needs_no_earlier_read_and_removes_only_a_torn_line(tmp_path, torn):
+    file, whole = tmp_path / "ledger.jsonl", (STORED / "format-1/ledger.jsonl").read_bytes()
+    file.write_bytes(whole + torn)
+    writer = Ledger(file)
+    writer.append(Resumed())
+    writer.append(Finished())
+    assert file.read_bytes().startswith(whole)
+    added = file.read_bytes().removeprefix(whole).splitlines()
+    assert [json.loads(line)["type"] for line in added] == ["resumed", "finished"]

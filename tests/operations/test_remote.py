@@ -13,11 +13,12 @@ from pathlib import Path
 import pytest
 
 from forked import stored
-from offline import night, run_offline
+from offline import night, optimize, run_offline
 from projects import COST, Project
 from referee.configs.errors import SetupError
-from referee.core.operations import start
+from referee.core.operations import resume, start
 from referee.core.system import remote
+from scripted_series import WITH_HELD_OUT, Costs
 
 
 @pytest.fixture
@@ -122,7 +123,7 @@ def test_a_record_from_a_remote_is_untrusted(repo, bare, machine, tmp_path):
         "noise": "\0\1 not a ledger\n",
     }
     for name, ledger in damaged.items():
-        assert ledger != good
+        assert ledger != good, "the tampering must change something"
         result = shown(name, ledger)
         assert (result.status, "was refused" in result.err) == (2, True), name
         assert not stored() and not list(tmp_path.rglob("escaped"))
@@ -172,3 +173,45 @@ def test_a_kept_change_to_an_lfs_file_is_pushed_with_its_object(repo, bare):
     repo.configure(proposer={"command": "echo 50 > cost.txt; echo new > table.bin"}, budget={"trials": 1}, push=True)
     assert run_offline(repo).status == "improved"
     assert "new\n" in [each.read_text() for each in (bare / "lfs/objects").glob("*/*/*")]
+
+
+def test_a_remote_with_sha256_ids_is_cloned(tmp_path):
+    subprocess.run(["git", "init", "--quiet", "--object-format=sha256", tmp_path / "theirs"], check=True)
+    theirs = Project(tmp_path / "theirs")
+    commit = theirs.commit(COST)
+    for _ in ("cloned", "fetched again"):
+        assert remote.fetch_commit(remote.open_repository(theirs.root.as_uri()), "HEAD") == commit
+    assert len(commit) == 64
+
+
+def test_a_gate_fetches_the_commit_that_a_shallow_submodule_lacks(repo, tmp_path):
+    library, allow = Project(tmp_path / "library"), ("-c", "protocol.file.allow=always")
+    versions = [library.commit({"cost": f"{cost}\n"}) for cost in (100, 99, 98, 150)]
+    repo.git(*allow, "submodule", "add", "--quiet", library.root.as_uri(), "lib")
+    repo.git("-C", "lib", "checkout", "--quiet", versions[0])
+    repo.git("add", "lib")
+    repo.commit({"referee.yaml": "metric: {command: cat lib/cost, better: lower}\n"})
+    repo.git("-C", "lib", "checkout", "--quiet", versions[-1])
+    repo.git("commit", "--quiet", "--all", "-m", "Move the submodule")
+    repo.git(
+        *allow, "clone", "--quiet", "--depth=2", "--recursive", "--shallow-submodules", repo.root.as_uri(), "../ci"
+    )
+    ci, gate = Project(tmp_path / "ci"), ("compare", "HEAD^", "HEAD", "--max-regression", "5%", "--json")
+
+    hidden = library.root.rename(tmp_path / "away")
+    refused = ci.referee(*gate)
+    assert (refused.status, "git -C lib fetch --unshallow" in refused.err) == (2, True)
+    hidden.rename(library.root)
+    verdict = ci.referee(*gate).json
+    assert (verdict["reason"], verdict["before"], verdict["after"]) == ("worse", 100, 150)
+
+
+def test_an_extension_after_a_revocation_is_pushed(repo, bare):
+    repo.commit({"cost.txt": "400 400\n"})
+    edits = "if [ $REFEREE_TRIAL = 1 ]; then echo 310 500; else echo 350 350; fi > cost.txt"
+    repo.configure(metric=WITH_HELD_OUT, proposer={"command": edits}, budget={"trials": 1}, push=True)
+    series = run_offline(repo, Costs().script)
+    resume.extend(series, "1", None)
+    optimize(series, Costs().script)
+    assert repo.git("-C", bare, "show", f"{series.started.branch}:cost.txt") == "350 350"
+    assert repo.git("-C", bare, "rev-parse", f"refs/referee/{series.id}/best") == series.result

@@ -2,28 +2,17 @@
 
 import pytest
 
-import offline
-from projects import COST_METRIC, reasons
+import scripted_series
+from projects import reasons
+from scripted_series import WITH_HELD_OUT
 
-project = offline.project
+project = scripted_series.project
 
-# Each file holds its part's cost on the tuning workload, then on the held-out one.
-PARTS = {
-    "lookup.txt": "100 100\n",
-    "cache.txt": "100 100\n",
-    "pad.py": "x = 1\ny = 2\n",
-    "bench.sh": "awk -v column=$1 '{ sum += $column } END { print \"METRIC cost=\" sum }' lookup.txt cache.txt\n",
-}
-METRIC = COST_METRIC | {
-    "command": "bash bench.sh 1",
-    "held_out": "bash bench.sh 2",
-    "held_out_needs": "gain",
-    "min_gain": "2%",
-}
+PARTS = {"lookup.txt": "100 100\n", "cache.txt": "100 100\n", "pad.py": "x = 1\ny = 2\n"}
 LOOKUP, CACHE = ("Faster lookup", {"lookup.txt": "50 50\n"}), ("Cache", {"cache.txt": "10 100\n"})
 
 
-def run(project, *proposals, metric=METRIC, **config):
+def run(project, *proposals, metric=WITH_HELD_OUT, **config):
     project.commit(PARTS)
     for proposal in proposals:
         project.patch(*proposal)
@@ -37,7 +26,8 @@ def test_a_cache_that_rode_along_is_dropped_and_a_simpler_tie_stays(project, ord
     series, commits = run(project, *order, ("Shorter", {"pad.py": "x = 1\n"}))
     assert reasons(series) == ["gain", "gain", "simpler"]
     assert (series["status"], series["result_value"], commits) == ("improved", 150, ["Faster lookup", "Shorter"])
-    assert series["result"] != series["best"]
+    assert series["best"] == series["trials"][2]["commit"]
+    assert project.git("diff", "--name-only", series["result"], series["best"]) == "cache.txt"
     assert project.referee("verify", "--json").json["result"] == series["result"]
 
 
@@ -50,8 +40,8 @@ def test_a_cache_that_rode_along_is_dropped_and_a_simpler_tie_stays(project, ord
     ],
     ids=["held-out sees gains", "held-out is blind", "no loss suffices"],
 )
-def test_an_exact_metric_is_pruned_where_held_out_can_tell(project, needs, lookup, stay):
-    metric = COST_METRIC | {"command": "bash bench.sh 1", "held_out": "bash bench.sh 2", "held_out_needs": needs}
+def test_an_exact_metric_is_ablated_where_held_out_can_tell(project, needs, lookup, stay):
+    metric = WITH_HELD_OUT | {"held_out_needs": needs, "min_gain": None}
     series, commits = run(project, ("Faster lookup", {"lookup.txt": f"{lookup}\n"}), CACHE, metric=metric)
     assert (series["status"], commits) == ("improved", stay)
 
@@ -63,8 +53,8 @@ def test_one_commit_in_all_holds_only_what_stays(project):
 
 
 def test_a_commit_stays_if_the_rest_needs_it(project):
-    needs_cache = "grep -q '^100' lookup.txt || grep -q '^10 ' cache.txt"
-    assert run(project, CACHE, LOOKUP, checks=needs_cache)[1] == ["Cache", "Faster lookup"]
+    project.costs.checks["true"] = lambda files: files["lookup.txt"] == "100 100\n" or files["cache.txt"] == "10 100\n"
+    assert run(project, CACHE, LOOKUP, checks="true")[1] == ["Cache", "Faster lookup"]
 
 
 def test_a_commit_stays_if_the_rest_does_not_apply_without_it(project):

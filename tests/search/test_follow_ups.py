@@ -4,16 +4,14 @@ from pathlib import Path
 
 import pytest
 
-import offline
-from projects import COST_METRIC, reasons
+import scripted_series
+from projects import reasons
 from referee.core.model.text import subject
+from scripted_series import WITH_HELD_OUT as METRIC
 
-project = offline.project
+project = scripted_series.project
 
 FILES = {f"{name}.txt": "100 100\n" for name in "abcd"}
-FILES["bench.sh"] = "awk -v column=$1 '{ sum += $column } END { print \"METRIC cost=\" sum }' ?.txt\n"
-METRIC = COST_METRIC | {"command": "bash bench.sh 1", "held_out": "bash bench.sh 2", "held_out_needs": "gain"}
-METRIC |= {"min_gain": "2%"}
 
 
 def run(project, costs, *flags, **config):
@@ -38,13 +36,14 @@ def test_near_misses_land_together_as_separate_commits(project):
     assert "Leave that one out" in project.referee("verify", "--without", 1).err
 
 
-@pytest.mark.parametrize("config", [{"combine": False}, {"checks": "test $(cat ?.txt | grep -c 95) -lt 2"}])
+@pytest.mark.parametrize("config", [{"combine": False}, {"checks": "true"}])
 def test_a_combination_needs_the_setting_and_the_checks(project, config):
+    project.costs.checks["true"] = lambda files: list(files.values()).count("95 95\n") < 2
     series = run(project, {"a": "95 95", "c": "95 95"}, **config)
     assert (reasons(series), series["status"]) == (["small_gain"] * 2, "no_gain")
 
 
-def test_pruning_treats_a_combination_as_one(project):
+def test_ablation_treats_a_combination_as_one(project):
     series = run(project, {"a": "50 100", "b": "96 95", "c": "96 95"})
     assert subjects(project, series) == ["Trim b", "Trim c"]
     assert [bool(each["dropped"]) for each in series["trials"]] == [True, False, False]

@@ -5,10 +5,14 @@ import signal
 import pytest
 
 import offline
+import scripted_series
 from forked import Forked, ledger, stored
 from projects import COST_METRIC, reasons, survivors, wait_until
+from referee.core.model.values import Usage
+from referee.core.proposers import Proposal
 
 project = offline.project
+scripted = scripted_series.project
 
 PARTS = {f"part{number}.sh": "100\n" for number in range(1, 5)}
 BENCH = {"bench.sh": "awk '{ sum += $1 } END { print \"METRIC cost=\" sum }' part*.sh\n"}
@@ -58,11 +62,16 @@ def test_a_clash_is_no_stall_and_its_idea_goes_back(project, tmp_path):
 
 
 @pytest.mark.parametrize(("budget", "trials"), [({"cost": 3}, 3), ({"trials": 2}, 2), ({"keeps": 1}, 1)])
-def test_four_proposers_do_not_overshoot_the_budget(project, budget, trials):
-    project.commit(PARTS | BENCH)
-    command = """sleep 0.2; echo 50 > part$REFEREE_TRIAL.sh; echo '{"cost": 1}' > $REFEREE_USAGE; echo Halve"""
-    project.configure(proposer={"command": command, "parallel": 4}, budget=budget)
-    assert len(project.run()["trials"]) == trials
+def test_four_proposers_do_not_overshoot_the_budget(scripted, monkeypatch, budget, trials):
+    def propose(request):
+        return Proposal(
+            "Less", scripted_series.tree_with(request, {f"{request.trial}.txt": "-9\n"}), usage=Usage(cost=1)
+        )
+
+    scripted.commit({"cost.txt": "100\n"})
+    scripted_series.propose_with(monkeypatch, propose)
+    scripted.configure(proposer={"command": "true", "parallel": 4}, budget=budget)
+    assert reasons(scripted.run()) == ["gain"] * trials
 
 
 def test_a_stop_judges_what_is_under_way(project, tmp_path):

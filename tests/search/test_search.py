@@ -6,10 +6,13 @@ import time
 import pytest
 
 import offline
+import scripted_series
 from forked import ledger, stored
 from projects import COST, COST_METRIC, reasons, wait_until
+from referee.core.proposers import Proposal
 
 project = offline.project
+scripted = scripted_series.project
 
 
 def cost(value):
@@ -17,13 +20,13 @@ def cost(value):
 
 
 @pytest.fixture
-def two_gains(project):
-    project.commit(COST)
-    project.patch("Dearer", cost(150))
-    project.patch("Cheaper", cost(80))
-    project.patch("Cheaper still", cost(50), before=cost(80))
-    project.configure(goal="Spend less", checks=["test -s cost.txt"])
-    return project
+def two_gains(scripted):
+    scripted.commit(cost(100))
+    scripted.patch("Dearer", cost(150))
+    scripted.patch("Cheaper", cost(80))
+    scripted.patch("Cheaper still", cost(50), before=cost(80))
+    scripted.configure(goal="Spend less")
+    return scripted
 
 
 def test_a_git_lock_is_waited_for_and_costs_no_trial(project):
@@ -50,11 +53,12 @@ def test_one_commit_in_all_on_a_named_branch(two_gains):
     assert series["result"] == two_gains.git("rev-parse", "faster")
 
 
-def test_verify_again_keeps_every_verification(two_gains, tmp_path):
-    two_gains.configure(checks=[f"test ! -e {tmp_path}/broken || grep -q 100 cost.txt"])
+def test_verify_again_keeps_every_verification(two_gains):
+    two_gains.costs.checks["true"] = lambda files: True
+    two_gains.configure(checks="true")
     first = two_gains.run()
     assert two_gains.referee("verify").status == 0
-    (tmp_path / "broken").touch()
+    two_gains.costs.checks["true"] = lambda files: files["cost.txt"] == "100\n"
     again = two_gains.referee("verify", first["series"], "--json")
     assert again.status == 1
     assert [each["status"] for each in again.json["verifications"]] == ["confirmed", "confirmed", "rejected"]
@@ -83,13 +87,18 @@ def test_a_spent_budget_does_not_meet_the_target(two_gains):
     assert (result.status, result.json["status"], result.json["target_met"]) == (1, "improved", False)
 
 
-def test_the_time_runs_out_before_the_reserve(project):
-    project.commit(COST)
-    budget = {"time": "25s", "reserve": "5s", "trial_timeout": "12s", "trials": "unlimited", "stall": "unlimited"}
-    project.configure(budget=budget, proposer={"command": "sleep 3; echo $((100 - REFEREE_TRIAL)) > cost.txt"})
-    series = project.run()
-    assert series["stop_reason"] == "time"
-    assert 1 <= len(series["trials"]) <= 3
+def test_the_time_runs_out_before_the_reserve(scripted, monkeypatch):
+    def propose(request):
+        scripted.costs.script.clock.advance(100)
+        return Proposal("Cheaper", scripted_series.tree_with(request, cost(100 - request.trial)))
+
+    scripted.commit(cost(100))
+    scripted_series.propose_with(monkeypatch, propose)
+    budget = {"time": "600s", "reserve": "100s", "trial_timeout": "150s", "trials": "unlimited", "stall": "unlimited"}
+    scripted.configure(budget=budget, proposer={"command": "true"})
+    series = scripted.run()
+    # A fifth trial would start after 400 s, and could then run past the 500 s at which the reserve begins.
+    assert (series["stop_reason"], reasons(series), series["status"]) == ("time", ["gain"] * 4, "improved")
 
 
 def test_repeats_are_not_measured_unless_the_best_has_changed(project, tmp_path):
@@ -102,11 +111,12 @@ def test_repeats_are_not_measured_unless_the_best_has_changed(project, tmp_path)
     assert reasons(series) == ["worse", "no_change", "duplicate", "gain", "worse"]
     assert series["stop_reason"] == "exhausted"
     counts = (tmp_path / "counts").read_text().split()
-    assert counts[0] != counts[1] == counts[2] == counts[3]
+    assert int(counts[0]) < int(counts[1]) == int(counts[2]) == int(counts[3])
 
 
-def test_three_failures_of_the_proposer_end_the_series(project):
-    project.commit(COST)
+def test_three_failures_of_the_proposer_end_the_series(scripted):
+    project = scripted
+    project.commit(cost(100))
     project.configure(proposer={"command": "echo out of credit >&2; exit 7"})
     result = project.referee("run", "--json")
     series = result.json
@@ -115,11 +125,13 @@ def test_three_failures_of_the_proposer_end_the_series(project):
     assert series["verification"]["status"] == "skipped"
 
 
-def test_ties_are_judged_against_the_last_gain_and_are_no_gain(project):
+def test_ties_are_judged_against_the_last_gain_and_are_no_gain(scripted):
+    project = scripted
+
     def code(lines, value):
         return {"pad.py": "x = 1\n" * lines, **cost(value)}
 
-    project.commit(COST | code(5, 100))
+    project.commit(code(5, 100))
     project.patch("Shorter", code(4, 103))
     project.patch("Shorter again", code(3, 106), before=code(4, 103))
     project.patch("Only a comment", {"pad.py": "# note\n" + "x = 1\n" * 4}, before=code(4, 103))
@@ -156,8 +168,9 @@ def test_the_proposer_gets_the_brief_and_a_copy_that_is_set_up(project, tmp_path
         assert expected in brief
 
 
-def test_patches_as_people_save_them(project):
-    project.commit(COST)
+def test_patches_as_people_save_them(scripted):
+    project = scripted
+    project.commit(cost(100))
     project.patches.mkdir()
     diff = "--- a/cost.txt\n+++ b/cost.txt\n@@ -1 +1 @@\n-{}\n+{}\n"
     mail = "From: a <a@localhost>\nSubject: [PATCH 1/2] =?UTF-8?q?Caf=C3=A9?=\n is cheaper\n\n---\n"

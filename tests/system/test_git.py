@@ -34,6 +34,6 @@ def test_a_series_runs_in_a_sha_256_repository(tmp_path):
     subprocess.run(["git", "init", "--quiet", "--object-format=sha256", tmp_path / "project"], check=True)
     project = Project(tmp_path / "project")
     project.commit(COST)
-    series = night(project, 50)
+    series = night(project, 50, scripted=False)
     assert (series.status, len(series.result)) == ("improved", 64)
     assert project.git("show", f"{series.started.branch}:cost.txt") == "50"

@@ -37,7 +37,7 @@ def test_a_home_with_a_space_gets_checkouts_without_one(repo, tmp_path, monkeypa
     monkeypatch.setenv("REFEREE_HOME", str(tmp_path / "Application Support"))
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     repo.commit(COST)
-    series = night(repo, 50, checks=["test -d $(pwd -P)"])
+    series = night(repo, 50, scripted=False, checks=["test -d $(pwd -P)"])
     assert (series.status, series.directory.is_relative_to(tmp_path / "Application Support")) == ("improved", True)
 
 
