@@ -34,7 +34,7 @@ def prepare(
     base_url
         The model's endpoint.
     max_iter
-        The most harnesses that a proposer may write. Default: 3.
+        How many tries a proposer gets to write the benchmark. Default: 3.
     json
         Print the result as JSON; all else goes to standard error.
     """
@@ -45,17 +45,16 @@ def prepare(
     if max_iter < 1:
         raise SetupError("--max-iter must be 1 or more.")
     flags = {"command": proposer, "agent": agent, "model": model, "base_url": base_url}
-    planned = prepare_request.plan(
-        Path.cwd(), record, goal, {f"proposer.{key}": value for key, value in flags.items() if value}
-    )
+    overrides = {f"proposer.{key}": value for key, value in flags.items() if value}
+    planned = prepare_request.plan(Path.cwd(), record, goal, overrides)
     terminal = Terminal(json=json, verbose=False)
     with terminal.watching():
         result = local.prepare(planned, max_iter)
     terminal.prepared(result)
     if not result["config"]:
         failed = result["proof"][-1]
-        brief = planned.record and failed["name"] == "editable"
-        advice = ". Record a command that gives your code more or larger inputs." if brief else ""
+        too_little_work = planned.record and failed["name"] == "editable"
+        advice = ". Record a command that gives your code more or larger inputs." if too_little_work else ""
         raise SetupError(f"The harness is refused, and nothing was written: {failed['detail']}{advice}")
     terminal.say(
         f"\nWrote {os.path.relpath(result['config'])} and {prepare_request.BENCH}/. Neither need be committed."
