@@ -10,7 +10,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from referee.core.prepare.mutants import one_line_changes
+from referee.core.prepare.source_mutation import one_line_changes
 from workbench import Repository, heading, published, row, scratch
 
 TESTS = "python -m pytest -q -x -o addopts= -p no:cacheprovider"

@@ -1,11 +1,35 @@
-"""The `same_behaviour` section of `referee.yaml`."""
+"""The `same_behaviour` and `guards` sections of `referee.yaml`."""
 
 from pathlib import PurePosixPath
-from typing import Self
+from typing import Annotated, Literal, Self, get_args
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
 from referee.configs.fields import Command
+
+GuardAction = Literal["reject", "warn", "off"]
+GuardName = Literal[
+    "results", "state", "usage", "threads", "api", "diagnostics", "scale", "retention", "startup", "repeats", "native",
+    "challenger",
+]  # fmt: skip
+
+
+def _normalize_guards(given: object) -> object:
+    """YAML reads a bare `off` as false."""
+    if not isinstance(given, dict):
+        raise ValueError("give each guard's name and its action, such as {threads: off, startup: reject}")
+    guards = {}
+    for key, value in given.items():
+        name, action = str(key).strip().lower(), "off" if value is False else str(value).strip().lower()
+        if name not in get_args(GuardName):
+            raise ValueError(f"there is no guard {key!r}. The guards are {', '.join(get_args(GuardName))}")
+        if action not in get_args(GuardAction):
+            raise ValueError(f"{name} must be reject, warn or off, not {value!r}")
+        guards[name] = action
+    return guards
+
+
+Guards = Annotated[dict[GuardName, GuardAction], BeforeValidator(_normalize_guards)]
 
 
 class SameBehaviour(BaseModel):
@@ -23,10 +47,12 @@ class SameBehaviour(BaseModel):
     """How many varied inputs to add. Default: what fits in a few seconds."""
     tolerance: float = Field(default=0, ge=0, lt=1)
     """The relative difference that floats may show."""
+    absolute_tolerance: float = Field(default=0, ge=0, allow_inf_nan=False)
+    """The absolute difference that floats may show. Default, with tolerance: the round-off of the call's numbers."""
 
     @property
     def commands(self) -> list[str]:
-        return [each for each in (self.record, self.command) if each]
+        return [command for command in (self.record, self.command) if command]
 
     @field_validator("inputs")
     @classmethod

@@ -7,7 +7,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
-from referee.configs.behaviour import SameBehaviour
+from referee.configs.behaviour import Guards, SameBehaviour
 from referee.configs.fields import (
     AnyCase,
     Command,
@@ -234,6 +234,8 @@ class Config(ConfigSection):
     same_output: Annotated[bool | Command, YesOrNo] = False
     """Both runs of every pair must print the same; or a command whose output is compared instead."""
     same_behaviour: SameBehaviour | None = None
+    guards: Guards = {}
+    """What a guard's finding does, by the guard's name: reject, warn or off."""
     checks: Annotated[list[Command], OneOrMany] = []
     """Commands that must exit 0."""
     constraints: Annotated[list[ConstraintField], OneOrMany] = []

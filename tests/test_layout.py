@@ -12,8 +12,8 @@ from referee.core.methods.pairing.method import MethodTraits
 ROOT = Path(__file__).resolve().parents[1] / "src/referee"
 LAYERS = ["cli", "api", "deployments", "flows", "tasks", "core", "configs"]
 ROOMS = [
-    "model", "stats", "readers", "system", "workspace", "evaluator", "methods", "behaviour", "judging", "ledger",
-    "report", "proposers", "search", "prepare", "operations",
+    "model", "stats", "readers", "system", "workspace", "evaluator", "methods", "behaviour", "guards", "judging",
+    "ledger", "report", "proposers", "search", "prepare", "operations",
 ]  # fmt: skip
 
 

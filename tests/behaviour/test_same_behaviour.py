@@ -147,15 +147,15 @@ def test_a_series_tells_the_proposer_and_the_reader(project, tmp_path):
     assert '"witnesses": ["{' in (Path(series["directory"]) / "ledger.jsonl").read_text()
 
 
-def test_verification_catches_a_change_that_ignores_a_setting(project):
+def test_a_change_that_ignores_a_setting_is_caught_before_it_is_kept(project):
     library = "SEP = [None]\n\ndef use(sep):\n    SEP[0] = sep\n\ndef words(text):\n    return text.split(SEP[0])\n"
     project.commit({"lib.py": library, "calls.py": "import lib\nlib.words('a b,c')\nlib.use(',')\n"})
     for subject, argument in (("Spaces only", "' '"), ("No setting", "")):  # the first leaves an input to try again
         project.patch(subject, {"lib.py": library.replace("(SEP[0])", f"({argument})")})
     project.configure(metric=METRIC, scope="lib.py", same_behaviour={"record": "python calls.py", "variations": 100})
     series = project.run()
-    assert (reasons(series), series["verification"]["status"]) == (["output_changed", "gain"], "rejected")
-    assert "lib.use(" in series["verification"]["reason"]
+    assert (reasons(series), series["verification"]["status"]) == (["output_changed", "output_changed"], "skipped")
+    assert "lib.use(" in series["trials"][1]["detail"]
 
 
 @pytest.mark.parametrize(

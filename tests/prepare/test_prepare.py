@@ -7,7 +7,7 @@ import subprocess
 import pytest
 import yaml
 
-from referee.core.prepare import mutants, recorded_harness
+from referee.core.prepare import recorded_harness, source_mutation
 
 LIBRARY = """\
 def checksum(text):
@@ -115,7 +115,7 @@ def test_what_cannot_work_is_refused_at_once(repo, flags, cause):
 def test_planted_changes_are_python_and_differ_in_one_line():
     with open(ast.__file__, "rb") as file:
         source = file.read()
-    found = list(mutants.one_line_changes(source))[::25]
+    found = list(source_mutation.one_line_changes(source))[::25]
     assert len(found) > 5
     for number, changed in found:
         ast.parse(changed)

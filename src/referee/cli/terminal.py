@@ -23,7 +23,7 @@ from referee.core.ledger.series import Series
 from referee.core.methods.pairing import reporting
 from referee.core.model.text import one_line, plain
 from referee.core.model.values import Verdict
-from referee.core.report import guarding, wording
+from referee.core.report import guard_summary, wording
 from referee.core.search.budget import Budget
 from referee.core.system import progress
 
@@ -213,6 +213,12 @@ class Terminal(progress.Listener):
         for warning in judged.warnings:
             self._row("warning", warning.text, "yellow")
 
+    def _print_guards(self, judged: Verdict | Verification) -> None:
+        lines = guard_summary.guard_lines(judged.guards) or guard_summary.compared_inputs(judged.behaviour)
+        lines += guard_summary.unexecuted_lines(judged.behaviour)
+        if lines:
+            self._row("guards", "\n".join(lines))
+
     def _print_verification(self, verification: Verification, metric: ChosenMetric) -> None:
         status = verification.status
         for contribution in verification.contributions:
@@ -223,9 +229,8 @@ class Terminal(progress.Listener):
         for label, evidence in comparisons.items():
             if evidence:
                 self._row("", f"{label}: {wording.evidence(evidence, metric)}")
-        behaviour = guarding.found(verification.behaviour)
-        if behaviour and status == "confirmed":
-            self._row("behaviour", "\n".join(behaviour))
+        if status == "confirmed":
+            self._print_guards(verification)
         self._print_constraints_and_warnings(verification)
 
     # The commands' results
@@ -300,6 +305,7 @@ class Terminal(progress.Listener):
         self._row(one_line(metric.name), verdict.detail)
         if verdict.after is not None:
             self._row("evidence", wording.evidence(verdict, metric))
+        self._print_guards(verdict)
         self._print_verdict_details(verdict, metric, max_benchmarks=20)
         if max_regression:
             self._row("needed", f"no regression shown to exceed {max_regression}")

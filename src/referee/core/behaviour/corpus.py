@@ -1,151 +1,220 @@
-"""The calls that versions are compared on: those that the baseline can repeat, each with what it costs."""
+"""The calls that versions are compared on: those that the baseline repeats, each with what it costs."""
 
-import itertools
 import json
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import replace
+from typing import Any
 
 from pydantic import BaseModel
 
 from referee.configs.behaviour import SameBehaviour
 from referee.configs.errors import SetupError
 from referee.core.behaviour import recording
-from referee.core.behaviour.calls import Call
-from referee.core.behaviour.injected.replay_server import UNBUILT
-from referee.core.behaviour.recording import Interpreter
-from referee.core.behaviour.replayer import Answer, Fields, Player, Version
+from referee.core.behaviour.calls import Call, grouped, isolated, key, round_robin, without_notes
+from referee.core.behaviour.command_replayer import CommandReplayer
+from referee.core.behaviour.injected import fingerprint
+from referee.core.behaviour.injected.call_runner import EXHAUSTS, TOO_SLOW, UNBUILT
+from referee.core.behaviour.python_replayer import Fields, PythonReplayer
+from referee.core.behaviour.recording import Interpreter, Recording
+from referee.core.behaviour.replayer import CallOutcome, Replayer, Version
+from referee.core.model.text import counted
+from referee.core.workspace import confinement
 from referee.core.workspace.shell import Place
 
 UNSTABLE, UNTRIED = "differs between runs of the baseline", "did not fit in the time"
-GROUP = 100
-"""Calls that share a process."""
-MOST_PROBES = 4
+NOT_AS_RECORDED = "does not turn out as it did when recorded"
+MOST_SENTINELS = 4
 SURVEY_TIME = 20.0
-LIMIT = {"call": 2.0, "command": 20.0}
+CALL_LIMIT, COMMAND_LIMIT = 2.0, 20.0
 LARGEST_INPUT = 4_000_000
+PREFIX_OF_ENDLESS = 5000
+_Survey = list[tuple[Call, list[CallOutcome]]]
 
 
 class Corpus(BaseModel):
     python: Interpreter | None = None
+    """This is None where the calls are a command's inputs."""
     calls: list[Call]
-    """Each with its `seconds`, and whether it `leaks`: changes what later calls give, as a global setting does."""
+    """Each has its `seconds`, whether it `raises`, and whether it `leaks`: changes what later calls give."""
     fields: Fields = {}
+    parameters: dict[str, list[dict[str, Any]]] = {}
+    """These are the parameters of each name that is called."""
+    unconfined: list[str] = []
+    """These are the keys of the inputs on which the command works only unconfined. They are never varied."""
     left_out: dict[str, int] = {}
     warnings: list[str] = []
 
+    @property
+    def limit(self) -> float:
+        """The baseline may take this many seconds for one call."""
+        return CALL_LIMIT if self.python else COMMAND_LIMIT
 
-def dumps(corpus: Corpus) -> str:
-    """Not pydantic's own JSON, which has no NaN and no lone surrogates."""
-    return json.dumps(corpus.model_dump())
+    @property
+    def variable_calls(self) -> list[Call]:
+        unconfined = set(self.unconfined)
+        return [call for call in self.calls if not unconfined or key(call) not in unconfined]
 
-
-def loads(text: str) -> Corpus:
-    return Corpus(**json.loads(text))
+    def to_json(self) -> str:
+        """Pydantic's own JSON has no NaN and no lone surrogates."""
+        return json.dumps(self.model_dump())
 
 
 def build(config: SameBehaviour, baseline: Version, editable: Iterable[str]) -> Corpus:
-    with baseline() as place:
-        if config.record:
-            found = recording.record(place, config.record, editable)
-            corpus = Corpus(python=found.interpreter, **found.model_dump(include={"calls", "left_out", "warnings"}))
-        else:
-            corpus = _files(place, config)
-    return surveyed(corpus, baseline)
+    if not config.record:
+        return _from_files(config, baseline)
+    with baseline.place() as place:
+        recorded = recording.record(place, config.record, editable)
+    return from_recording(recorded, baseline)
 
 
-def _files(place: Place, config: SameBehaviour) -> Corpus:
+def from_recording(recorded: Recording, baseline: Version) -> Corpus:
+    left_out = Counter(recorded.left_out)
+    with PythonReplayer(baseline, recorded.interpreter, {}, seed=1) as replayer:
+        calls = [call | {"limit": CALL_LIMIT} for call in round_robin(recorded.calls)]
+        survey = _first_outcomes(replayer, calls, left_out)
+        _repeat(replayer, survey[::-1])
+        flaky = [call for call, outcomes in survey if not _is_settled(outcomes)]
+        if flaky:
+            replayer.sentinels = _sentinels(replayer, flaky)
+            _repeat(replayer, survey if replayer.sentinels else _unsettled(survey))
+            replayer.sentinels = []
+            _repeat(replayer, _unsettled(survey))
+        kept = _stable_calls(survey, left_out, replayer.imports().failures)
+        return Corpus(
+            python=recorded.interpreter,
+            calls=kept,
+            fields=replayer.fields,
+            parameters=_parameters(replayer, kept),
+            left_out=+left_out,
+            warnings=[*recorded.warnings, *filter(None, [confinement.warning()])],
+        )
+
+
+def _from_files(config: SameBehaviour, baseline: Version) -> Corpus:
+    """The user's own inputs run once as the user wrote the command. That shows whether confinement changes it."""
+    left_out: Counter[str] = Counter()
+    with CommandReplayer(baseline, seed=1) as replayer:
+        calls = _read_inputs(replayer.place, config, left_out)
+        replayer.unconfined = set(map(key, calls))
+        survey = _first_outcomes(replayer, calls, left_out)
+        replayer.unconfined = ()
+        _repeat(replayer, survey)
+        replayer.unconfined = {key(call) for call, _ in _unsettled(survey)}
+        _repeat(replayer, _unsettled(survey))
+    kept = _stable_calls(survey, left_out, {})
+    unconfined = [key(call) for call in kept if key(call) in replayer.unconfined]
+    warnings = _command_warnings(config, [outcomes[0].description["fields"] for _, outcomes in survey], len(unconfined))
+    return Corpus(calls=kept, unconfined=unconfined, left_out=+left_out, warnings=warnings)
+
+
+def _read_inputs(place: Place, config: SameBehaviour, left_out: Counter[str]) -> list[Call]:
     assert config.inputs
-    files = [each for each in sorted((place.folder / config.inputs).rglob("*")) if each.is_file()]
+    files = [file for file in sorted((place.folder / config.inputs).rglob("*")) if file.is_file()]
     if not files:
         raise SetupError(
             f"same_behaviour.inputs: the baseline has no files in a folder {config.inputs}. "
             "Commit them, list the folder under `carry`, or make them in `setup`."
         )
     calls = []
-    for file in (each for each in files if each.stat().st_size <= LARGEST_INPUT):
+    for file in files:
+        if file.stat().st_size > LARGEST_INPUT:
+            left_out[f"is over {LARGEST_INPUT // 10**6} MB"] += 1
+            continue
         data = file.read_bytes()
         try:
             content: object = data.decode()
         except UnicodeDecodeError:
             content = {"bytes": data.decode("latin-1")}
         step: Call = {"command": config.command, "args": [content], "kwargs": {}}
-        calls.append({"name": file.relative_to(place.folder).as_posix(), "steps": [step]})
-    return Corpus(calls=calls, left_out=+Counter({f"is over {LARGEST_INPUT // 10**6} MB": len(files) - len(calls)}))
+        calls.append({"name": file.relative_to(place.folder).as_posix(), "steps": [step], "limit": COMMAND_LIMIT})
+    return calls
 
 
-def surveyed(corpus: Corpus, baseline: Version) -> Corpus:
-    """Plays the calls on the baseline, and keeps those that give one answer twice."""
-    player, left_out = Player(baseline, corpus.python), Counter(corpus.left_out)
-    limit = LIMIT["call" if corpus.python else "command"]
-    calls = grouped(call | {"limit": limit} for call in in_turns(corpus.calls))
-    first = player.play(calls, 1, SURVEY_TIME, detail=not corpus.python)
-    left_out[UNTRIED] += len(calls) - len(first)
-    left_out.update(answer.problem for answer in first if answer.problem and answer.problem != UNBUILT)
-    heard = [(call, [answer]) for call, answer in zip(calls, first, strict=False) if answer.problem in (None, UNBUILT)]
-    _ask(player, heard[::-1], 2)
-    if wavering := [call for call, answers in heard if not _settled(answers)]:
-        probes = _probes(player, wavering) if corpus.python else []
-        _ask(replace(player, probes=probes), [each for each in heard if probes or not _settled(each[1])], 3)
-        _ask(player, [each for each in heard if not _settled(each[1])], 4)
-    kept: list[Call] = []
-    for call, answers in heard:
-        if problem := answers[-1].problem if _settled(answers) else UNSTABLE:
-            left_out[problem] += 1
+def _first_outcomes(replayer: Replayer, calls: list[Call], left_out: Counter[str]) -> _Survey:
+    """Keeps the calls that have a result. One that cannot be made may only be the victim of a call before it."""
+    outcomes = replayer.replay(grouped(calls), SURVEY_TIME, detail=isinstance(replayer, CommandReplayer))
+    left_out[UNTRIED] += len(calls) - len(outcomes)
+    survey = []
+    for call, outcome in zip(calls, outcomes, strict=False):
+        if outcome.problem in (TOO_SLOW, EXHAUSTS) and fingerprint.ITERATOR in call.get("recorded", ()):
+            call = call | {"most_yielded": PREFIX_OF_ENDLESS}
+            outcome = replayer.replay(isolated([call]))[0]
+        if outcome.problem in (None, UNBUILT):
+            survey.append((call, [outcome]))
         else:
-            notes = {"seconds": min(each.seconds for each in answers), "leaks": any(each.leaks for each in answers)}
-            kept.append({"name": call["name"], "steps": call["steps"], **notes})
+            left_out[outcome.problem] += 1
+    return survey
+
+
+def _repeat(replayer: Replayer, survey: _Survey) -> None:
+    """Adds an outcome from a new process, with another hash seed, to each call."""
+    replayer.restart(replayer.seed + 1)
+    calls = grouped(call | {"leaks": outcomes[-1].leaks} for call, outcomes in survey)
+    for (_, outcomes), outcome in zip(survey, replayer.replay(calls), strict=True):
+        outcomes.append(outcome)
+
+
+def _is_settled(outcomes: list[CallOutcome]) -> bool:
+    return outcomes[-1].digest in (outcome.digest for outcome in outcomes[:-1])
+
+
+def _unsettled(survey: _Survey) -> _Survey:
+    return [(call, outcomes) for call, outcomes in survey if not _is_settled(outcomes)]
+
+
+def _sentinels(replayer: Replayer, flaky: list[Call]) -> list[Call]:
+    """Finds calls that are steady in a process of their own, and so were changed by a call before them."""
+    sample = round_robin(flaky)[:30]
+    outcomes = replayer.replay(isolated([*sample, *sample, *sample]))
+    steady = []
+    for number, call in enumerate(sample):
+        first, *others = outcomes[number :: len(sample)]
+        if not first.problem and first.seconds < 0.1 and all(other.digest == first.digest for other in others):
+            steady.append(call)
+    return steady[:MOST_SENTINELS]
+
+
+def _stable_calls(survey: _Survey, left_out: Counter[str], import_failures: dict[str, str]) -> list[Call]:
+    kept = []
+    for call, outcomes in survey:
+        if not _is_settled(outcomes):
+            left_out[UNSTABLE] += 1
+        elif outcomes[-1].problem:
+            left_out[outcomes[-1].problem] += 1
+        elif "recorded" in call and outcomes[-1].fingerprint not in call["recorded"]:
+            left_out[NOT_AS_RECORDED] += 1
+        else:
+            notes = {
+                "seconds": min(outcome.seconds for outcome in outcomes),
+                "leaks": any(outcome.leaks for outcome in outcomes),
+                "raises": bool(outcomes[-1].raises),
+            }
+            kept.append(without_notes(call) | notes)
     if not kept:
+        cause = "".join(f" Importing {name} fails: {why}" for name, why in list(import_failures.items())[:1])
         reasons = recording.reasons(+left_out)
-        raise SetupError(f"same_behaviour has nothing to compare: every input is left out ({reasons}).")
-    warnings = corpus.warnings
-    if not corpus.python:
-        outcomes = [answer.outcome["fields"] for answer in first if not answer.problem]
-        warnings = _require_telling(kept[0]["steps"][0]["command"], outcomes)
-    return Corpus(python=corpus.python, calls=kept, fields=player.fields, left_out=+left_out, warnings=warnings)
+        raise SetupError(f"same_behaviour has nothing to compare: every input is left out ({reasons}).{cause}")
+    return kept
 
 
-def _ask(player: Player, heard: list[tuple[Call, list[Answer]]], seed: int) -> None:
-    calls = grouped(call | {"leaks": answers[-1].leaks} for call, answers in heard)
-    for (_, answers), answer in zip(heard, player.play(calls, seed), strict=True):
-        answers.append(answer)
+def _parameters(replayer: Replayer, calls: list[Call]) -> dict[str, list[dict[str, Any]]]:
+    cheapest = {call["name"]: call for call in sorted(calls, key=lambda call: -call["seconds"])}
+    probe = {"probe": {"name": "signatures:parameters"}, "limit": CALL_LIMIT}
+    outcomes = replayer.replay(grouped(call | probe for call in cheapest.values()))
+    return {name: outcome.data for name, outcome in zip(cheapest, outcomes, strict=False) if outcome.data}
 
 
-def _settled(answers: list[Answer]) -> bool:
-    return answers[-1].digest in (each.digest for each in answers[:-1])
-
-
-def _probes(player: Player, wavering: list[Call]) -> list[Call]:
-    """Calls that are steady in a new process, and so wavered because of a call before them."""
-    some = in_turns(wavering)[:30]
-    answers = player.play(grouped([*some, *some, *some], 1), 1)
-    alike = ((call, answers[number :: len(some)]) for number, call in enumerate(some))
-    steady = [(call, own) for call, own in alike if len({each.digest for each in own}) == 1 and not own[0].problem]
-    return [call for call, own in steady if own[0].seconds < 0.1][:MOST_PROBES]
-
-
-def _require_telling(command: str, outcomes: list[dict[str, object]]) -> list[str]:
-    if all(each["status"] and not each["printed"] for each in outcomes):
-        status = f"{outcomes[0]['status']}{' (command not found)' * (outcomes[0]['status'] == 127)}"
+def _command_warnings(config: SameBehaviour, outcomes: list[dict[str, Any]], unconfined: int) -> list[str]:
+    """Refuses a command whose output could show no difference, and warns of one that is unlikely to."""
+    command, warnings = config.command, []
+    if all(outcome["status"] and not outcome["printed"] for outcome in outcomes):
+        status = "127 (command not found)" if outcomes[0]["status"] == 127 else outcomes[0]["status"]
         raise SetupError(f"same_behaviour: `{command}` prints nothing and fails on every input, with status {status}.")
-    if len(outcomes) > 1 and all(each == outcomes[0] for each in outcomes):
-        return [f"same_behaviour: `{command}` gives the same on every input. Does it read it, and print its result?"]
-    return []
-
-
-def in_turns(calls: Iterable[Call]) -> list[Call]:
-    """One of each name, then another of each: if time runs out, every name has had its share."""
-    by_name: dict[str, list[Call]] = {}
-    for call in calls:
-        by_name.setdefault(call["name"], []).append(call)
-    return [call for turn in itertools.zip_longest(*by_name.values()) for call in turn if call]
-
-
-def grouped(calls: Iterable[Call], size: int = GROUP) -> list[Call]:
-    """A call that leaks is the last in its process."""
-    found, group, members = [], 0, 0
-    for call in calls:
-        found.append(call | {"group": group})
-        if (members := members + 1) == size or call.get("leaks"):
-            group, members = group + 1, 0
-    return found
+    if len(outcomes) > 1 and all(outcome == outcomes[0] for outcome in outcomes):
+        warnings.append(f"same_behaviour: `{command}` gives the same on every input. Does it print its result?")
+    if unconfined:
+        warnings.append(
+            f"same_behaviour: on {counted(unconfined, 'input')}, `{command}` needs the network, a secret, or to write "
+            "outside the checkout and $TMPDIR. Those inputs are compared as they are, and never varied."
+        )
+    return [*warnings, *filter(None, [confinement.warning()])]

@@ -1,4 +1,4 @@
-"""Gets the `inside` package into the project's own interpreter, and reads what it wrote there."""
+"""Gets the `injected` package into the project's own interpreter, and reads what it wrote there."""
 
 import json
 import os
@@ -6,58 +6,56 @@ import re
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from referee.core.behaviour import injected as inside
+from referee.core.behaviour import injected
 from referee.core.system import processes
-from referee.core.system.processes import Outcome
+from referee.core.system.processes import Outcome, kernel_confinement
 from referee.core.workspace.shell import Place
 
 PACKAGE = "_referee_inside"
-MOST_READ = 256_000_000
+SELF_CONFINEMENT = ("self_confinement", "kernel_confinement", "effects")
+"""A prepared benchmark needs these modules to confine itself."""
+MOST_READ = 1_000_000_000
 _SETS_PATH = re.compile(r"(?<![\w$])PYTHONPATH=")
 
 
-def install(folder: Path) -> None:
-    """Copies the package into `folder` as PACKAGE, a name that no project has."""
-    (folder / PACKAGE).mkdir(parents=True)
-    for file in Path(inside.__file__).parent.glob("*.py"):
-        (folder / PACKAGE / file.name).write_text(file.read_text("utf-8").replace(inside.__name__, PACKAGE), "utf-8")
+def install(folder: Path, only: tuple[str, ...] = ()) -> None:
+    """Copies the package, or only these of its modules, into `folder` as PACKAGE, a name that no project has."""
+    source = Path(injected.__file__).parent
+    files = {file.relative_to(source): file for file in source.rglob("*.py")}
+    files[Path("kernel_confinement.py")] = Path(kernel_confinement.__file__)
+    for name, file in files.items():
+        if only and name.with_suffix("").as_posix() not in ("__init__", *only):
+            continue
+        text = file.read_text("utf-8").replace(injected.__name__, PACKAGE).replace(processes.__name__, PACKAGE)
+        (folder / PACKAGE / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / PACKAGE / name).write_text(text, "utf-8")
 
 
-def prepared(place: Place, request: Mapping[str, Any]) -> Path:
-    """A new folder that the place's commands can see, with the package and a request for it."""
-    folder = Path(tempfile.mkdtemp(dir=place.temporary)).resolve()
+def new_folder(place: Place) -> Path:
+    """Makes a folder with the package that the place's commands can see."""
+    folder = Path(tempfile.mkdtemp(dir=place.temporary))
     install(folder)
-    (folder / "request.json").write_text(json.dumps({"root": str(place.folder.resolve()), **request}))
     return folder
-
-
-def run(place: Place, command: str, env: Mapping[str, str], timeout: float | None = None) -> Outcome:
-    return place.in_time(processes.run(replace(place.job(command, timeout), env={**place.env, **env}))[0])
 
 
 def run_hooked(place: Place, command: str, request: Mapping[str, Any], timeout: float) -> tuple[Outcome, Path]:
     """Runs a command so that each of its Python processes calls `start` in the module that the request names."""
-    folder = prepared(place, request)
+    folder = new_folder(place)
+    (folder / "request.json").write_text(json.dumps({"root": str(place.folder.resolve()), **request}))
     (folder / PACKAGE / "startup_hook.py").rename(folder / "sitecustomize.py")
     path = os.pathsep.join(filter(None, (str(folder), place.env.get("PYTHONPATH"))))
     command = _SETS_PATH.sub("PYTHONPATH=${REFEREE_HOOK}:", command)
-    return run(place, command, {"PYTHONPATH": path, "REFEREE_HOOK": str(folder)}, timeout), folder
+    return place.with_env({"PYTHONPATH": path, "REFEREE_HOOK": str(folder)}).run(command, timeout), folder
 
 
 def read(folder: Path, pattern: str) -> Iterator[Any]:
-    """The lines of JSON in these files. The code under test could have written anything there."""
+    """Yields the lines of JSON in these files. The code under test could have written anything there."""
     for file in sorted(folder.glob(pattern)):
         if file.is_file() and not file.is_symlink():
             with file.open("rb") as opened:
-                for line in opened.read(MOST_READ).splitlines():
+                for line in opened.read(min(file.stat().st_size, MOST_READ)).splitlines():
                     with suppress(ValueError, RecursionError):
                         yield json.loads(line)
-
-
-def executed(folder: Path) -> set[tuple[str, int]]:
-    """The watched lines that ran, each with its file."""
-    return {(path, number) for path, numbers in read(folder, "*.lines") for number in numbers}

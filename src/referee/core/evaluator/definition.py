@@ -4,7 +4,7 @@ import difflib
 import hashlib
 import posixpath
 from pathlib import Path, PurePosixPath
-from typing import Self
+from typing import Any, Self
 
 from pydantic import BaseModel
 
@@ -21,7 +21,7 @@ from referee.core.workspace import carried_files
 from referee.core.workspace.checkout import CheckoutSource
 
 EVALUATOR_KEYS = {"setup", "carry", "scope", "metric", "service", "same_output", "checks", "constraints", "ties"}
-EVALUATOR_KEYS |= {"workdir", "same_behaviour"}
+EVALUATOR_KEYS |= {"workdir", "same_behaviour", "guards"}
 # Tools that build as part of running. What they build there may stay from one run to the next.
 _BUILD_FOLDERS = {
     "cargo": ("target/",),
@@ -86,7 +86,7 @@ def freeze(loaded: Loaded, repository: Repository, baseline: str) -> tuple[Evalu
     config, times_build = build_metric.from_clean(config, sources.inner)
     notes += ["The metric is a build, so every run starts from what `setup` left, with no cache."] * times_build
     carried, protected = carried_files.digests(repository.root, config.carry), _protected(repository, baseline, rules)
-    parts = (config.model_dump_json(include=EVALUATOR_KEYS), rules.model_dump_json(), str(carried), protected)
+    parts = (_evaluator_json(config), rules.model_dump_json(), str(carried), protected)
     fingerprint = hashlib.sha256("\0".join(parts).encode()).hexdigest()
     frozen = Evaluator(
         config=config,
@@ -98,6 +98,16 @@ def freeze(loaded: Loaded, repository: Repository, baseline: str) -> tuple[Evalu
         times_build=times_build,
     )
     return frozen, notes + warnings
+
+
+def _evaluator_json(config: Config) -> str:
+    """Leaves out the newer keys while they are unset, so that an unchanged config keeps its fingerprint."""
+    unset: dict[str, Any] = {}
+    if not config.guards:
+        unset["guards"] = True
+    if config.same_behaviour and not config.same_behaviour.absolute_tolerance:
+        unset["same_behaviour"] = {"absolute_tolerance"}
+    return config.model_dump_json(include=EVALUATOR_KEYS, exclude=unset)
 
 
 def _require_workdir(workdir: str, repository: Repository, baseline: str) -> None:

@@ -10,7 +10,7 @@ from referee.core import readers
 from referee.core.evaluator import uncommitted_files
 from referee.core.evaluator.calibration import Calibration
 from referee.core.evaluator.metric import OUTSIDE, ChosenMetric, overall
-from referee.core.judging import behaviour, benchmark_validation
+from referee.core.judging import benchmark_validation, guard_steps
 from referee.core.judging.local_executor import LocalExecutor
 from referee.core.judging.request import JudgeRequest, Judgment
 from referee.core.methods import solo
@@ -134,7 +134,7 @@ def _examine_checkouts(
     if first.run_time < CALIBRATION_TIME:
         benchmark_validation.require_own_imports(executor, side, first.seed)
     if config.same_behaviour and not is_gate:
-        findings.warnings += behaviour.corpus_of(executor, side).warnings
+        findings.warnings += guard_steps.load_corpus(executor, side).warnings
     findings.sets_up_once = not executor.can_set_up_again(side)
     return findings
 

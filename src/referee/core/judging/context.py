@@ -4,11 +4,12 @@ from functools import cached_property
 from typing import Literal
 
 from referee.core import methods
+from referee.core.guards.context import GuardContext
 from referee.core.judging.request import JudgeRequest
 from referee.core.methods.pairing.comparison import Comparison, MeasurementLog
 from referee.core.methods.pairing.confirmation import Conclusion
 from referee.core.methods.pairing.executor import Executor, Side
-from referee.core.model.behaviour import Guarded
+from referee.core.model.behaviour import BehaviourEvidence, GuardResult
 from referee.core.model.values import ConstraintResult
 from referee.core.model.verdicts import KEEP_REASONS, reason_for
 
@@ -28,7 +29,9 @@ class JudgingContext:
         self.comparison: Comparison | None = None
         self.conclusion: Conclusion | None = None
         self.checks: Literal["passed", "failed"] | None = None
-        self.behaviour: Guarded | None = None
+        self.behaviour: BehaviourEvidence | None = None
+        self.guard_context: GuardContext | None = None
+        self.guard_results: dict[str, GuardResult] = {}
         self.constraints: list[ConstraintResult] = []
         self.target_met: bool | None = None
         self.near_miss = False

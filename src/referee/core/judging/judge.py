@@ -4,35 +4,43 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from referee.core import methods
-from referee.core.judging import baseline, behaviour, trial_steps, verification_steps
+from referee.core.judging import baseline, guard_steps, trial_steps, verification_steps
 from referee.core.judging.context import JudgingContext
 from referee.core.judging.failure_attribution import FailureAttribution, OpenExecutor
 from referee.core.judging.local_executor import LocalExecutor
 from referee.core.judging.request import JudgeRequest, JudgeSite, Judgment, Purpose
 from referee.core.methods.pairing import runs
 from referee.core.methods.pairing.descriptions import describe
-from referee.core.model.behaviour import Guarded
+from referee.core.model.behaviour import BehaviourEvidence
 from referee.core.model.values import Evidence, Verdict
 from referee.core.model.verdicts import KEEP_REASONS, Discard, Reason, reason_for
-from referee.core.model.warnings import distinct
+from referee.core.model.warnings import VerdictWarning, WarningKind, distinct
 from referee.core.system import host
 from referee.core.system.clock import Clock, OutOfTime, host_lock
 from referee.core.system.secrets import redact
 
 STEPS: dict[Purpose, tuple[Callable[[JudgingContext], None], ...]] = {
-    "trial": (trial_steps.scope, trial_steps.checks, behaviour.same_behaviour, trial_steps.measure, trial_steps.limits),
+    "trial": (
+        trial_steps.scope,
+        trial_steps.checks,
+        guard_steps.screen,
+        trial_steps.measure,
+        trial_steps.limits,
+        guard_steps.examine,
+    ),
     "gate": (trial_steps.changed, trial_steps.checks, trial_steps.gate, trial_steps.limits),
     "prune": (verification_steps.ablate,),
     "tuning": (
         trial_steps.scope,
         trial_steps.checks,
-        behaviour.same_behaviour,
-        behaviour.unexecuted,
+        guard_steps.screen,
         verification_steps.confirm,
         verification_steps.solo_cross_check,
+        guard_steps.examine,
+        guard_steps.unexecuted_lines,
     ),
     "held_out": (verification_steps.confirm, verification_steps.solo_cross_check),
-    "blame": (trial_steps.checks, behaviour.same_behaviour, verification_steps.blame),
+    "blame": (trial_steps.checks, guard_steps.screen, guard_steps.examine, verification_steps.blame),
     "target": (verification_steps.target,),
 }
 
@@ -102,7 +110,8 @@ def _verdict(context: JudgingContext, evidence: Evidence, discard: Discard | Non
         output=discard.output if discard else "",
         checks=context.checks,
         behaviour=_without_secret_inputs(context.behaviour),
-        warnings=distinct(context.warnings + (context.calibration.doubts if reason in KEEP_REASONS else [])),
+        guards=list(context.guard_results.values()),
+        warnings=distinct(_warnings(context, is_kept=reason in KEEP_REASONS)),
         constraints=context.constraints,
         host=host.name(),
         near_miss=context.near_miss and not discard,
@@ -111,6 +120,17 @@ def _verdict(context: JudgingContext, evidence: Evidence, discard: Discard | Non
         summary=comparison.summary(methods.named(context.calibration.method)) if comparison else None,
         method_reason=_method_reason(context),
     )
+
+
+def _warnings(context: JudgingContext, *, is_kept: bool) -> list[VerdictWarning]:
+    if not is_kept:
+        return context.warnings
+    of_guards = [
+        VerdictWarning(kind=WarningKind.GUARD, detail=f"The {result.name} guard warns: {result.detail}")
+        for result in context.guard_results.values()
+        if result.status == "warned"
+    ]
+    return [*of_guards, *context.warnings, *context.calibration.doubts]
 
 
 def _measured_reason(context: JudgingContext) -> tuple[Reason, str]:
@@ -126,11 +146,13 @@ def _measured_reason(context: JudgingContext) -> tuple[Reason, str]:
     return reason, context.conclusion.detail or describe(result)
 
 
-def _without_secret_inputs(guarded: Guarded | None) -> Guarded | None:
+def _without_secret_inputs(evidence: BehaviourEvidence | None) -> BehaviourEvidence | None:
     """A counterexample is stored whole, to be tried on later candidates. One that holds a secret is not stored."""
-    if guarded is None:
+    if evidence is None:
         return None
-    return guarded.model_copy(update={"witnesses": [call for call in guarded.witnesses if redact(call) == call]})
+    witnesses = [call for call in evidence.witnesses if redact(call) == call]
+    discoveries = [call for call in evidence.discoveries if redact(call) == call]
+    return evidence.model_copy(update={"witnesses": witnesses, "discoveries": discoveries})
 
 
 def _method_reason(context: JudgingContext) -> str:

@@ -103,13 +103,18 @@ class LocalExecutor:
             progress.step("setting up")
             try:
                 with self.shell.at(checkout.path) as place:
-                    _require(place.run(self.config.setup), "setup", self.config.setup, "crash", side)
+                    outcome = self.setup_place(side, place).run(self.config.setup)
+                    _require(outcome, "setup", self.config.setup, "crash", side)
             finally:
                 rewritten = checkout.rewritten()
                 if checkout.carried.intersection(rewritten):
                     checkout.carried = set()  # to be copied again at the next load
             self._blame(side, rewritten, "its set-up")
         checkout.mark_clean(side.tree)
+
+    def setup_place(self, side: Side, place: Place) -> Place:
+        """The user's own set-up runs as the user wrote it. A subclass may confine it."""
+        return place
 
     def can_set_up_again(self, side: Side) -> bool:
         """`uv venv` and `mkdir build` cannot, and every later commit in that checkout would be blamed."""
@@ -168,6 +173,8 @@ class LocalExecutor:
         core = random.choice(cores) if len(sides) > 1 else None
         with ExitStack() as stack:
             places = [stack.enter_context(self.place(side, seed)) for side in sides]
+            if _is_unconfined_prepared_benchmark(command, places[0]):
+                places = [place.confined() for place in places]
             wanted = self.config.service
             servers = [stack.enter_context(service.serving(wanted, places[0]))] if wanted else []
             timeout = self.shell.run_timeout * len(sides)
@@ -210,6 +217,11 @@ class LocalExecutor:
                     )
                 found[name] = file.read_bytes()
         return found
+
+
+def _is_unconfined_prepared_benchmark(command: str, place: Place) -> bool:
+    """A benchmark that `referee prepare` writes today confines itself. One from version 0.1 does not."""
+    return "referee-bench/run.py" in command and (place.cwd / "referee-bench/_referee_inside/workload.py").exists()
 
 
 def _require(outcome: Outcome, what: str, command: str, reason: DiscardReason, side: Side) -> Outcome:

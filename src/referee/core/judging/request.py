@@ -53,6 +53,8 @@ class JudgeRequest(FrozenModel):
     """A request for blame runs every pair with this seed."""
     witnesses: list[str] = []
     """`same_behaviour` first tries these counterexamples, which have told two versions apart."""
+    discoveries: list[str] = []
+    """The inputs from which the search for a difference goes on. Earlier verdicts of the series found them."""
     trial: int = 0
     """The request belongs to the trial of this number."""
     banks: bool = False

@@ -1,7 +1,7 @@
 """An executor that plays a script on a clock of its own, so that verdicts can be tested in milliseconds."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,6 +12,7 @@ from referee.core.readers import Output
 from referee.core.system.clock import Clock, OutOfTime
 from referee.core.system.git import Repository
 from referee.core.system.processes import Activity, Outcome
+from referee.core.workspace.shell import Place
 
 
 @dataclass(frozen=True)
@@ -77,6 +78,7 @@ class ScriptedExecutor:
         self.script = script
         self.evaluator = request.evaluator
         self.repository = repository
+        self.folder = repository.root
         self.memory = script.memory
         self._seconds = request.seconds
         self._spent = 0.0
@@ -96,6 +98,9 @@ class ScriptedExecutor:
 
     def set_up(self, side: Side) -> None:
         pass
+
+    def place(self, side: Side, seed: int) -> AbstractContextManager[Place]:
+        raise NotImplementedError("A script has no checkouts, so no guard can run on it.")
 
     def require_sound(self) -> None:
         pass

@@ -339,5 +339,10 @@ class Series:
             inputs += comparison.witnesses
         return list(dict.fromkeys(inputs))
 
+    def discoveries(self, most: int = 300) -> list[str]:
+        """Returns the latest inputs with which trials took new branches near their changes."""
+        inputs = [call for trial in self.trials if trial.behaviour for call in trial.behaviour.discoveries]
+        return list(dict.fromkeys(inputs))[-most:]
+
     def to_json(self) -> dict[str, Any]:
         return json_output.series_json(self)

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, BaseModel, ConfigDict
 
 from referee.configs.units import Unit, format_value
-from referee.core.model.behaviour import Guarded
+from referee.core.model.behaviour import BehaviourEvidence, GuardResult
 from referee.core.model.verdicts import DiscardReason, KeepReason
 from referee.core.model.warnings import VerdictWarning
 from referee.core.system.secrets import redact
@@ -130,7 +130,8 @@ class Verdict(Evidence):
     lines_added: int = 0
     lines_removed: int = 0
     summary: Summary | None = None
-    behaviour: Guarded | None = None
+    behaviour: BehaviourEvidence | None = None
+    guards: list[GuardResult] = []
     host: str | None = None
     """Where it was judged."""
     near_miss: bool = False
@@ -154,14 +155,18 @@ class VerificationAttempt(FrozenModel):
     too_small: bool = False
     """It was rejected only because its gain is short of min_gain."""
     output: Redacted = ""
-    behaviour: Guarded | None = None
+    behaviour: BehaviourEvidence | None = None
+    guards: list[GuardResult] = []
     warnings: list[VerdictWarning] = []
     constraints: list[ConstraintResult] = []
 
 
 def remarks_json(judged: Verdict | VerificationAttempt) -> dict[str, object]:
     """The JSON fields that trials, verifications and `compare` have in common."""
+    compared = {"recorded", "varied", "reaching", "left_out", "unexecuted"}
     return {
+        "guards": [result.model_dump() for result in judged.guards],
+        "behaviour": judged.behaviour and judged.behaviour.model_dump(include=compared),
         "warnings": [warning.to_json() for warning in judged.warnings],
         "constraints": [result.model_dump(mode="json") for result in judged.constraints],
     }

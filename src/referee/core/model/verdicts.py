@@ -18,6 +18,7 @@ DiscardReason = Literal[
     "crash",
     "no_metric",
     "output_changed",
+    "side_effect",
     "implausible",
     "constraint",
     "worse",

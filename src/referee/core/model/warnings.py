@@ -17,6 +17,7 @@ class WarningKind(StrEnum):
     NO_OUTPUT_TO_COMPARE = "no_output_to_compare"
     METRIC_IGNORES_CODE = "metric_ignores_code"
     SETUP = "setup"
+    GUARD = "guard"
 
 
 _SENTENCES = {
@@ -36,6 +37,7 @@ _SENTENCES = {
         "{detail} is 0 with the editable files broken too. Check that the command reads the checkout."
     ),
     WarningKind.SETUP: "{detail}",
+    WarningKind.GUARD: "{detail}.",
 }
 
 

@@ -8,50 +8,71 @@ from referee.core.behaviour import injection
 from referee.core.behaviour.injected.public_names import source_of
 from referee.core.behaviour.recording import is_source
 from referee.core.judging.local_executor import LocalExecutor
-from referee.core.prepare import mutants
+from referee.core.prepare import source_mutation
 from referee.core.prepare.request import PLANTS, PrepareRequest
 from referee.core.system.git import GitError, Repository
 
-WRONG = 6
+WRONG_COMMITS, SLOWED_FUNCTIONS = 6, 8
 
 
 @dataclass
-class Plants:
+class PlantedFaults:
     slower: str | None = None
     wrong: list[str] = field(default_factory=list)
-    share: float | None = None
-    """Of the benchmark's CPU time that is spent under editable code, where it could be sampled."""
+    editable_share: float | None = None
+    """This much of the benchmark's CPU time is spent under editable code, where it could be sampled."""
 
 
-def plant(job: PrepareRequest, bench: LocalExecutor) -> Plants:
-    repository, scope = bench.repository, bench.evaluator.scope
+@dataclass
+class _Samples:
+    lines: set[tuple[str, int]] = field(default_factory=set)
+    entry_points: dict[tuple[str, int], float] = field(default_factory=dict)
+    """These are the seconds under each outermost editable function, by its file and first line."""
+    editable_seconds: float = 0.0
+    total_seconds: float = 0.0
+
+
+def plant(job: PrepareRequest, executor: LocalExecutor) -> PlantedFaults:
+    repository = executor.repository
     files = repository.files(job.baseline)
-    sources = [path for path in files if is_source(path) and not scope.protection(path)]
-    lines, outermost, total = set[tuple[str, int]](), dict[tuple[str, int], float](), 0.0
-    for command in bench.config.metric.workloads().values() if sources else ():
-        with bench.place(bench.side(job.baseline), 1) as place:
+    sources = [path for path in files if is_source(path) and not executor.evaluator.scope.protection(path)]
+    samples = _sample(job, executor, sources) if sources else _Samples()
+    if not samples.lines:
+        return _from_patches(job, repository)
+    texts = {path: repository.blob(files[path][1]) for path in sorted({path for path, _ in samples.lines})}
+
+    hottest: dict[str, list[int]] = {}
+    for (path, first_line), _ in Counter(samples.entry_points).most_common(SLOWED_FUNCTIONS):
+        hottest.setdefault(path, []).append(first_line)
+    slowed = {path: source_mutation.slowed(texts[path], first_lines) for path, first_lines in hottest.items()}
+
+    mutants = [(path, line, new) for path in texts for line, new in source_mutation.one_line_changes(texts[path])]
+    random.Random(0).shuffle(mutants)
+    mutants.sort(key=lambda mutant: mutant[:2] not in samples.lines)  # those that were seen to run come first
+    return PlantedFaults(
+        slower=_commit_with(repository, job.baseline, slowed) if slowed else None,
+        wrong=[_commit_with(repository, job.baseline, {path: new}) for path, _, new in mutants[:WRONG_COMMITS]],
+        editable_share=min(samples.editable_seconds / samples.total_seconds, 1),
+    )
+
+
+def _sample(job: PrepareRequest, executor: LocalExecutor, sources: list[str]) -> _Samples:
+    samples = _Samples()
+    for command in executor.config.metric.workloads().values():
+        with executor.place(executor.side(job.baseline), 1) as place:
             request, root = {"start": "sampler", "editable": sources}, str(place.folder.resolve())
-            outcome, folder = injection.run_hooked(place, command, request, bench.shell.run_timeout)
-            total += outcome.cpu_time
+            outcome, folder = injection.run_hooked(place, command, request, executor.shell.run_timeout)
+            samples.total_seconds += outcome.cpu_time
             for seconds, stack in injection.read(folder, "*.samples"):
                 frames = [(source_of(file, root, sources) or "", line, first) for file, line, first in stack]
-                lines.update((path, line) for path, line, _ in frames)
-                if entry := next(((path, first) for path, _, first in frames if first), frames and ("", 0)):
-                    outermost[entry] = outermost.get(entry, 0) + seconds
-    if not lines:
-        return _from_patches(job, repository)
-    texts = {path: repository.blob(files[path][1]) for path in sorted({path for path, _ in lines})}
-    hot = [entry for entry, _ in Counter(outermost).most_common(8) if entry[0]]
-    slowed = {path: mutants.slowed(texts[path], [first for each, first in hot if each == path]) for path, _ in hot}
-    every = [(path, line, new) for path in texts for line, new in mutants.one_line_changes(texts[path])]
-    random.Random(0).shuffle(every)
-    every.sort(key=lambda each: each[:2] not in lines)  # those that were seen to run come first
-    wrong = [with_files(repository, job.baseline, {path: new}) for path, _, new in every[:WRONG]]
-    slower = with_files(repository, job.baseline, slowed) if slowed else None
-    return Plants(slower, wrong, min(sum(outermost.values()) / total, 1))
+                samples.lines.update((path, line) for path, line, _ in frames)
+                samples.editable_seconds += seconds if frames else 0
+                if entry := next(((path, first) for path, _, first in frames if first), None):
+                    samples.entry_points[entry] = samples.entry_points.get(entry, 0) + seconds
+    return samples
 
 
-def with_files(repository: Repository, parent: str, files: dict[str, bytes]) -> str:
+def _commit_with(repository: Repository, parent: str, files: dict[str, bytes]) -> str:
     modes = repository.files(parent)
     with repository.index(parent) as env:
         for path, content in files.items():
@@ -60,9 +81,9 @@ def with_files(repository: Repository, parent: str, files: dict[str, bytes]) -> 
         return repository.commit(repository.text("write-tree", env=env), parent, "Planted")
 
 
-def _from_patches(job: PrepareRequest, repository: Repository) -> Plants:
-    found = Plants()
-    for patch in sorted((job.folder / PLANTS).glob("*.patch"))[: WRONG + 1]:
+def _from_patches(job: PrepareRequest, repository: Repository) -> PlantedFaults:
+    faults = PlantedFaults()
+    for patch in sorted((job.folder / PLANTS).glob("*.patch"))[: WRONG_COMMITS + 1]:
         with repository.index(job.baseline) as env:
             try:
                 repository.run("apply", "--cached", "--recount", stdin=patch.read_bytes(), env=env)
@@ -70,7 +91,7 @@ def _from_patches(job: PrepareRequest, repository: Repository) -> Plants:
                 continue
             commit = repository.commit(repository.text("write-tree", env=env), job.baseline, "Planted")
         if patch.stem == "slower":
-            found.slower = commit
+            faults.slower = commit
         else:
-            found.wrong.append(commit)
-    return found
+            faults.wrong.append(commit)
+    return faults

@@ -11,11 +11,13 @@ import yaml
 
 from referee.configs import loader
 from referee.configs.errors import SetupError
+from referee.configs.schema import Config
 from referee.core import proposers
 from referee.core.evaluator.definition import Evaluator, freeze
 from referee.core.judging.request import JudgeSite
 from referee.core.model.values import FrozenModel, Usage
 from referee.core.prepare import starters
+from referee.core.system import secret_store
 from referee.core.system.git import Repository
 from referee.core.system.home import home
 
@@ -24,13 +26,13 @@ UNSEEN, PLANTS = f"{BENCH}/unseen", f"{BENCH}/plants"
 
 
 class Harness(FrozenModel):
-    """Its files are in the project's BENCH folder."""
+    """A benchmark and its config. Its files are in the project's BENCH folder."""
 
     config: dict[str, Any]
     hottest: dict[str, float] = {}
-    """The share of the recorded time, by public name."""
+    """This is the share of the recorded time, by public name."""
     commit: str | None = None
-    """What a proposer wrote, for it to repair."""
+    """This holds what a proposer wrote, for it to repair."""
     usage: Usage | None = None
 
 
@@ -39,10 +41,10 @@ class PrepareRequest(FrozenModel):
     workdir: str
     baseline: str
     draft: dict[str, Any]
-    """The config, less what is to be built."""
+    """This is the config, less what is to be built."""
     record: str | None
     proposer: dict[str, Any]
-    """By dotted key. With none, the harness is built from recorded calls."""
+    """These are its settings, by dotted key. With none, the harness is built from recorded calls."""
 
     @property
     def folder(self) -> Path:
@@ -87,6 +89,7 @@ def plan(cwd: Path, record: str | None, goal: str | None, proposer: Mapping[str,
     suggested = yaml.safe_load(starters.render(starter, tree))
     draft = {key: suggested[key] for key in ("goal", "workdir", "setup", "checks", "scope") if suggested.get(key)}
     draft |= {"goal": goal} if goal else {}
+    record = record and _without_secrets(record)
     if record and not re.search(r"\.venv/|\buv run\b", record):
         draft, record = _in_own_environment(draft, record, "src" if tree.find(r"src/.*\.py") else ".")
     job = PrepareRequest(
@@ -102,17 +105,26 @@ def plan(cwd: Path, record: str | None, goal: str | None, proposer: Mapping[str,
     return job
 
 
+def _without_secrets(record: str) -> str:
+    """The command goes into the user's working tree. A later run takes each secret from the variable of its name."""
+    config = Config.model_validate({"metric": "true", "setup": record})
+    return secret_store.conceal(config).setup or record
+
+
 def _in_own_environment(draft: dict[str, Any], record: str, sources: str) -> tuple[dict[str, Any], str]:
     """A command that names no environment of the checkout's uses the user's, so nothing need be installed."""
     path = f"PYTHONPATH={sources} "
-    python = found[0] if (found := re.search(r"[\w./-]*\bpython[\d.]*(?= )", record)) else "python3"
-    checks = [re.sub(r"^.*?python ", f"{path}{shlex.quote(python)} ", each) for each in draft.get("checks", ())]
+    named = re.search(r"[\w./-]*\bpython[\d.]*(?= )", record)
+    python = named[0] if named else "python3"
+    checks = [re.sub(r"^.*?python ", f"{path}{shlex.quote(python)} ", check) for check in draft.get("checks", ())]
     own = {key: value for key, value in draft.items() if key not in ("setup", "checks")}
-    return own | ({"checks": checks} if checks else {}), record if "PYTHONPATH=" in record else path + record
+    if checks:
+        own["checks"] = checks
+    return own, record if "PYTHONPATH=" in record else path + record
 
 
 def completed(job: PrepareRequest, built: Mapping[str, Any]) -> dict[str, Any]:
-    """The draft with what was built, and with the harness out of a proposer's reach."""
+    """Returns the draft with what was built, and with the harness out of a proposer's reach."""
     config = {**job.draft, **built, "same_output": built.get("same_output") or True}
     scope = config.get("scope") or {}
     scope = scope if isinstance(scope, dict) else {"edit": scope}

@@ -2,7 +2,7 @@
 
 from referee.core.methods.pairing import reporting
 from referee.core.model.text import counted, listed
-from referee.core.report import change_sections, guarding, summary, wording
+from referee.core.report import change_sections, guard_summary, summary, wording
 from referee.core.report.document import Bullets, Section
 from referee.core.report.report_data import COMPARISON_LABELS, ReportData
 
@@ -27,7 +27,7 @@ def limits(data: ReportData) -> Section:
             items.append("That it gains on inputs other than the tuning and the held-out workloads.")
         else:
             items.append(f"That it gains on other inputs. {wording.NO_HELD_OUT}")
-        guards = guarding.guards(series)
+        guards = guard_summary.means(series)
         tested = f"It was tested only by {guards}." if guards else "Nothing but the metric guards it."
         items.append(f"That its behaviour is the same in every case. {tested}")
     items += _rare_seed_caveat(data)

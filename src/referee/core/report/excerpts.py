@@ -8,7 +8,7 @@ from typing import Any
 from referee.configs.errors import SetupError
 from referee.core.ledger.series import Series
 from referee.core.model.text import counted, one_line
-from referee.core.report import guarding, markdown, wording
+from referee.core.report import guard_summary, markdown, wording
 from referee.core.system.git import Repository
 
 MAX_BULLETS = 6
@@ -53,9 +53,10 @@ def pull_request(series: Series) -> str:
         evidence.append(f"Held-out workload: {wording.evidence(verification.held_out, metric)}.")
     else:
         evidence.append(wording.NO_HELD_OUT)
-    evidence.append(f"Behaviour is guarded by {guarding.guards(series) or 'nothing'}.")
-    evidence += guarding.found(verification.behaviour)
-    evidence += guarding.slipped(series)
+    evidence.append(f"Behaviour is guarded by {guard_summary.means(series) or 'nothing'}.")
+    evidence += guard_summary.guard_lines(verification.guards) or guard_summary.compared_inputs(verification.behaviour)
+    evidence += guard_summary.unexecuted_lines(verification.behaviour)
+    evidence += guard_summary.gaps_in_checks(series)
 
     sections = (
         _shortened(f"{wording.headline(series)}.", max_words=30),

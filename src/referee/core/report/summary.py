@@ -5,7 +5,7 @@ from referee.core.ledger.records import Verification
 from referee.core.ledger.series import Series
 from referee.core.methods.pairing import reporting
 from referee.core.model.text import counted
-from referee.core.report import guarding, wording
+from referee.core.report import guard_summary, wording
 from referee.core.report.document import SummaryAnswer, Tone
 from referee.core.report.report_data import ReportData
 
@@ -90,7 +90,7 @@ def _merge_cautions(data: ReportData) -> list[str]:
     cautions = []
     if not data.config.metric.held_out:
         cautions.append("no held-out workload was measured")
-    cautions += guarding.doubts(data.series)
+    cautions += guard_summary.doubts(data.series)
     if any(verification.status != "confirmed" for verification in _completed_verifications(data.series)):
         cautions.append("an earlier verification did not confirm it")
     return cautions
@@ -161,20 +161,13 @@ def _what_it_costs(data: ReportData) -> Reply:
 
 def _how_well_guarded(data: ReportData) -> Reply:
     series, config = data.series, data.config
-    if config.same_behaviour:
-        short = "Compared on many inputs"
-    elif config.same_output:
-        short = "Output compared"
-    elif config.checks:
-        short = "Checks only"
-    else:
-        short = "Not at all"
-    guards = guarding.guards(series)
+    guards = guard_summary.means(series)
     sentences = [f"By {guards}." if guards else "Nothing but the metric guards it."]
     if data.verification:
-        sentences += guarding.found(data.verification.behaviour)
-    sentences += guarding.slipped(series)
+        sentences += guard_summary.compared_inputs(data.verification.behaviour)
+        sentences += guard_summary.unexecuted_lines(data.verification.behaviour)
+    sentences += guard_summary.gaps_in_checks(series)
     if config.same_behaviour:
         sentences.append("Settings and code paths that no compared input reaches are not covered.")
-    tone: Tone = "warn" if guarding.doubts(series) or guarding.slipped(series) else "plain"
-    return short, " ".join(sentences), tone
+    tone: Tone = "warn" if guard_summary.doubts(series) or guard_summary.gaps_in_checks(series) else "plain"
+    return guard_summary.level(series), " ".join(sentences), tone

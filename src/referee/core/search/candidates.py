@@ -96,6 +96,7 @@ def request_for(series: Series, number: int, commit: str, seconds: float) -> Jud
         anchor=lineage.last_gain,
         # A trial's counterexample goes into the next brief, and one that verification found may be a hidden input.
         witnesses=series.counterexamples(from_verification=not series.config.scope.hide),
+        discoveries=series.discoveries(),
         recorded={workload: [value] for workload, value in last_gain.values.items()} if last_gain else {},
         banks=series.config.combine,
     )

@@ -11,8 +11,8 @@ from referee.core.evaluator.calibration import Calibration
 from referee.core.model.values import Limits
 
 SLACK = 30.0
-BEHAVIOUR_SECONDS = 5.0
-"""The time that same_behaviour adds to a trial."""
+SCREENING_SECONDS, GUARD_SECONDS = 5.0, 60.0
+"""The guards add the first to every trial, and up to the second to one that is kept. They adapt to less."""
 UNLIMITED_TRIALS = 1000
 """A derived `time` makes room for this many trials when their number is unlimited."""
 
@@ -61,15 +61,21 @@ def _estimate(config: Config, calibration: Calibration) -> _Estimates:
     workload_groups = 2 if config.metric.held_out else 1
     preparing = calibration.setup_time + calibration.check_time
     if config.same_behaviour:
-        preparing += BEHAVIOUR_SECONDS
+        preparing += SCREENING_SECONDS
+    guarding = GUARD_SECONDS if config.same_behaviour or config.guards else 0.0
     proposing = 0.0 if config.proposer.patches else config.proposer.timeout + calibration.setup_time
     measuring = 1.5 * method.trial_pairs(config.metric) * pair
     return _Estimates(
         one_pair=preparing + pair,
         shortest_trial=preparing + method.fewest_pairs * pair + 0.5,
-        ample_trial=proposing + 2 * preparing + measuring + SLACK + min(calibration.run_timeout(config), 60),
+        ample_trial=proposing
+        + 2 * preparing
+        + measuring
+        + 2 * guarding
+        + SLACK
+        + min(calibration.run_timeout(config), 60),
         shortest_reserve=2 * preparing + workload_groups * max(method.fewest_pairs, 3) * pair + 1,
-        ample_reserve=6 * preparing + 1.5 * workload_groups * method.verification_time(pair) + SLACK,
+        ample_reserve=6 * (preparing + guarding) + 1.5 * workload_groups * method.verification_time(pair) + SLACK,
     )
 
 

@@ -78,6 +78,7 @@ def _summarize(commit: str, keeps: list[Trial], steps: dict[str, Judgment]) -> V
         too_small=status == "rejected" and steps[deciding[0]].too_small,
         output="".join(verdicts[name].output for name in deciding if name in verdicts)[-KEPT_OUTPUT:],
         behaviour=tuning.verdict.behaviour if tuning.verdict else None,
+        guards=tuning.verdict.guards if tuning.verdict else [],
         warnings=distinct(warnings),
         constraints=[result for verdict in verdicts.values() for result in verdict.constraints],
     )

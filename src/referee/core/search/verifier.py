@@ -63,6 +63,7 @@ class Verifier:
             name=f"{label.replace('_', '-')}-{self.number}.{self._requests}",
             method=self.series.method.name,
             witnesses=self._counterexamples,
+            discoveries=self.series.discoveries(),
             **fields,
         )
         judgment = self._judge(request)

@@ -10,6 +10,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Literal
 
 from referee.configs.schema import Config
 from referee.core.system import host, processes, secrets
@@ -130,18 +131,18 @@ class Place:
     env: Mapping[str, str]
     wrapper: Sequence[str]
     writable: Sequence[Path] = ()
-    allow_metadata: bool = False
+    allowed: Sequence[str] = ()
 
-    def confined(self, *, for_build: bool = False) -> "Place":
+    def confined(self, *allowed: Literal["metadata", "network"]) -> "Place":
         """Gives the same place for what Referee invented, which may write only to the checkout and TMPDIR."""
         writable = [self.folder, self.temporary]
         if self.shell.sandbox_mounts:
-            return replace(self, wrapper=self.shell.sandbox_mounts.wrapper(writable, network=False))
-        match confinement.mechanism(for_build=for_build):
+            return replace(self, wrapper=self.shell.sandbox_mounts.wrapper(writable, network="network" in allowed))
+        match confinement.mechanism(for_build="metadata" in allowed):
             case "landlock":
-                return replace(self, writable=writable, allow_metadata=for_build)
+                return replace(self, writable=writable, allowed=allowed)
             case "bubblewrap":
-                arguments = kernel_confinement.bubblewrap_arguments(str(path.resolve()) for path in writable)
+                arguments = kernel_confinement.bubblewrap_arguments([str(path.resolve()) for path in writable], allowed)
                 return replace(self, wrapper=[str(shutil.which("bwrap")), *arguments])
         (self.temporary / "home").mkdir(exist_ok=True)
         return self.with_env({"HOME": str(self.temporary / "home")})
@@ -163,7 +164,7 @@ class Place:
             owner=shell.owner,
             wrapper=self.wrapper,
             writable=self.writable,
-            allow_metadata=self.allow_metadata,
+            allowed=self.allowed,
         )
 
     def run(

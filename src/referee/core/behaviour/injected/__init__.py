@@ -1,4 +1,5 @@
-"""What runs in the project's own interpreter: the standard library only, and Python 3.8 or later.
+"""Code that is injected into the project's own interpreter. It uses only the standard library of Python 3.8.
 
-`interpreter.install` copies this package there under another name, so its modules import nothing else of Referee's.
+`injection.install` copies this package there under another name, with `kernel_confinement`. So its modules import
+nothing else of Referee's.
 """

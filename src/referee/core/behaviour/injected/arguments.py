@@ -1,4 +1,4 @@
-"""Arguments as JSON, and back.
+"""Stores a call's arguments as JSON, and builds them again.
 
 None, booleans, numbers, text and lists stand for themselves. Anything else is a mapping whose first key says what it
 is. An object of an editable class is never stored by its state, which a candidate is free to lay out anew: it is a
@@ -19,19 +19,26 @@ import types
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from referee.core.behaviour.injected.public_names import PLAIN, Names, find, follow, own_attributes
+from referee.core.behaviour.injected.public_names import PLAIN, EditableCode, find, follow, own_attributes
 
-ROOT = "<checkout>"
+ROOT, TEMPORARY = "<checkout>", "<temporary>"
+"""In stored text these stand for folders that differ from run to run."""
 MOST_ITEMS = 200_000
 LARGEST_VARIED_ARRAY = 2000
-LARGEST_FILE = 1_000_000
+LARGEST_VALUE = 16_000_000
 
 
 class Unstorable(Exception):
     pass
 
 
-def _text(data: bytes) -> str:
+class TooLarge(Unstorable):
+    pass
+
+
+def _base64(data: bytes) -> str:
+    if len(data) > LARGEST_VALUE:
+        raise TooLarge
     return base64.b64encode(data).decode()
 
 
@@ -42,44 +49,50 @@ def _global_names(code: types.CodeType) -> Iterator[str]:
             yield from _global_names(constant)
 
 
-class Store:
+class ArgumentEncoder:
     """Stores the arguments of one call. `origin` gives the stored form of an object that a recorded call made."""
 
-    def __init__(self, names: Names, root: str, temporary: str, origin: Callable[[Any], Any]) -> None:
-        self.names, self.root, self.temporary, self.origin = names, root, temporary, origin
+    def __init__(self, code: EditableCode, temporary: str, origin: Callable[[Any], Any]) -> None:
+        self.code, self.temporary, self.origin = code, temporary, origin
         self.items = 0
-        self.open: set[int] = set()
+        self.ancestors: set[int] = set()
 
     def __call__(self, value: Any) -> Any:
         self.items += 1
-        if self.items > MOST_ITEMS or id(value) in self.open:
-            raise Unstorable
         kind = type(value)
+        if self.items > MOST_ITEMS or (kind in (str, bytes, bytearray) and len(value) > LARGEST_VALUE):
+            raise TooLarge
+        if id(value) in self.ancestors:
+            raise Unstorable
         if kind is str:
-            return self._file(value) if self.temporary in value else value.replace(self.root, ROOT)
+            return self._file(value) if self.temporary in value else value.replace(self.code.root, ROOT)
         if kind in (type(None), bool, float) or (kind is int and value.bit_length() < 4000):
             return value
-        self.open.add(id(value))
+        self.ancestors.add(id(value))
         try:
             return self._compound(value, kind)
         finally:
-            self.open.discard(id(value))
+            self.ancestors.discard(id(value))
 
     def _compound(self, value: Any, kind: type) -> Any:
         if kind is list:
-            return [self(each) for each in value]
-        if kind in (tuple, set, frozenset):
-            return {kind.__name__: [self(each) for each in (value if kind is tuple else sorted(value, key=repr))]}
+            return [self(item) for item in value]
+        if kind is tuple:
+            return {"tuple": [self(item) for item in value]}
+        if kind in (set, frozenset):
+            return {kind.__name__: [self(item) for item in sorted(value, key=repr)]}
         if kind is dict:
-            return {"dict": [[self(key), self(each)] for key, each in value.items()]}
+            return {"dict": [[self(key), self(item)] for key, item in value.items()]}
         if kind in (bytes, bytearray):
             return {kind.__name__: value.decode("latin-1")}
-        if name := value.__name__ + ":" if kind is types.ModuleType else self.names.of(value):
+        name = f"{value.__name__}:" if kind is types.ModuleType else self.code.public_name(value)
+        if name:
             return {"name": name}
-        if made := self.origin(value):
-            return made
-        if self.names.is_ours(value):
-            return self._record(value, kind)
+        origin = self.origin(value)
+        if origin:
+            return origin
+        if self.code.defines_class_of(value):
+            return self._plain_object(value, kind)
         if kind in (io.StringIO, io.BytesIO):
             return {"stream": self(value.getvalue()[value.tell() :])}
         if kind is pathlib.PosixPath:
@@ -89,51 +102,54 @@ class Store:
         is_array = kind is getattr(sys.modules.get("numpy"), "ndarray", None)
         if is_array and value.dtype.kind in "biuf" and 0 < value.size <= LARGEST_VARIED_ARRAY:
             return {"array": value.tolist(), "dtype": value.dtype.name}
-        return {"pickle": _text(self._pickled(value)), "text": repr(value)[:80]}
+        return {"pickle": _base64(self._pickled(value)), "text": repr(value)[:80]}
 
     def _file(self, path: str) -> Any:
-        """A temporary file will be gone by the time of the replay."""
-        if not os.path.isfile(path) or os.path.getsize(path) > LARGEST_FILE:
+        """A temporary file will be gone by the time of the replay, so its content is stored."""
+        if not os.path.isfile(path):
             raise Unstorable
+        if os.path.getsize(path) > LARGEST_VALUE:
+            raise TooLarge
         with open(path, "rb") as file:
             return {"file": file.read().decode("latin-1"), "called": os.path.basename(path)}
 
-    def _record(self, value: Any, kind: Any) -> Any:
-        """An object whose class has no constructor to record."""
-        name = self.names.of(kind)
+    def _plain_object(self, value: Any, kind: Any) -> Any:
+        """Stores an object whose class has no constructor to record."""
+        name = self.code.public_name(kind)
         if name and isinstance(value, tuple) and hasattr(kind, "_fields"):
-            return {"new": name, "args": [self(each) for each in value], "attributes": {}}
+            return {"new": name, "args": [self(item) for item in value], "attributes": {}}
         if name and kind.__init__ is object.__init__ and kind.__new__ is object.__new__:
-            return {"new": name, "args": [], "attributes": {k: self(v) for k, v in own_attributes(value).items()}}
+            attributes = {attribute: self(held) for attribute, held in own_attributes(value).items()}
+            return {"new": name, "args": [], "attributes": attributes}
         raise Unstorable
 
     def _is_installed(self, function: Any) -> bool:
         file = function.__code__.co_filename
-        return "<" not in function.__qualname__ and ("-packages" in file or not file.startswith(self.root))
+        return "<" not in function.__qualname__ and ("-packages" in file or not file.startswith(self.code.root))
 
     def _function(self, function: Any) -> Any:
-        """A callback, by its code: a lambda has no name, and a test's module may not import without its runner."""
+        """Stores a callback by its code: a lambda has no name, and a test's module may not import on its own."""
         code = function.__code__
-        if self.names.is_editable(code.co_filename) or hasattr(function, "__wrapped__") or function.__kwdefaults__:
+        if self.code.source(code.co_filename) or hasattr(function, "__wrapped__") or function.__kwdefaults__:
             raise Unstorable
         used = sorted(set(_global_names(code)).intersection(function.__globals__))
         return {
-            "function": _text(marshal.dumps(code)),
+            "function": _base64(marshal.dumps(code)),
             "text": function.__name__,
             "globals": {name: self(function.__globals__[name]) for name in used},
             "closure": [self(cell.cell_contents) for cell in function.__closure__ or ()],
-            "defaults": [self(each) for each in function.__defaults__ or ()],
+            "defaults": [self(default) for default in function.__defaults__ or ()],
         }
 
     def _pickled(self, value: Any) -> bytes:
-        names, file = self.names, io.BytesIO()
+        code, file = self.code, io.BytesIO()
 
         class Pickler(pickle.Pickler):
-            def persistent_id(self, each: Any) -> str | None:
-                if type(each) in PLAIN:
+            def persistent_id(self, part: Any) -> str | None:
+                if type(part) in PLAIN:
                     return None
-                name = names.of(each)
-                if not name and (names.is_ours(each) or getattr(each, "__module__", None) in names.modules):
+                name = code.public_name(part)
+                if not name and (code.defines_class_of(part) or getattr(part, "__module__", None) in code.modules):
                     raise Unstorable
                 return name
 
@@ -146,8 +162,8 @@ class _Unpickler(pickle.Unpickler):
         return find(name)
 
 
-class Load:
-    """Builds stored arguments. `results` are those of the call's steps so far."""
+class ArgumentDecoder:
+    """Builds stored arguments. `results` holds those of the call's steps so far."""
 
     def __init__(self, root: str, temporary: str) -> None:
         self.root, self.temporary = root, temporary
@@ -157,7 +173,7 @@ class Load:
         if isinstance(stored, str):
             return stored.replace(ROOT, self.root)
         if isinstance(stored, list):
-            return [self(each) for each in stored]
+            return [self(item) for item in stored]
         if not isinstance(stored, dict):
             return stored
         kind, content = next(iter(stored.items()))
@@ -182,6 +198,9 @@ class Load:
     def _stream(self, content: Any, _: Any) -> Any:
         return io.StringIO(self(content)) if isinstance(content, str) else io.BytesIO(self(content))
 
+    def _iterator(self, items: Any, _: Any) -> Any:
+        return iter(self(items))
+
     def _path(self, text: Any, _: Any) -> Any:
         return pathlib.Path(self(text))
 
@@ -195,10 +214,33 @@ class Load:
         return find("numpy:array")(items, stored["dtype"])
 
     def _function(self, code: str, stored: Any) -> Any:
-        names = {"__builtins__": builtins, **{name: self(each) for name, each in stored["globals"].items()}}
-        cells = tuple(types.CellType(each) for each in self(stored["closure"]))
+        names = {name: self(value) for name, value in stored["globals"].items()}
+        cells = tuple(types.CellType(value) for value in self(stored["closure"]))
         defaults = tuple(self(stored["defaults"]))
-        return types.FunctionType(marshal.loads(base64.b64decode(code)), names, None, defaults, cells)
+        namespace = {"__builtins__": builtins, **names}
+        return types.FunctionType(marshal.loads(base64.b64decode(code)), namespace, None, defaults, cells)
 
     def _pickle(self, data: str, _: Any) -> Any:
         return _Unpickler(io.BytesIO(base64.b64decode(data))).load()
+
+
+class BoundStep:
+    """A stored step with its arguments built. They may be changed before it is called, or called again."""
+
+    def __init__(self, step: dict[str, Any], decoder: ArgumentDecoder) -> None:
+        self.step = step
+        self.args: list[Any] = decoder(step["args"])
+        self.kwargs = {name: decoder(value) for name, value in step["kwargs"].items()}
+        self.function = find(step["call"]) if "call" in step else None
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        """They go by their position, from 1, or by their name."""
+        return {**{str(number): value for number, value in enumerate(self.args, 1)}, **self.kwargs}
+
+    def __call__(self) -> Any:
+        if self.function is not None:
+            return self.function(*self.args, **self.kwargs)
+        if "method" in self.step:
+            return getattr(self.args[0], self.step["method"])(*self.args[1:], **self.kwargs)
+        return getattr(self.args[0], self.step["get"])

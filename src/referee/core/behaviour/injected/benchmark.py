@@ -1,10 +1,11 @@
-"""Recorded calls as a benchmark. `referee prepare` copies this package into the project.
+"""Replays recorded calls as a benchmark. `referee prepare` copies it into the project.
 
 No call is made twice in one process, so a cache of results gains nothing from the repeating.
 """
 
 from __future__ import annotations
 
+import compileall
 import contextlib
 import functools
 import gc
@@ -14,54 +15,57 @@ import itertools
 import json
 import os
 import random
-import re
 import sys
-import tempfile
 import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from referee.core.behaviour.injected.arguments import Load
+from referee.core.behaviour.injected import environment
+from referee.core.behaviour.injected.arguments import ArgumentDecoder, BoundStep
+from referee.core.behaviour.injected.fingerprint import ADDRESS
 from referee.core.behaviour.injected.public_names import find
-from referee.core.behaviour.injected.replay_server import bind
+from referee.core.behaviour.injected.self_confinement import run_confined
 
 MOST_ITEMS = 100_000
 
 
-def _plain(value: Any, depth: int = 4) -> Any:
-    """The part of a result that is cheap to compare. same_behaviour compares the rest."""
+def _outline(value: Any, depth: int = 4) -> Any:
+    """Returns the part of a result that is cheap to compare. same_behaviour compares the rest."""
     if isinstance(value, float):
         return f"{value:.6g}"
     if value is None or type(value) in (bool, int, str, bytes):
         return value
     if depth and type(value) in (list, tuple):
-        return [_plain(each, depth - 1) for each in value]
+        return [_outline(item, depth - 1) for item in value]
     if depth and type(value) is dict:
-        return sorted(ascii(_plain(pair, depth - 1)) for pair in value.items())
+        return sorted(ascii(_outline(pair, depth - 1)) for pair in value.items())
     return len(value) if type(value) in (set, frozenset) else "object"
 
 
-def _line(steps: list[dict[str, Any]], load: Load, number: int) -> str:
-    """The first that differs between two versions names the call, and begins its result."""
-    step, seen = steps[number], ascii(_plain(load.results[number])).replace(load.root, "").replace(load.temporary, "")
-    seen = re.sub(r"(?i)\b0x[0-9a-f]{6,}", "", seen)  # addresses
+def _result_line(step: dict[str, Any], number: int, decoder: ArgumentDecoder) -> str:
+    """The first line that differs between two versions names the call, and begins its result."""
+    text = ascii(_outline(decoder.results[number])).replace(decoder.root, "").replace(decoder.temporary, "")
+    text = ADDRESS.sub("", text)
     name = (step.get("call") or step.get("method") or step["get"]).rpartition(":")[2]
-    return f"step {number} {name}: {seen[:16]} {hashlib.sha1(seen.encode()).hexdigest()[:6]}"
+    return f"step {number} {name}: {text[:16]} {hashlib.sha1(text.encode()).hexdigest()[:6]}"
 
 
-def _needed(steps: list[dict[str, Any]], wanted: list[int]) -> list[int]:
-    found = set(wanted)
+def _with_needed_steps(steps: list[dict[str, Any]], wanted: list[int]) -> list[int]:
+    chosen = set(wanted)
     for number in reversed(range(len(steps))):
-        if number in found:
-            found.update(steps[number]["needs"])
-    return sorted(found)
+        if number in chosen:
+            chosen.update(steps[number]["needs"])
+    return sorted(chosen)
 
 
-def _late(step: dict[str, Any], load: Load) -> Any:
-    return bind(step, load)[0]()
+def _make_step(step: dict[str, Any], decoder: ArgumentDecoder) -> Any:
+    if not step.get("context"):
+        return BoundStep(step, decoder)()
+    with environment.entered(step["context"], decoder.root, decoder.temporary):
+        return BoundStep(step, decoder)()
 
 
-def _play(ready: dict[int, Callable[[], Any]], results: list[Any]) -> None:
+def _run_pass(ready: dict[int, Callable[[], Any]], results: list[Any]) -> None:
     for number, call in ready.items():
         try:
             result = call()
@@ -72,32 +76,41 @@ def _play(ready: dict[int, Callable[[], Any]], results: list[Any]) -> None:
         results[number] = result
 
 
+def _run(workload: dict[str, Any], root: str, passes: int, temporary: str) -> int:
+    sys.path[:0] = [os.path.join(root, entry) for entry in workload["path"]]
+    environment.enter(workload["context"], root, temporary)
+    warnings.simplefilter("ignore")
+    for module, context in workload["modules"].items():
+        with environment.entered(context, root, temporary):
+            find(module)
+    steps, draw = workload["steps"], random.Random(os.environ.get("REFEREE_SEED", "0"))
+    drawn = draw.sample(range(len(steps)), max(round(workload["share"] * len(steps)), 1))
+    decoder = ArgumentDecoder(root, temporary)
+    decoder.results = [None] * len(steps)
+    ready: dict[int, Callable[[], Any]] = {}
+    for number in _with_needed_steps(steps, drawn):
+        step = steps[number]
+        is_late = step["needs"] or step.get("context")
+        ready[number] = functools.partial(_make_step, step, decoder) if is_late else BoundStep(step, decoder)
+    gc.freeze()
+    for done in range(passes):
+        if not os.fork():  # each pass starts from the modules as they were imported
+            with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
+                _run_pass(ready, decoder.results)
+            if not done:
+                print("\n".join(_result_line(steps[number], number, decoder) for number in ready), flush=True)
+            os._exit(0)
+        if os.wait()[1]:
+            print("A pass over the calls did not finish.", file=sys.stderr)
+            return 1
+    return 0
+
+
 def main(file: str, passes: int) -> None:
     with open(file, encoding="utf-8") as opened:
-        given = json.load(opened)
-    root = os.path.abspath(given["root"])
-    sys.path[:0] = [os.path.join(root, entry) for entry in given["path"]]
-    warnings.simplefilter("ignore")
-    for module in given["modules"]:
-        find(module)
-    steps, draw = given["steps"], random.Random(os.environ.get("REFEREE_SEED", "0"))
-    chosen = _needed(steps, draw.sample(range(len(steps)), max(round(given["share"] * len(steps)), 1)))
-    with tempfile.TemporaryDirectory() as temporary:
-        load = Load(root, temporary)
-        load.results = [None] * len(steps)
-        ready = {
-            number: functools.partial(_late, steps[number], load)
-            if steps[number]["needs"]
-            else bind(steps[number], load)[0]
-            for number in chosen
-        }
-        gc.freeze()
-        for done in range(passes):
-            if not os.fork():  # each pass starts from the modules as they were imported
-                with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
-                    _play(ready, load.results)
-                if not done:
-                    print("\n".join(_line(steps, load, number) for number in ready), flush=True)
-                os._exit(0)
-            if os.wait()[1]:
-                sys.exit("A pass over the calls did not finish.")
+        workload = json.load(opened)
+    root = os.path.abspath(workload["root"])
+    if not sys.dont_write_bytecode:  # the confined imports cannot, and would compile the code in every run
+        for source in workload["sources"]:
+            compileall.compile_file(os.path.join(root, source), quiet=2)
+    run_confined(functools.partial(_run, workload, root, passes))

@@ -1,4 +1,7 @@
-"""Sees a call write outside the checkout, use the network or start a process, through Python's audit events."""
+"""Sees a call write outside its scratch space, use the network or start a process, through Python's audit events.
+
+The kernel stops those effects where it can. This names them, and stops Python's own where the kernel cannot.
+"""
 
 from __future__ import annotations
 
@@ -7,15 +10,15 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-WRITES, NETWORK, PROCESS = "writes outside the checkout", "uses the network", "starts or signals a process"
+WRITES, NETWORK, PROCESS = "writes outside its scratch space", "uses the network", "starts or signals a process"
 _BY_EVENT = {
     **dict.fromkeys(("socket.connect", "socket.bind", "socket.sendto", "socket.sendmsg", "syslog.syslog"), NETWORK),
     **dict.fromkeys(("socket.getaddrinfo", "socket.gethostbyname", "socket.gethostbyaddr"), NETWORK),
     **dict.fromkeys(("subprocess.Popen", "os.system", "os.exec", "os.fork", "os.forkpty", "os.spawn"), PROCESS),
     **dict.fromkeys(("os.posix_spawn", "os.kill", "os.killpg", "referee.fork_exec"), PROCESS),
 }
-# For each event, where its arguments hold a path that it changes, and the descriptor that the path is relative to.
-_CHANGED: dict[str, list[tuple[int, int | None]]] = {
+# For each event: which arguments hold a path that it changes, each with the descriptor that the path is relative to.
+_PATH_ARGUMENTS: dict[str, list[tuple[int, int | None]]] = {
     "open": [(0, None)],
     "os.chmod": [(0, 2)],
     "os.chown": [(0, 3)],
@@ -42,25 +45,28 @@ def is_under(path: str, folder: str) -> bool:
 def _changed_paths(event: str, args: tuple[Any, ...]) -> list[str]:
     if event == "open" and not args[2] & _WRITING:
         return []
-    found = []
-    for at, relative_to in _CHANGED[event]:
-        if isinstance(args[at], int) or args[at] in (":memory:", ""):
+    paths = []
+    for position, relative_to in _PATH_ARGUMENTS[event]:
+        if isinstance(args[position], int) or args[position] in (":memory:", ""):
             continue
-        path = os.fsdecode(args[at])
+        path = os.fsdecode(args[position])
         if event == "sqlite3.connect" and path.startswith("file:"):
-            path = path[len("file:") :]
+            if "mode=ro" in path or "mode=memory" in path or path.startswith("file::memory:"):
+                continue
+            path = path[len("file:") :].partition("?")[0]
         if relative_to is not None and args[relative_to] not in (None, -1):
             path = os.path.join(f"/proc/self/fd/{args[relative_to]}", path)
         if "\0" not in path and not (event == "os.mkdir" and os.path.isdir(path)):
-            found.append(os.path.realpath(path))
-    return [path for path in found if path != os.devnull]
+            paths.append(os.path.realpath(path))
+    return [path for path in paths if path != os.devnull]
 
 
-class Watch:
-    """While `active`, tells `seen` of each effect. `seen` may raise, which stops the effect before it happens."""
+class EffectMonitor:
+    """While `active`, calls `on_effect` for each effect. That may raise, which stops the effect before it happens."""
 
-    def __init__(self, may_write: Callable[[str], bool], seen: Callable[[str], None]) -> None:
-        self.active, self.may_write, self.seen = False, may_write, seen
+    def __init__(self, may_write: Callable[[str], bool], on_effect: Callable[[str], None]) -> None:
+        self.may_write, self.on_effect = may_write, on_effect
+        self.active = False
         sys.addaudithook(self._audit)
         self._audit_fork_exec()
 
@@ -68,12 +74,14 @@ class Watch:
         if not self.active:
             return
         if event in _BY_EVENT:
-            self.seen(_BY_EVENT[event])
-        elif event in _CHANGED and not all(map(self.may_write, _changed_paths(event, args))):
-            self.seen(WRITES)
+            self.on_effect(_BY_EVENT[event])
+        elif event == "socket.__new__" and args[1] in (2, 10):  # IPv4 or IPv6, which the kernel refuses before any use
+            self.on_effect(NETWORK)
+        elif event in _PATH_ARGUMENTS and not all(map(self.may_write, _changed_paths(event, args))):
+            self.on_effect(WRITES)
 
     def _audit_fork_exec(self) -> None:
-        """multiprocessing's `spawn` goes through it, and it raises no event of its own."""
+        """multiprocessing's `spawn` goes through this function, which raises no event of its own."""
         module: Any = __import__("_posixsubprocess")
         original = module.fork_exec
 

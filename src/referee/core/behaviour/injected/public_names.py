@@ -1,4 +1,4 @@
-"""The public names of editable code, and the ways from one object to those that it holds."""
+"""The public names of editable code, and the paths from an object to those that it holds."""
 
 from __future__ import annotations
 
@@ -20,104 +20,112 @@ def is_public(name: str) -> bool:
 
 
 def source_of(file: str, root: str, paths: Collection[str]) -> str | None:
-    """Which of the checkout's paths it is, or is a copy of that set-up installed within the checkout."""
+    """Tells which of these paths of the checkout the file is, or is a copy of that set-up installed in the checkout."""
     path = os.path.relpath(os.path.realpath(file), root)
     if path in paths:
         return path
     _, installed, inside = path.rpartition("/site-packages/")
     if not installed or path.startswith(".."):
         return None
-    return next((each for each in paths if each in (inside, f"src/{inside}", f"lib/{inside}")), None)
+    return next((source for source in (inside, f"src/{inside}", f"lib/{inside}") if source in paths), None)
 
 
 def find(name: str) -> Any:
-    """The object that `package.module:Class.attribute` names."""
+    """Returns the object that `package.module:Class.attribute` names."""
     module, _, attributes = name.partition(":")
-    found = sys.modules.get(module) or importlib.import_module(module)
+    value = sys.modules.get(module) or importlib.import_module(module)
     for attribute in filter(None, attributes.split(".")):
-        found = getattr(found, attribute)
-    return found
-
-
-def own_attributes(value: Any) -> dict[str, Any]:
-    """The public ones that it stores. None of its code runs."""
-    try:
-        found = dict(object.__getattribute__(value, "__dict__"))
-    except (AttributeError, TypeError):
-        found = {}
-    for kind in type(value).__mro__:
-        for name, slot in vars(kind).items() if "__slots__" in vars(kind) else ():
-            if isinstance(slot, MemberDescriptorType):
-                try:
-                    found[name] = slot.__get__(value)
-                except AttributeError:
-                    continue
-    return {name: each for name, each in found.items() if isinstance(name, str) and name[:1] != "_"}
-
-
-def follow(value: Any, path: list[Any]) -> Any:
-    """A path holds attributes' names, and keys in lists of one."""
-    for turn in path:
-        value = getattr(value, turn) if isinstance(turn, str) else value[turn[0]]
+        value = getattr(value, attribute)
     return value
 
 
-class Names:
-    def __init__(self, root: str, editable: list[str]) -> None:
-        self.root, self.editable = root, set(editable)
-        self.modules: dict[str, ModuleType] = {}
-        """The editable ones, in the order in which their imports ended."""
-        self._editable: dict[str, bool] = {}
-        self._index: dict[int, tuple[Any, str]] | None = None
+def own_attributes(value: Any) -> dict[str, Any]:
+    """Returns the public attributes that the object stores, without running any of its code."""
+    try:
+        attributes = dict(object.__getattribute__(value, "__dict__"))
+    except (AttributeError, TypeError):
+        attributes = {}
+    for kind in type(value).__mro__:
+        if "__slots__" not in vars(kind):
+            continue
+        for name, slot in vars(kind).items():
+            if isinstance(slot, MemberDescriptorType):
+                try:
+                    attributes[name] = slot.__get__(value)
+                except AttributeError:
+                    continue
+    return {name: held for name, held in attributes.items() if isinstance(name, str) and not name.startswith("_")}
 
-    def is_editable(self, file: str) -> bool:
-        if file not in self._editable:
-            self._editable[file] = bool(source_of(file, self.root, self.editable))
-        return self._editable[file]
+
+def follow(value: Any, path: list[Any]) -> Any:
+    """Each step of a path is an attribute's name, or a key or index in a list of one."""
+    for step in path:
+        value = getattr(value, step) if isinstance(step, str) else value[step[0]]
+    return value
+
+
+class EditableCode:
+    """Knows which files, modules and objects belong to the code that a candidate may change."""
+
+    def __init__(self, root: str, paths: list[str]) -> None:
+        self.root, self.paths = root, set(paths)
+        self.modules: dict[str, ModuleType] = {}
+        """These are in the order in which their imports ended."""
+        self._sources: dict[str, str | None] = {}
+        self._names: dict[int, tuple[Any, str]] | None = None
+
+    def source(self, file: str) -> str | None:
+        """Returns the file's path in the checkout, if it is editable."""
+        if file not in self._sources:
+            self._sources[file] = source_of(file, self.root, self.paths)
+        return self._sources[file]
 
     def add(self, module: ModuleType) -> None:
-        self.modules[module.__name__], self._index = module, None
+        self.modules[module.__name__] = module
+        self._names = None
 
-    def is_ours(self, value: Any) -> bool:
-        """Whether editable code defines its class, or a base of it."""
+    def defines_class_of(self, value: Any) -> bool:
         return any(kind.__module__ in self.modules for kind in type(value).__mro__)
 
     def parts(self, value: Any) -> Iterator[tuple[Any, list[Any]]]:
-        """The objects of editable classes that can be reached from it in public ways, nearest first."""
+        """Yields the objects of editable classes that a caller can reach from the value, nearest first, with paths."""
         queue: list[tuple[Any, list[Any]]] = [(value, [])]
         seen = {id(value)}
-        for each, path in itertools.islice(queue, MOST_PARTS):
-            inside: list[tuple[Any, Any]] = []
-            if type(each) not in PLAIN and self.is_ours(each):
-                yield each, path
-                inside += own_attributes(each).items()
-            if isinstance(each, dict):
-                pairs = itertools.islice(dict.items(each), MOST_PARTS)
-                inside += (([key], item) for key, item in pairs if type(key) in (str, int))
-            elif type(each) in (list, tuple):
-                inside += (([index], item) for index, item in enumerate(each[:MOST_PARTS]))
-            for turn, item in inside:
-                if type(item) not in PLAIN and id(item) not in seen:
-                    seen.add(id(item))
-                    queue.append((item, [*path, turn]))
+        for part, path in itertools.islice(queue, MOST_PARTS):
+            children: list[tuple[Any, Any]] = []
+            if type(part) not in PLAIN and self.defines_class_of(part):
+                yield part, path
+                children += own_attributes(part).items()
+            if isinstance(part, dict):
+                pairs = itertools.islice(dict.items(part), MOST_PARTS)
+                children += (([key], item) for key, item in pairs if type(key) in (str, int))
+            elif type(part) in (list, tuple):
+                children += (([index], item) for index, item in enumerate(part[:MOST_PARTS]))
+            for step, child in children:
+                if type(child) not in PLAIN and id(child) not in seen:
+                    seen.add(id(child))
+                    queue.append((child, [*path, step]))
 
-    def of(self, value: Any) -> str | None:
-        """Its public name: in the outermost package that exports it, else where it is defined."""
+    def public_name(self, value: Any) -> str | None:
+        """Returns its name in the outermost package that exports it, or else where it is defined."""
         if isinstance(value, enum.Enum) and value.name in type(value).__members__:
-            owner = self.of(type(value))
+            owner = self.public_name(type(value))
             return owner and f"{owner}.{value.name}"
-        if self._index is None:
-            self._index = self._build_index()
-        return self._index.get(id(value), (None, None))[1]
+        if self._names is None:
+            self._names = self._index_names()
+        return self._names.get(id(value), (None, None))[1]
 
-    def _build_index(self) -> dict[int, tuple[Any, str]]:
-        homes: dict[int, str] = {}
+    def _index_names(self) -> dict[int, tuple[Any, str]]:
+        defined_in: dict[int, str] = {}
         best: dict[int, tuple[tuple[int, ...], Any, str]] = {}
         for module, contents in list(self.modules.items()):
             for name, held in list(vars(contents).items()):
-                for value, path in self._exported(held) if is_public(name) else ():
-                    home = homes.setdefault(id(value), module)
-                    rank = (len(path), not f"{home}.".startswith(f"{module}."), module.count("."))
+                if not is_public(name):
+                    continue
+                for value, path in self._exported(held):
+                    home = defined_in.setdefault(id(value), module)
+                    is_imported_sideways = not f"{home}.".startswith(f"{module}.")
+                    rank = (len(path), is_imported_sideways, module.count("."))
                     if is_public(module) and (id(value) not in best or rank < best[id(value)][0]):
                         best[id(value)] = rank, value, ".".join([f"{module}:{name}", *path])
         return {key: (value, name) for key, (_, value, name) in best.items()}
@@ -125,10 +133,13 @@ class Names:
     def _exported(self, held: Any) -> Iterator[tuple[Any, list[str]]]:
         if type(held) is object:  # a sentinel
             yield held, []
-        elif self.is_ours(held) and not isinstance(held, type):
-            yield from (part for part in self.parts(held) if all(isinstance(turn, str) for turn in part[1]))
+        elif self.defines_class_of(held) and not isinstance(held, type):
+            for part, path in self.parts(held):
+                if all(isinstance(step, str) for step in path):
+                    yield part, path
         elif callable(held) and getattr(held, "__module__", None) in self.modules:
             yield held, []
-            for name, member in list(vars(held).items()) if isinstance(held, type) else ():
-                if is_public(name) and (isinstance(member, type) or self.is_ours(member)):
+            members = list(vars(held).items()) if isinstance(held, type) else []
+            for name, member in members:
+                if is_public(name) and (isinstance(member, type) or self.defines_class_of(member)):
                     yield member, [name]

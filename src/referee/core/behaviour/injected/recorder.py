@@ -6,7 +6,9 @@ A profile function would need no wrappers, but it slows all of a test runner, an
 from __future__ import annotations
 
 import atexit
+import contextlib
 import functools
+import importlib
 import inspect
 import itertools
 import json
@@ -16,20 +18,22 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Callable
-from importlib.machinery import SourceFileLoader
 from types import FunctionType, GeneratorType, ModuleType
 from typing import Any
 
-from referee.core.behaviour.injected.arguments import Store, Unstorable
-from referee.core.behaviour.injected.effects import Watch, is_under
-from referee.core.behaviour.injected.public_names import PLAIN, Names, is_public
+from referee.core.behaviour.injected import fingerprint
+from referee.core.behaviour.injected.arguments import ROOT, ArgumentEncoder, TooLarge, Unstorable
+from referee.core.behaviour.injected.effects import EffectMonitor, is_under
+from referee.core.behaviour.injected.environment import ContextRecorder
+from referee.core.behaviour.injected.public_names import PLAIN, EditableCode, is_public
 
-UNSTORABLE, TOO_MANY = "has an argument that cannot be stored", "is one too many"
-MOST_CALLS = 2000
-"""For each name."""
+UNSTORABLE, TOO_LARGE = "has an argument that cannot be stored", "has an argument that is too large to store"
+TOO_MANY = "is past the limit of calls for its name"
+MOST_CALLS_PER_NAME = 2000
 MOST_STEPS = 40
 MOST_OBJECTS = 500_000
-MOST_BYTES = 64_000_000
+LARGE_CALL, ROOM_FOR_LARGE_CALLS = 10_000, 64_000_000
+"""Only calls of more bytes than the first share the room of the second, so they cannot crowd out the rest."""
 _BINARY = "add sub mul matmul truediv floordiv mod divmod pow lshift rshift and or xor"
 _OTHERS = "call str repr format bytes bool int float len iter next reversed contains getitem setitem delitem"
 _OTHERS += " eq ne lt le gt ge neg pos abs invert round"
@@ -37,66 +41,88 @@ OPERATORS = {f"__{side}{name}__" for name in _BINARY.split() for side in ("", "r
 OPERATORS |= {f"__{name}__" for name in _OTHERS.split()}
 
 
-class Step:
+class RecordedStep:
     """One call, and the earlier ones that made or changed its arguments."""
 
     _serials = itertools.count()
 
-    def __init__(self, kind: str, name: str) -> None:
-        self.serial = next(self._serials)
+    def __init__(self, kind: str, name: str, label: str) -> None:
+        self.serial, self.label = next(self._serials), label
         self.stored: dict[str, Any] = {kind: name}
-        self.needs: set[Step] = set()
-        self.changed_by: list[Step] = []
-        self.uses: list[tuple[Any, Step, Any]] = []
-        """Each object that it is given, the step that made it, and its state beforehand."""
+        self.context: dict[str, Any] = {}
+        self.needs: set[RecordedStep] = set()
+        self.changed_by: list[RecordedStep] = []
+        self.uses: list[tuple[Any, RecordedStep, Any]] = []
+        """This holds each object that the call is given, the step that made it, and its state beforehand."""
 
-    def program(self) -> str:
+    def to_json(self, outcome: str) -> str:
         steps = [*sorted(self.needs, key=lambda step: step.serial), self]
-        return json.dumps([step.stored for step in steps], default=steps.index)
+        call = {"name": self.label, "steps": [step.stored for step in steps], "context": self.context}
+        return json.dumps({**call, "recorded": outcome}, default=steps.index)
 
 
-def _state(value: Any, depth: int = 3) -> Any:
-    """Enough to tell most calls that change an object from those that only read it."""
+def _shallow_state(value: Any, depth: int = 3) -> Any:
+    """This is enough to tell most calls that change an object from those that only read it."""
     if type(value) in PLAIN:
         return value
     if not depth:
         return id(value)
     if isinstance(value, dict):
-        return dict.__len__(value), [_state(each, depth - 1) for each in itertools.islice(dict.values(value), 30)]
+        items = itertools.islice(dict.values(value), 30)
+        return dict.__len__(value), [_shallow_state(item, depth - 1) for item in items]
     if type(value) in (list, tuple, set) or type(value).__module__ == "collections":
-        return len(value), [_state(each, depth - 1) for each in itertools.islice(value, 30)]
+        return len(value), [_shallow_state(item, depth - 1) for item in itertools.islice(value, 30)]
     try:
-        return _state(object.__getattribute__(value, "__dict__"), depth)
+        return _shallow_state(object.__getattribute__(value, "__dict__"), depth)
     except AttributeError:
         slots = (name for kind in type(value).__mro__ for name in vars(kind).get("__slots__", ()))
-        return id(value), [_state(getattr(value, name, None), depth - 1) for name in slots]
+        return id(value), [_shallow_state(getattr(value, name, None), depth - 1) for name in slots]
+
+
+def _is_function(value: Any) -> bool:
+    return type(value) is FunctionType or type(value).__name__ == "_lru_cache_wrapper"
+
+
+def _type_label(kind: type) -> str:
+    return f"{kind.__module__}:{kind.__name__}"
+
+
+def _set_member(kind: type, name: str, member: Any) -> None:
+    """Goes past a metaclass that forbids changes, unless that is written in C, as for ctypes and pybind11."""
+    try:
+        type.__setattr__(kind, name, member)
+    except TypeError:
+        with contextlib.suppress(TypeError, AttributeError):
+            setattr(kind, name, member)
 
 
 class Recorder:
     def __init__(self, request: dict[str, Any], folder: str) -> None:
         self.root, self.temporary, self.folder = request["root"], request["temporary"], folder
-        self.names = Names(self.root, request["editable"])
-        self.started = {"environment": dict(os.environ), "folder": os.getcwd()}
+        self.replacements = {self.root: ROOT, **request["stand_ins"]}
+        self.code = EditableCode(self.root, request["editable"])
+        self.contexts = ContextRecorder(self.root, self.temporary)
+        self.import_contexts: dict[str, Any] = {}
         self.thread = threading.local()
-        self.origins: dict[int, tuple[Any, Step, list[Any]]] = {}
+        self.origins: dict[int, tuple[Any, RecordedStep, list[Any]]] = {}
         self.written: set[int] = set()
-        self.size = 0
+        self.room_for_large_calls = ROOM_FOR_LARGE_CALLS
         self.stored: Counter[str] = Counter()
         self.left_out: Counter[str] = Counter()
         self.totals: dict[str, list[float]] = {}
-        self.context: Any = None
-        self.watch = Watch(self._may_write, lambda effect: setattr(self.thread, "effect", effect))
-        self.watch.active = True
+        self.wrapped_classes: set[type] = set()
+        self.last_interpreter: Any = None
+        self.effects = EffectMonitor(self._may_write, lambda effect: setattr(self.thread, "effect", effect))
+        self.effects.active = True
 
     def _may_write(self, path: str) -> bool:
         return is_under(path, self.root) or is_under(path, self.temporary) or "__pycache__" in path
 
     def write(self, line: str) -> None:
-        """At once, since a process may end without warning. Low-level, since tests replace `open`."""
+        """Writes at once, since a process may end without warning, and at a low level, since tests replace `open`."""
         file = os.open(os.path.join(self.folder, f"{os.getpid()}.calls"), os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
         os.write(file, f"{line}\n".encode())
         os.close(file)
-        self.size += len(line)
 
     def finish(self) -> None:
         loaded = {name: getattr(module, "__file__", None) for name, module in list(sys.modules.items())}
@@ -107,12 +133,20 @@ class Recorder:
             if isinstance(value, type):
                 if value.__module__ == module.__name__:
                     self._instrument_class(value)
-            elif is_public(name) and self._is_function(value) and value.__module__ == module.__name__:
-                setattr(module, name, self._wrapped(value, "function", name))
-        self.names.add(module)
+            elif not is_public(name):
+                continue
+            elif _is_function(value):
+                if value.__module__ == module.__name__:
+                    setattr(module, name, self._wrapped(value, "function", name))
+            elif callable(value) and inspect.getattr_static(value, "__wrapped__", None):
+                self._instrument_decorator(type(value))
+        self.code.add(module)
 
-    def _is_function(self, value: Any) -> bool:
-        return type(value) is FunctionType or type(value).__name__ == "_lru_cache_wrapper"
+    def _instrument_decorator(self, kind: type) -> None:
+        """A function that became an object, as under numba, must stay that object. So its class records instead."""
+        if kind not in self.wrapped_classes and kind.__module__ not in self.code.modules:
+            self.wrapped_classes.add(kind)
+            _set_member(kind, "__call__", self._wrapped(kind.__call__, "decorated", "__call__"))
 
     def _instrument_class(self, kind: type) -> None:
         for name, member in list(vars(kind).items()):
@@ -123,7 +157,7 @@ class Recorder:
                 wrapped = staticmethod(self._wrapped(member.__func__, "new", name))
             elif not is_public(name) and name not in OPERATORS:
                 continue
-            elif self._is_function(member):
+            elif _is_function(member):
                 wrapped = self._wrapped(member, "method", name)
             elif type(member) is classmethod:
                 wrapped = classmethod(self._wrapped(member.__func__, "class", name))
@@ -132,7 +166,7 @@ class Recorder:
             elif type(member) is property and member.fget:
                 wrapped = member.getter(self._wrapped(member.fget, "get", name))
             if wrapped is not None:
-                type.__setattr__(kind, name, wrapped)
+                _set_member(kind, name, wrapped)
 
     def _wrapped(self, function: Any, how: str, name: str, owner: type | None = None) -> Any:
         thread = self.thread
@@ -140,9 +174,12 @@ class Recorder:
         def plain(*args: Any, **kwargs: Any) -> Any:
             if getattr(thread, "inside", False) or self._called_from_inside():
                 return function(*args, **kwargs)
+            step = self._new_step(how, name, owner or wrapper, args)
+            if not step:
+                return function(*args, **kwargs)
             thread.inside = True
             try:
-                return self._record(function, self._target(how, name, owner or wrapper, args), how, args, kwargs)
+                return self._record(function, step, how, args, kwargs)
             finally:
                 thread.inside = False
 
@@ -156,63 +193,69 @@ class Recorder:
         return wrapper
 
     def _called_from_inside(self) -> bool:
-        """From a generator's body, an import or a private helper. The program's main script counts as outside."""
+        """That is from a generator's body, an import or a private helper. The main script counts as outside."""
         frame: Any = sys._getframe(2)
         while frame:
-            if self.names.is_editable(frame.f_code.co_filename) and frame.f_globals.get("__name__") != "__main__":
+            if self.code.source(frame.f_code.co_filename) and frame.f_globals.get("__name__") != "__main__":
                 return True
             frame = frame.f_back
         return False
 
-    def _target(self, how: str, name: str, owner: Any, args: tuple[Any, ...]) -> tuple[str, str, str] | None:
-        """The step's kind, its name, and a label to count it under. None if it has no public name."""
-        if how != "function" and how != "static":
+    def _new_step(self, how: str, name: str, owner: Any, args: tuple[Any, ...]) -> RecordedStep | None:
+        """Returns None if what is called has no public name."""
+        if how not in ("function", "static"):
             if not args:
                 return None
-            owner = args[0] if how in ("class", "new") else type(args[0])
+            owner = args[0] if how in ("class", "new", "decorated") else type(args[0])
         if how in ("method", "get"):
-            return how, name, f"{owner.__module__}:{owner.__name__}.{name}"
-        public = self.names.of(owner)
+            step = RecordedStep(how, name, f"{_type_label(owner)}.{name}")
+            step.stored["of"] = _type_label(owner)
+            return step
+        public = self.code.public_name(owner)
         if public and how in ("class", "static"):
             public += f".{name}"
-        return ("call", public, public) if public else None
+        return RecordedStep("call", public, public) if public else None
 
-    def _record(self, function: Callable[..., Any], target: Any, how: str, args: Any, kwargs: Any) -> Any:
-        if not target:
-            return function(*args, **kwargs)
-        kind, name, label = target
-        step = self._step(kind, name, label, args[1:] if how in ("init", "new", "class") else args, kwargs)
-        self.thread.effect, made, began = None, None, time.perf_counter()
+    def _record(self, function: Callable[..., Any], step: RecordedStep, how: str, args: Any, kwargs: Any) -> Any:
+        is_stored = self._store_arguments(
+            step, args[1:] if how in ("init", "new", "class", "decorated") else args, kwargs
+        )
+        self.thread.effect, made, raised = None, None, None
+        began = time.perf_counter()
         try:
             result = function(*args, **kwargs)
             made = args[0] if how == "init" else result
             return result
+        except BaseException as error:
+            raised = fingerprint.of_error(error)
+            raise
         finally:
-            total = self.totals.setdefault(label, [0, 0.0])
-            total[:] = total[0] + 1, total[1] + time.perf_counter() - began
+            count, seconds = self.totals.get(step.label, (0, 0.0))
+            self.totals[step.label] = [count + 1, seconds + time.perf_counter() - began]
             try:
-                if step and self.thread.effect:
+                if is_stored and self.thread.effect:
                     self.left_out[self.thread.effect] += 1
-                elif step:
-                    self._keep(step, label, made)
+                elif is_stored:
+                    self._note_objects(step, made)
+                    self._write_call(step, raised or fingerprint.of_result(made, self.temporary, self.replacements))
             except Exception:  # the program must go on, also at its recursion limit or with `os` mocked
                 self.left_out[UNSTORABLE] += 1
 
-    def _step(self, kind: str, name: str, label: str, args: Any, kwargs: dict[str, Any]) -> Step | None:
-        if self.stored[label] >= MOST_CALLS or self.size > MOST_BYTES:
+    def _store_arguments(self, step: RecordedStep, args: Any, kwargs: dict[str, Any]) -> bool:
+        if self.stored[step.label] >= MOST_CALLS_PER_NAME:
             self.left_out[TOO_MANY] += 1
-            return None
-        step = Step(kind, name)
-        store = Store(self.names, self.root, self.temporary, functools.partial(self._origin, step))
+            return False
+        encode = ArgumentEncoder(self.code, self.temporary, functools.partial(self._origin, step))
         try:
-            step.stored["args"] = [store(each) for each in args]
-            step.stored["kwargs"] = {key: store(each) for key, each in kwargs.items()}
-        except Exception:  # pickling and repr run anyone's code
-            self.left_out[UNSTORABLE] += 1
-            return None
-        return step
+            step.stored["args"] = [encode(value) for value in args]
+            step.stored["kwargs"] = {name: encode(value) for name, value in kwargs.items()}
+            step.context = self.contexts.current()
+        except Exception as error:  # pickling and repr run anyone's code
+            self.left_out[TOO_LARGE if isinstance(error, TooLarge) else UNSTORABLE] += 1
+            return False
+        return True
 
-    def _origin(self, step: Step, value: Any) -> Any:
+    def _origin(self, step: RecordedStep, value: Any) -> Any:
         if id(value) not in self.origins:
             return None
         _, maker, path = self.origins[id(value)]
@@ -220,38 +263,66 @@ class Recorder:
             step.needs |= {earlier, *earlier.needs}
         if len(step.needs) > 2 * MOST_STEPS:
             raise Unstorable
-        step.uses.append((value, maker, _state(value)))
+        step.uses.append((value, maker, _shallow_state(value)))
         return {"result": maker, "path": path}
 
-    def _keep(self, step: Step, label: str, made: Any) -> None:
+    def _note_objects(self, step: RecordedStep, made: Any) -> None:
+        """Notes which objects the step changed and which it made, so that later calls on them can be built again."""
         for value, maker, before in step.uses:
-            if len(maker.changed_by) < MOST_STEPS and step not in maker.changed_by and _state(value) != before:
+            has_room = len(maker.changed_by) < MOST_STEPS and step not in maker.changed_by
+            if has_room and _shallow_state(value) != before:
                 maker.changed_by.append(step)
         step.uses = []
         if len(self.origins) > MOST_OBJECTS:
             self.origins.clear()
-        for part, path in [(made, [])] if type(made) is GeneratorType else self.names.parts(made):
+        if self.code.defines_class_of(made):
+            step.stored["gives"] = _type_label(type(made))
+        parts = [(made, [])] if type(made) is GeneratorType else self.code.parts(made)
+        for part, path in parts:
             self.origins.setdefault(id(part), (part, step, path))  # holding it keeps its id from being used again
-        program = step.program()
-        if hash(program) in self.written:
+
+    def _write_call(self, step: RecordedStep, outcome: str) -> None:
+        line = step.to_json(outcome)
+        if hash(line) in self.written:
             return
-        self.written.add(hash(program))
-        self.stored[label] += 1
-        if self.context != (context := (os.getpid(), sys.path[:], len(self.names.modules))):
-            self.context = context
-            found = {"executable": sys.executable, "path": [os.path.abspath(each) for each in sys.path]}
-            self.write(json.dumps({**found, "modules": list(self.names.modules), **self.started}))
-        self.write(f'{{"name": {json.dumps(label)}, "steps": {program}}}')
+        self.written.add(hash(line))
+        if len(line) > LARGE_CALL:
+            if len(line) > self.room_for_large_calls:
+                self.left_out[TOO_LARGE] += 1
+                return
+            self.room_for_large_calls -= len(line)
+        self.stored[step.label] += 1
+        interpreter = os.getpid(), sys.path[:], len(self.code.modules)
+        if interpreter != self.last_interpreter:
+            self.last_interpreter = interpreter
+            self.write(json.dumps(self._interpreter()))
+        self.write(line)
+
+    def _interpreter(self) -> dict[str, Any]:
+        return {
+            "executable": sys.executable,
+            "real_executable": os.path.realpath(sys.executable),
+            "path": [os.path.abspath(entry) for entry in sys.path],
+            "modules": {name: self.import_contexts.get(name, {}) for name in self.code.modules},
+            "environment": self.contexts.start_variables,
+            "folder": self.contexts.start_folder,
+        }
 
 
 def start(request: dict[str, Any], folder: str) -> None:
-    recorder, execute = Recorder(request, folder), SourceFileLoader.exec_module
+    """Every import goes through `_load_unlocked`, whatever finder or loader an import hook has put in."""
+    recorder, bootstrap = Recorder(request, folder), importlib.import_module("importlib._bootstrap")
+    load = bootstrap._load_unlocked
 
-    def exec_module(loader: SourceFileLoader, module: ModuleType) -> None:
-        execute(loader, module)
-        if recorder.names.is_editable(loader.path):
+    def load_and_instrument(spec: Any) -> Any:
+        if not (isinstance(spec.origin, str) and recorder.code.source(spec.origin)):
+            return load(spec)
+        recorder.import_contexts.setdefault(spec.name, recorder.contexts.current())
+        module = load(spec)
+        if isinstance(module, ModuleType):
             recorder.instrument(module)
+        return module
 
-    SourceFileLoader.exec_module = exec_module  # type: ignore[method-assign,assignment]
+    bootstrap._load_unlocked = load_and_instrument  # type: ignore[attr-defined]
     recorder.write(json.dumps({"entered": True}))
     atexit.register(recorder.finish)

@@ -10,22 +10,22 @@ import signal
 import time
 from typing import Any
 
-from referee.core.behaviour.injected.public_names import Names
+from referee.core.behaviour.injected.public_names import EditableCode
 
 INTERVAL = 0.004
 _RESUMED = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 
 
 def start(request: dict[str, Any], folder: str) -> None:
-    """Each line has the CPU seconds since the last, and the editable frames, outermost first."""
-    names, last = Names(request["root"], request["editable"]), [0.0]
+    """Writes a line for each sample. It has the CPU seconds since the last and the editable frames, outermost first."""
+    editable, last = EditableCode(request["root"], request["editable"]), [0.0]
     log = os.open(os.path.join(folder, f"{os.getpid()}.samples"), os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
 
     def sample(_: int, frame: Any) -> None:
         stack: list[Any] = []
         while frame:
             code = frame.f_code
-            if names.is_editable(code.co_filename):
+            if editable.source(code.co_filename):
                 is_function = not code.co_flags & _RESUMED and code.co_name[0] != "<"
                 stack.insert(0, [code.co_filename, frame.f_lineno, code.co_firstlineno if is_function else None])
             frame = frame.f_back

@@ -1,13 +1,16 @@
 """What judging asks of a machine. `LocalExecutor` runs real commands, and `ScriptedExecutor` plays a script."""
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Protocol
 
 from referee.core.evaluator.definition import Evaluator
 from referee.core.readers import Output
 from referee.core.system.git import Repository
 from referee.core.system.processes import Outcome
+from referee.core.workspace.shell import Place
 
 LOG_TAIL = 50_000
 
@@ -37,6 +40,8 @@ class Executor(Protocol):
 
     evaluator: Evaluator
     repository: Repository
+    folder: Path
+    """What lasts from one request to the next is kept in it and beside it."""
     memory: dict[str, Any]
     """Plain values that last from case to case."""
 
@@ -48,6 +53,9 @@ class Executor(Protocol):
         """A place for the commit, other than those of `busy`."""
 
     def set_up(self, side: Side) -> None: ...
+
+    def place(self, side: Side, seed: int) -> AbstractContextManager[Place]:
+        """Gives a place to run any command in the side's checkout, and restores the checkout afterwards."""
 
     def check(self, side: Side) -> None: ...
 

@@ -11,7 +11,7 @@ import errno
 import os
 import struct
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 COMPLETE_VERSION = 6
 """The first version of Landlock (Linux 6.12) that also keeps signals in."""
@@ -62,16 +62,19 @@ def gaps(version: int) -> list[str]:
     return uncovered
 
 
-def confine(writable: Iterable[str], allow_metadata: bool = False) -> None:
+def confine(writable: Iterable[str], allowed: Collection[str] = ()) -> None:
     """From now on the process can write only under these folders, open no socket, and signal only its own.
 
     Landlock does not cover a file's mode, owner or times, and seccomp cannot see a path. So changes to those succeed
-    and do nothing, everywhere. A build needs them, to make a program executable, and passes `allow_metadata`.
+    and do nothing, everywhere. `allowed` may hold "metadata", which a build needs to make a program executable, and
+    "network", which a service needs.
     """
-    _restrict_with_landlock(writable)
+    _restrict_with_landlock(writable, "network" in allowed)
     _, _, socket, metadata_calls = _SYSTEM_CALLS[os.uname().machine]
-    errors = {socket: errno.EACCES, _IO_URING_SETUP: errno.ENOSYS}
-    if not allow_metadata:
+    errors = {_IO_URING_SETUP: errno.ENOSYS}
+    if "network" not in allowed:
+        errors[socket] = errno.EACCES
+    if "metadata" not in allowed:
         errors.update(dict.fromkeys((*metadata_calls, *_NEWER_METADATA_CALLS), 0))
     filter_system_calls(errors)
     if os.geteuid() == 0:  # root keeps its right to read other users' files, and loses the rest
@@ -84,10 +87,10 @@ def _forbid_new_privileges() -> None:
     _libc.prctl(_PR_SET_NO_NEW_PRIVS, *map(ctypes.c_ulong, (1, 0, 0, 0)))
 
 
-def _restrict_with_landlock(writable: Iterable[str]) -> None:
+def _restrict_with_landlock(writable: Iterable[str], allow_network: bool) -> None:
     version = landlock_version()
     writes = _WRITE_FILE | _REMOVE_AND_CREATE | (_REFER if version >= 2 else 0) | (_TRUNCATE if version >= 3 else 0)
-    network = _TCP_BIND_AND_CONNECT if version >= 4 else 0
+    network = _TCP_BIND_AND_CONNECT if version >= 4 and not allow_network else 0
     scopes = _SOCKET_AND_SIGNAL_SCOPES if version >= COMPLETE_VERSION else 0
     ruleset = _system_call(CREATE_RULESET, struct.pack("3Q", writes, network, scopes), 24, 0)
     allowed = dict.fromkeys(filter(os.path.exists, _HARMLESS_DEVICES), writes & (_WRITE_FILE | _TRUNCATE))
@@ -130,9 +133,11 @@ BUBBLEWRAP_ISOLATION = (
 )
 
 
-def bubblewrap_arguments(writable: Iterable[str]) -> list[str]:
+def bubblewrap_arguments(writable: Iterable[str], allowed: Collection[str] = ()) -> list[str]:
     """Gives the arguments of `bwrap` for the same confinement, where Landlock is missing or too old."""
-    arguments = [*BUBBLEWRAP_ISOLATION, "--unshare-net"]
+    arguments = [*BUBBLEWRAP_ISOLATION]
+    if "network" not in allowed:
+        arguments.append("--unshare-net")
     if os.path.isdir("/run") and not os.path.exists("/run/current-system"):  # NixOS keeps its programs there
         arguments += ["--tmpfs", "/run"]  # it holds the sockets of daemons
     for path in writable:

@@ -64,7 +64,7 @@ def _exec_job(job: "dict[str, Any]", redirections: dict[int, int]) -> None:
             os.sched_setaffinity(0, job["cores"])
         os.chdir(job["cwd"])
         if job["writable"]:
-            _kernel_confinement().confine(job["writable"], job["allow_metadata"])
+            _kernel_confinement().confine(job["writable"], job["allowed"])
         os.execve(job["argv"][0], job["argv"], job["env"])
     except OSError as error:
         os.write(2, f"{error}\n".encode(errors="replace"))

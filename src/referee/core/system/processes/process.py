@@ -43,7 +43,7 @@ class Job:
     """The shell runs inside this program, which is given by its absolute path and its arguments."""
     writable: Sequence[Path] = ()
     """If any are given, the kernel confines the job to these folders: see `kernel_confinement.confine`."""
-    allow_metadata: bool = False
+    allowed: Sequence[str] = ()
     core: int | None = None
     measured: bool = False
     """A measured job's whole output is needed, so it is not over until that output closes."""
@@ -156,7 +156,7 @@ class Process:
             "cores": host.cores() if job.core is None else [job.core],
             "timeout": float(job.timeout),
             "writable": [str(folder) for folder in job.writable],
-            "allow_metadata": job.allow_metadata,
+            "allowed": list(job.allowed),
             "measured": job.measured,
             "max_output": MAX_OUTPUT,
         }

@@ -58,7 +58,7 @@ def _changed(node: ast.AST) -> ast.expr | None:
 
 
 def one_line_changes(source: bytes) -> Iterator[tuple[int, bytes]]:
-    """Each line within a function that can be changed, and the source with that change."""
+    """Yields each line within a function that can be changed, and the source with that change."""
     lines, seen = source.splitlines(True), set[int]()
     functions = (node for node in ast.walk(ast.parse(source)) if isinstance(node, ast.FunctionDef))
     for node in (node for function in functions for statement in function.body for node in ast.walk(statement)):
@@ -73,16 +73,16 @@ def one_line_changes(source: bytes) -> Iterator[tuple[int, bytes]]:
 
 
 def slowed(source: bytes, first_lines: Collection[int]) -> bytes:
-    """The functions that begin on these lines take half as long again."""
+    """Makes the functions that begin on these lines take half as long again."""
     lines, tree = source.splitlines(True), ast.parse(source)
 
     def start(node: ast.stmt) -> int:
-        return min(each.lineno for each in (node, *getattr(node, "decorator_list", ())))
+        return min(part.lineno for part in (node, *getattr(node, "decorator_list", ())))
 
-    found = [node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef) and start(node) in first_lines]
-    for node in found:
+    functions = [node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef) and start(node) in first_lines]
+    for node in functions:
         lines[node.lineno - 1] = re.sub(rb"^\s*", rb"\g<0>@_planted\n\g<0>", lines[node.lineno - 1], count=1)
-    if found:
-        top = max(start(node) for node in tree.body if start(node) <= min(map(start, found)))
+    if functions:
+        top = max(start(node) for node in tree.body if start(node) <= min(map(start, functions)))
         lines.insert(top - 1, _SLOWER.encode())
     return b"".join(lines)

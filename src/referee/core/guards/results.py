@@ -1,0 +1,96 @@
+"""The `results` guard: does the candidate give the baseline's answers, on recorded and searched-for inputs?"""
+
+from referee.configs.behaviour import GuardAction, GuardName
+from referee.core.behaviour.calls import key
+from referee.core.behaviour.outcome_pair import OutcomePair
+from referee.core.behaviour.recording import reasons
+from referee.core.guards.context import GuardContext
+from referee.core.guards.guard import failed, passed, warned
+from referee.core.model.behaviour import BehaviourEvidence, GuardResult
+from referee.core.model.text import counted
+
+RECORDED_TIME, VARIATION_TIME = 0.7, 0.5
+"""Before measuring, the baseline may spend this many seconds on recorded calls, and on variations of them."""
+FURTHER_RECORDED_TIME, SEARCH_TIME, SETTINGS_TIME = 1.0, 5.0, 0.5
+"""A candidate that has won gets these as well."""
+
+
+class ResultsGuard:
+    name: GuardName = "results"
+    default: GuardAction = "reject"
+
+    def skip_reason(self, context: GuardContext) -> str | None:
+        return None
+
+    def check(self, context: GuardContext) -> GuardResult:
+        counterexample = _screen(context) if context.stage == "screening" else _search(context)
+        context.evidence = evidence = _evidence(context, counterexample)
+        if counterexample:
+            return failed(counterexample.summary(), counterexample.example())
+        if effects := _new_import_effects(context):
+            return failed(f"importing it now {' and '.join(effects)}, which the baseline does not")
+        if evidence.is_empty:
+            return warned(f"nothing that reaches the changed code was compared ({_counts(evidence)})")
+        if at_limit := context.search.at_type_limit:
+            return warned(f"it differs only at a type's limits: {at_limit.summary()}", at_limit.example())
+        return passed(_counts(evidence))
+
+
+def _screen(context: GuardContext) -> OutcomePair | None:
+    search, settings = context.search, context.config.same_behaviour
+    wanted = settings.variations if settings else None
+    counterexample = search.compare_known(context.counterexamples, context.discoveries if wanted != 0 else ())
+    counterexample = counterexample or search.compare_recorded(context.seconds(RECORDED_TIME))
+    if wanted is None:
+        return counterexample or search.compare_some_variations(context.seconds(VARIATION_TIME))
+    return counterexample or search.compare_variations(wanted)
+
+
+def _search(context: GuardContext) -> OutcomePair | None:
+    search, settings = context.search, context.config.same_behaviour
+    counterexample = search.compare_recorded(context.seconds(FURTHER_RECORDED_TIME))
+    counterexample = counterexample or search.compare_after_settings(context.seconds(SETTINGS_TIME))
+    if settings and settings.variations is not None:
+        return counterexample
+    return counterexample or search.search(context.seconds(SEARCH_TIME))
+
+
+def _new_import_effects(context: GuardContext) -> list[str]:
+    if not context.corpus.python:
+        return []
+    baseline, candidate = context.python_replayers
+    return sorted(set(candidate.imports().effects) - set(baseline.imports().effects))
+
+
+def _evidence(context: GuardContext, counterexample: OutcomePair | None) -> BehaviourEvidence:
+    search, change = context.search, context.change
+    reaching = unexecuted = None
+    if change.statements and context.corpus.python:
+        executed = context.tester.candidate.executed
+        unexecuted = change.unexecuted(executed)
+        # What changes only at import, such as a table, may bear on any call.
+        is_import_only = not change.functions and bool(executed)
+        reaching = search.reaching_count or (search.recorded + search.varied if is_import_only else 0)
+    calls = [counterexample.call] if counterexample else context.tester.inherited[:3]
+    return BehaviourEvidence(
+        recorded=search.recorded,
+        varied=search.varied,
+        reaching=reaching,
+        left_out=search.uncompared,
+        unexecuted=unexecuted,
+        checks_watched=False,
+        witnesses=[key(call) for call in calls],
+        discoveries=search.discoveries,
+    )
+
+
+def _counts(evidence: BehaviourEvidence) -> str:
+    text = f"the same on {counted(evidence.recorded, 'input')} and {counted(evidence.varied, 'variation')}"
+    if evidence.reaching:
+        text += f", of which at least {evidence.reaching:,} reach the change"
+    if evidence.left_out:
+        text += f"; left out: {reasons(evidence.left_out)}"
+    return text
+
+
+GUARD = ResultsGuard()

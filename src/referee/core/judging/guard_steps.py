@@ -1,0 +1,135 @@
+"""The steps of judging that run the guards, and turn their results into a discard or into warnings."""
+
+import hashlib
+import json
+import secrets
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
+
+from referee.configs.behaviour import SameBehaviour
+from referee.configs.errors import SetupError
+from referee.core import guards
+from referee.core.behaviour import changes, corpus, executed_lines
+from referee.core.behaviour.corpus import Corpus
+from referee.core.behaviour.replayer import Version
+from referee.core.guards import runner
+from referee.core.guards.context import GuardContext, Stage
+from referee.core.guards.guard import Guard
+from referee.core.judging.context import JudgingContext
+from referee.core.judging.local_executor import build_key
+from referee.core.methods.pairing.executor import Executor, Side
+from referee.core.model.behaviour import BehaviourEvidence
+from referee.core.model.verdicts import Discard
+from referee.core.system import progress
+
+
+def version(executor: Executor, side: Side) -> Version:
+    return Version(side.commit, partial(executor.place, side, 0))
+
+
+def load_corpus(executor: Executor, baseline: Side) -> Corpus:
+    """Records once on each host. A corpus that was made with the hidden paths never serves a trial."""
+    evaluator, config, folder = executor.evaluator, executor.evaluator.config, executor.folder
+    # A guard that is named without same_behaviour gets its inputs from the checks, or from the benchmark.
+    inputs = config.same_behaviour or SameBehaviour(record=[*config.checks, *config.metric.workloads().values()][0])
+    key = hashlib.sha256(f"{baseline.tree} {evaluator.fingerprint} {build_key(evaluator)}".encode()).hexdigest()[:16]
+    of_trials, own = (folder.parent / f"calls-{name}-{key}.json" for name in ("trials", folder.name))
+    for file in (of_trials, own) if inputs.record else (own,):
+        with suppress(OSError, ValueError):
+            return Corpus(**json.loads(file.read_text()))
+    progress.step("recording the baseline's behaviour")
+    editable = [path for path in executor.repository.files(baseline.commit) if not evaluator.scope.protection(path)]
+    recorded = corpus.build(inputs, version(executor, baseline), editable)
+    for stale in own.parent.glob(f"calls-{folder.name}-*.json"):
+        stale.unlink()
+    own.write_text(recorded.to_json())
+    return recorded
+
+
+def screen(context: JudgingContext) -> None:
+    """Runs the guards that every candidate must pass before it is measured."""
+    context.guard_results = runner.not_yet_run(context.config)
+    _run(context, guards.BEFORE_MEASURING, "screening")
+
+
+def examine(context: JudgingContext) -> None:
+    """Runs every guard on a candidate that would be kept, or on a result in verification."""
+    if context.holds or context.request.purpose == "blame":
+        _run(context, guards.ALL, "verification" if context.request.verifies else "keep")
+
+
+def _run(context: JudgingContext, chosen: Sequence[Guard], stage: Stage) -> None:
+    enabled = [guard for guard in chosen if runner.is_enabled(guard, context.config)]
+    if not enabled:
+        return
+    shared = context.guard_context = context.guard_context or _new_guard_context(context)
+    shared.stage = stage
+    with shared.replaying():
+        for guard in enabled:
+            progress.step(f"guarding: {guard.name}")
+            result = context.guard_results[guard.name] = runner.run(guard, shared)
+            context.behaviour = shared.evidence
+            if result.status == "failed" and guard in guards.BEFORE_MEASURING:
+                raise Discard("output_changed", result.detail, result.example, shared.candidate.commit)
+    failures = [result for result in context.guard_results.values() if result.status == "failed"]
+    if failures:
+        detail = "; ".join(f"{result.name}: {result.detail}" for result in failures)
+        examples = "\n\n".join(result.example for result in failures if result.example)
+        raise Discard("side_effect", detail, examples, shared.candidate.commit)
+
+
+def _new_guard_context(context: JudgingContext) -> GuardContext:
+    request, executor = context.request, context.executor
+    reference, candidate = context.sides
+    is_on_baseline = request.reference == request.evaluator.baseline
+    baseline = reference if is_on_baseline else executor.side(request.evaluator.baseline, reference, candidate)
+    return GuardContext(
+        config=context.config,
+        repository=executor.repository,
+        baseline=version(executor, baseline),
+        candidate=version(executor, candidate),
+        parent=None if is_on_baseline or request.verifies else version(executor, reference),
+        load_corpus=partial(_corpus_for_guards, executor, baseline),
+        time_left=executor.time_left,
+        seed=secrets.randbits(32) if request.verifies else int(candidate.tree[:8], 16),
+        counterexamples=request.witnesses,
+        discoveries=request.discoveries,
+    )
+
+
+def _corpus_for_guards(executor: Executor, baseline: Side) -> Corpus:
+    try:
+        return load_corpus(executor, baseline)
+    except SetupError:
+        if executor.evaluator.config.same_behaviour:
+            raise
+        raise runner.CannotRun("it has no inputs: set same_behaviour") from None
+
+
+def unexecuted_lines(context: JudgingContext) -> None:
+    """Runs the checks again, watched, for the changed lines that no replay reached."""
+    request, executor, config, evidence = context.request, context.executor, context.config, context.behaviour
+    if not context.holds:
+        return
+    if evidence and evidence.unexecuted is not None:
+        left = evidence.unexecuted
+    else:
+        left = changes.between(executor.repository, request.reference, request.candidate).unexecuted(set())
+    commands = [*config.checks, *(config.metric.workloads().values() if config.same_output else ())]
+    if not left or not commands:
+        return
+    progress.step("looking for changed lines that nothing executes")
+    deadline = executor.now() + executor.time_left() / 4
+    for command in commands:
+        with executor.place(context.sides[1], 0) as place:
+            timeout = max(min(deadline - executor.now(), place.shell.run_timeout), 0.01)
+            still_left = executed_lines.not_executed_by(place, command, left, timeout)
+        if still_left is None:
+            return
+        left = still_left
+        if not left:
+            break
+    context.behaviour = (evidence or BehaviourEvidence()).model_copy(
+        update={"unexecuted": left, "checks_watched": True}
+    )
