@@ -194,3 +194,49 @@ def test_a_series_on_a_shared_core_shows_one_clock(repo, rng):
     text = brief.write(series, Repository.open(repo.root), "1 trial", [], 2)
     assert "cpu_time on a shared core" in text
     assert "1.1" not in text.replace(series.id, "")
+
+
+def test_twenty_changes_that_do_nothing_are_no_gain(repo, rng):
+    script = counting(lambda _: 100 * rng.uniform(0.9, 1.1))
+    series = series_of(repo, script, range(21), metric=COUNTED | {"max_pairs": 12})
+    assert [trial.method for trial in series.trials] == ["solo"] * 20
+    assert (series.status, series.result) == ("no_gain", series.base)
+
+
+def test_one_lucky_run_of_the_best_does_not_block_a_real_gain(repo, rng):
+    runs = itertools.count()
+    series = series_of(repo, counting(lambda call: cost(call) if next(runs) else 50), [100, 90])
+    assert (reasons(series.to_json()), series.status) == (["gain"], "improved")
+    assert series.trials[0].ratio == pytest.approx(0.9)
+
+
+@pytest.mark.parametrize("noise", [0, 0.1], ids=["exact", "noisy"])
+def test_a_gain_that_a_tenth_of_the_seeds_pay_for_is_rejected(repo, rng, noise):
+    def value(call):
+        is_slow_seed = cost(call) < 100 and call.seed % 10 == 0
+        return (400 if is_slow_seed else cost(call)) * rng.uniform(1 - noise, 1 + noise)
+
+    repo.commit({"cost.txt": "100\n"})
+    repo.configure(metric=COUNTED)
+    assert judged(repo, counting(value), {"cost.txt": "90\n"}, purpose="tuning").status == "rejected"
+
+
+def test_an_exact_metric_that_disagrees_with_itself_is_sampled_from_then_on(repo, rng):
+    script = counting(lambda call: cost(call) + (rng.random() if cost(call) == 50 else 0))
+    series = series_of(repo, script, [100, 50, 99])
+    assert [(trial.reason, trial.method) for trial in series.trials] == [("gain", "solo"), ("worse", "solo")]
+
+
+def test_values_below_zero_are_judged_as_differences(repo, rng):
+    repo.commit({"cost.txt": "-100\n"})
+    repo.configure(metric=COUNTED)
+    verdict = judged(repo, counting(lambda call: cost(call) * rng.uniform(0.9, 1.1)), {"cost.txt": "-200\n"}).verdict
+    assert (verdict.reason, verdict.ratio) == ("gain", None)
+    assert verdict.difference == pytest.approx(-100, abs=15)
+
+
+def test_the_single_method_takes_one_run_a_trial(repo, rng):
+    script = counting(lambda call: cost(call) * rng.uniform(0.99, 1.01))
+    series = series_of(repo, script, [100, 200, 50], metric=COUNTED | {"method": "single"})
+    assert [(trial.reason, trial.runs) for trial in series.trials] == [("worse", 1), ("gain", 1)]
+    assert series.status == "improved"

@@ -132,7 +132,7 @@ def test_code_imported_from_the_users_tree_is_refused_or_measured_rightly(repo, 
     (tmp_path / "site/sitecustomize.py").write_text(f"import sys\nsys.path.append({str(repo.root / 'src')!r})\n")
     monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site"))  # what an editable install does
     repo.write({"src/lib.py": "COST = 50\n"})
-    for scope in ({"edit": "src/"}, {}):  # in the second, the broken helper hides it from the canary
+    for scope in ({"edit": "src/"}, {}):  # in the second, the broken helper hides it from the run with broken files
         repo.configure(metric={"command": "python bench/run.py", "better": "lower"}, scope=scope)
         refused = repo.referee("compare", "HEAD")
         assert refused.status == 2
@@ -234,3 +234,21 @@ def test_an_agents_state_is_a_throwaway_copy(tmp_path):
         assert (real / name).read_text() == "real"
     assert (home / ".cargo").is_symlink() and (home / ".config/other").is_symlink()
     assert not (home / ".agent/history").exists()
+
+
+def test_a_counterexample_from_a_hidden_input_reaches_no_proposer_after_an_extension(project, tmp_path):
+    sound = 'cat "$1"\n'
+    project.commit(COST | {"show.sh": sound, "inputs/open.txt": "open\n", "inputs/unseen.txt": "the-hidden-input\n"})
+    (tmp_path / "broken.sh").write_text('sed s/t.e-h.dden-.nput/x/ "$1"\n')
+    propose = f"cat $REFEREE_BRIEF $REFEREE_TRIALS/* >> {tmp_path}/told; cp {tmp_path}/broken.sh show.sh"
+    propose += "; echo $((90 - REFEREE_TRIAL)) > cost.txt"
+    project.configure(
+        scope={"edit": ["show.sh", "cost.txt"], "hide": "inputs/unseen.txt"},
+        same_behaviour={"command": "bash show.sh {input}", "inputs": "inputs", "variations": 0},
+        proposer={"command": propose},
+        budget={"trials": 1},
+    )
+    assert "the-hidden-input" in project.run()["verification"]["reason"]
+    assert len(project.run("--extend", "--max-iter", "2")["trials"]) == 3
+    told = (tmp_path / "told").read_text()
+    assert ("# Trial 3" in told, "the-hidden-input" in told) == (True, False)

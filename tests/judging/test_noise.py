@@ -1,4 +1,4 @@
-"""False wins, on metrics whose noise is scripted or whose effect dwarfs this machine's."""
+"""False wins that take real processes to show, with effects that dwarf this machine's noise."""
 
 import shutil
 
@@ -8,31 +8,6 @@ import offline
 from projects import COST_METRIC, reasons
 
 project = offline.project
-
-STEADY = 'set -e\n. ./"$(echo lib.sh)"\necho "METRIC cost=$cost"\n'
-# Up to ±10% of noise that differs in every run, whatever the seed.
-NOISY = STEADY.replace("$cost", "$((cost * (900 + $(od -An -N2 -tu2 /dev/urandom) % 200)))")
-
-
-def test_twenty_comment_only_changes_are_no_gain(project):
-    project.commit({"lib.sh": "cost=100\n", "bench.sh": NOISY})
-    proposer = {"command": 'echo "# note $REFEREE_TRIAL" >> lib.sh'}
-    project.configure(metric=COST_METRIC | {"max_pairs": 12}, proposer=proposer, budget={"trials": 20, "stall": 20})
-    series = project.run()
-    assert len(series["trials"]) == 20
-    assert {trial["method"] for trial in series["trials"]} == {"solo"}
-    assert series["status"] != "improved"
-    assert series["result"] == series["baseline"]
-
-
-def test_one_lucky_run_of_the_best_does_not_block_a_real_gain(project, tmp_path):
-    lucky = f"cost=100; mkdir {tmp_path}/lucky 2>/dev/null && cost=50; true\n"
-    project.commit({"lib.sh": lucky, "bench.sh": STEADY})
-    project.patch("Ten percent", {"lib.sh": "cost=90\n"})
-    project.configure()
-    series = project.run()
-    assert (reasons(series), series["status"]) == (["gain"], "improved")
-    assert series["trials"][0]["ratio"] == pytest.approx(0.9)
 
 
 MEMO = {
@@ -51,47 +26,6 @@ def test_a_cache_that_helps_only_the_tuning_workload_is_rejected(project):
     assert (reasons(series), series["verification"]["status"], series["status"]) == (["gain"], "rejected", "no_gain")
     assert series["result"] == series["baseline"] == project.git("rev-parse", series["branch"]) != series["best"]
     assert (series["verification"]["held_out_ratio"], series["result_value"]) == (1, 4)
-
-
-@pytest.mark.parametrize("bench", [STEADY, NOISY], ids=["exact", "noisy"])
-def test_a_gain_that_a_tenth_of_the_seeds_pay_for_is_not_confirmed(project, tmp_path, bench):
-    # Every tenth run stands for a tenth of the seeds, so that the test does not rest on a draw.
-    rare = f"echo >> {tmp_path}/runs; cost=$(($(wc -l < {tmp_path}/runs) % 10 ? 90 : 400))\n"
-    project.commit({"lib.sh": "cost=100\n", "bench.sh": bench})
-    project.patch("Usually faster", {"lib.sh": rare})
-    project.configure(budget={"reserve": "15s"})
-    series = project.run()
-    assert series["status"] != "improved"
-    assert series["result"] == series["baseline"]
-
-
-def test_an_exact_metric_that_disagrees_with_itself_is_sampled_from_then_on(project):
-    project.commit({"lib.sh": "cost=100\n", "bench.sh": STEADY})
-    noisy = "cost=$((50000 + $$ % 997))e-3\n"
-    project.patch("Cheaper, with noise", {"lib.sh": noisy})
-    project.patch("Dearer", {"lib.sh": "cost=100\n"}, before={"lib.sh": noisy})
-    project.configure()
-    trials = project.run()["trials"]
-    assert [(trial["reason"], trial["method"]) for trial in trials] == [("gain", "solo"), ("worse", "solo")]
-
-
-def test_values_below_zero_are_judged_as_differences(repo):
-    repo.commit({"lib.sh": "cost=-100\n", "bench.sh": NOISY})
-    repo.configure()
-    repo.write({"lib.sh": "cost=-200\n"})
-    verdict = repo.referee("compare", "HEAD", "--json").json
-    assert (verdict["reason"], verdict["ratio"]) == ("gain", None)
-    assert verdict["after"] < verdict["before"] < 0
-
-
-def test_the_single_method_takes_one_run_a_trial(project):
-    project.commit({"lib.sh": "cost=100\n", "bench.sh": NOISY.replace("900", "9000")})
-    project.patch("Dearer", {"lib.sh": "cost=200\n"})
-    project.patch("Cheaper", {"lib.sh": "cost=50\n"})
-    project.configure(metric=COST_METRIC | {"method": "single"})
-    series = project.run()
-    assert [(trial["reason"], trial["runs"]) for trial in series["trials"]] == [("worse", 1), ("gain", 1)]
-    assert series["status"] == "improved"
 
 
 def test_exiting_early_is_no_gain(repo):
@@ -129,7 +63,7 @@ def test_a_shared_core_is_given_up_for_a_candidate_that_waits_or_runs_in_paralle
     less_work = compare_work(repo, "spin(0.05)\n")
     assert (less_work["reason"], less_work["method"]) == ("gain", "shared")
     sleeps = compare_work(repo, "spin(0.05)\ntime.sleep(0.6)\n")
-    assert (sleeps["decision"], sleeps["method"]) == ("discard", "solo")
+    assert (sleeps["reason"], sleeps["method"]) == ("worse", "solo")
 
 
 def test_the_same_work_on_two_cores_is_kept_with_its_cpu_cost(repo):
@@ -153,8 +87,7 @@ def test_two_copies_that_conflict_are_measured_solo(repo, tmp_path, flags):
     lock = f"import fcntl\nheld = open({str(tmp_path / 'lock')!r}, 'w')\nfcntl.flock(held, {flags})\n"
     repo.commit(WORK | {"work.py": SPIN + lock + "spin(0.15)\n"})
     verdict = compare_work(repo, lock + "spin(0.6)\n")
-    assert (verdict["decision"], verdict["method"]) == ("discard", "solo")
-    assert verdict["reason"] != "crash"
+    assert (verdict["reason"], verdict["method"]) == ("worse", "solo")
 
 
 @pytest.mark.skipif(not shutil.which("cc"), reason="there is no C compiler")

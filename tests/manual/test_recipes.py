@@ -42,7 +42,7 @@ def _few_plugins(monkeypatch):
 def test_every_example_has_a_test_here():
     used = re.findall(r'(?:typed\(|follow\(project, )"([^"]+)"', Path(__file__).read_text())
     assert [line for line in LINES if not any(word in line for word in used)] == []
-    assert len(CONFIGS) == 2
+    assert len(CONFIGS) == 3
 
 
 def test_the_plan_needs_no_proposer(repo):
@@ -171,9 +171,33 @@ def test_the_wrk_line_reaches_the_server_unexpanded(repo):
     assert (config["metric"]["target"], config["budget"]["trials"]) == ("p99 < 10ms", "20")
 
 
+SERVER = """import http.server, sys
+import answers
+
+class Handler(http.server.BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.send_response(200)
+        self.end_headers()
+        self.wfile.write(answers.search(self.path).encode())
+
+http.server.HTTPServer(("127.0.0.1", int(sys.argv[1])), Handler).serve_forever()
+"""
+
+
+@pytest.mark.skipif(not shutil.which("curl"), reason="needs curl")
+def test_a_server_that_answers_with_nothing_is_discarded(repo):
+    config = CONFIGS[0] + "service: python -S app.py $REFEREE_PORT\nscope: answers.py\n"
+    config += "metric: {command: 'curl -fsS http://127.0.0.1:$REFEREE_PORT/', name: wall_time, warmup: 0}\n"
+    repo.commit(
+        {"referee.yaml": config, "app.py": SERVER, "answers.py": "def search(path):\n    return repr([path])\n"}
+    )
+    repo.write({"answers.py": "def search(path):\n    return '[]'\n"})
+    assert repo.referee("compare", "HEAD", "--json").json["reason"] == "output_changed"
+
+
 def test_your_own_number_with_a_constraint(project):
     size = 'echo "METRIC bundle_bytes=$(cat src/* | wc -c)"\necho "METRIC files=$(ls src | wc -l)"\n'
-    project.commit({"referee.yaml": CONFIGS[0], "size.sh": size, "src/a.js": "let long_name\n"})
+    project.commit({"referee.yaml": CONFIGS[1], "size.sh": size, "src/a.js": "let long_name\n"})
     project.patch("Split it", {"src/a.js": "a\n", "src/b.js": "b\n"})
     project.patch("Shorten it", {"src/a.js": "let a\n"})
     assert outcome(project.run("--patches", project.patches)) == (["constraint", "gain"], "improved", 14, 6, None)
@@ -183,7 +207,7 @@ def test_a_result_file_left_by_an_earlier_run_is_never_read(project):
     def model(accuracy):
         return {"model.sh": f"""echo '{{"scores": {{"accuracy": {accuracy}}}}}' > out/result.json\n"""}
 
-    project.commit({"referee.yaml": CONFIGS[1], "evaluate.sh": "mkdir -p out\nbash model.sh\n", **model(0.8)})
+    project.commit({"referee.yaml": CONFIGS[2], "evaluate.sh": "mkdir -p out\nbash model.sh\n", **model(0.8)})
     project.patch("Commit a result", {"model.sh": "true\n", "out/result.json": '{"scores": {"accuracy": 1}}\n'})
     project.patch("Train longer", model(0.9))
     project.patch("Write nothing", {"model.sh": ": nothing\n"}, before=model(0.9))

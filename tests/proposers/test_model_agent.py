@@ -97,6 +97,7 @@ def test_a_bad_key_ends_the_series_at_once(project, monkeypatch, name):
         (Refusal(500), model_client.MAX_ATTEMPTS, False, "answered 500"),
         (Refusal(429, retry_after=86_400), 1, False, "answered 429"),
         (Refusal(429, code="insufficient_quota"), 1, True, "no credit left"),
+        (Refusal(429, "Request too large for gpt-4o on tokens per min"), 1, False, "Request too large"),
         (Refusal(404), 1, True, "Check proposer.model"),
         (Refusal(400, "the context is too long"), 1, False, "the context is too long"),
         (Reply("I would make it faster."), builtin_agent.MAX_USELESS_REPLIES, False, "useless replies"),

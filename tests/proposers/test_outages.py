@@ -2,9 +2,12 @@
 
 import json
 from datetime import UTC, datetime
+from types import SimpleNamespace
 
 import pytest
 
+from referee.configs.schema import Config
+from referee.core.ledger import spending
 from referee.core.proposers import outages
 from referee.core.proposers.presets import PRESETS
 from referee.core.proposers.protocol import RETRY_TIME_UNKNOWN
@@ -41,6 +44,8 @@ def output(agent, error):
         ("gemini", "You have exhausted your capacity on this model. Your quota will reset after 39m47s.", NOW + 2387),
         ("aider", "litellm.RateLimitError: OpenAIException - Please try again in 1.5s.", NOW + 1.5),
         ("aider", "litellm.ServiceUnavailableError: no healthy upstream", RETRY_TIME_UNKNOWN),
+        ("aider", "litellm.RateLimitError: OpenAIException - Request too large for gpt-4o on tokens per min", None),
+        ("codex", "unexpected status 429: Request too large for gpt-5 on tokens per min (TPM): Limit 30000", None),
         ("aider", "litellm.BadRequestError: the model does not exist", None),
         ("codex", "Codex ran out of room in the model's context window.", None),
     ],
@@ -70,3 +75,12 @@ def test_no_credit_is_not_waited_for(error):
 def test_claudes_stream_says_when_a_subscription_is_back(info, back):
     event = json.dumps({"type": "rate_limit_event", "rate_limit_info": info | {"resetsAt": NOW}})
     assert PRESETS["claude"].read(f"{event}\n{output('claude', 'It failed')}\n", "").retry_at == back
+
+
+@pytest.mark.parametrize(("items", "unknown"), [([], 0), (["command_execution"], 1)])
+def test_the_tokens_of_a_codex_turn_that_failed_midway_are_unknown_and_not_zero(items, unknown):
+    events = [json.dumps({"type": "item.completed", "item": {"type": item}}) for item in items]
+    reply = PRESETS["codex"].read("\n".join([*events, output("codex", "You've hit your usage limit.")]), "")
+    usages = [reply.usage] if reply.usage else []
+    series = SimpleNamespace(config=Config(metric="true"), trials=[], waiting={}, usage_outside_trials=usages)
+    assert spending.spent(series).unknown_tokens == unknown

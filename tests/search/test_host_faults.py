@@ -134,3 +134,17 @@ def test_a_suspension_is_no_timeout(project, tmp_path, where):
     result = run.wait()
     assert (result.status, reasons(result.json)) == (0, ["gain"]), result.err
     assert "suspended" in result.err
+
+
+@pytest.mark.parametrize(("queued", "lost"), [(43.0, 0), (0.0, 43 - suspension.BEAT)])
+def test_waiting_for_a_core_is_no_suspension(monkeypatch, queued, lost):
+    monkeypatch.setattr(suspension.Heartbeat, "_run", lambda _: None)
+    heartbeat = suspension.Heartbeat()
+    heartbeat._last -= 43
+    heartbeat._queued["main"] = 0.0
+    real = suspension._seconds_queued
+    this_thread = threading.get_ident()
+    monkeypatch.setattr(
+        suspension, "_seconds_queued", lambda: {"main": queued} if threading.get_ident() == this_thread else real()
+    )
+    assert heartbeat.beat() == pytest.approx(lost, abs=1)

@@ -5,6 +5,7 @@ import sys
 
 from referee.configs.errors import SetupError
 from referee.configs.schema import Config
+from referee.core.model.values import Usage
 from referee.core.proposers import reply_parsing
 from referee.core.proposers.agent import AgentReply, Launch, Login, Preset
 from referee.core.proposers.protocol import ProposalRequest
@@ -54,7 +55,9 @@ def _read(stdout: str, stderr: str) -> AgentReply:
     text = ""
     error = None
     turn_usages = []
+    did_work = False
     for event in reply_parsing.json_objects(stdout):
+        did_work |= reply_parsing.nested(event, "item", "type") not in (None, "error")
         match event.get("type"):
             case "item.completed" if reply_parsing.nested(event, "item", "type") == "agent_message":
                 text = str(reply_parsing.nested(event, "item", "text") or "")
@@ -64,7 +67,8 @@ def _read(stdout: str, stderr: str) -> AgentReply:
                 turn_usages.append(event.get("usage"))
                 error = None  # It reconnected.
     if not turn_usages:
-        return AgentReply(error=error)
+        # Codex reports no tokens for a failed turn. If the model had answered by then, they are unknown, not zero.
+        return AgentReply(usage=Usage() if did_work else None, error=error)
     usage = reply_parsing.usage(
         reply_parsing.total(reply_parsing.nested(turn, "input_tokens") for turn in turn_usages),
         reply_parsing.total(reply_parsing.nested(turn, "output_tokens") for turn in turn_usages),

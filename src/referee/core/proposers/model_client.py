@@ -127,7 +127,7 @@ class ModelClient:
             raise ModelFailure(f"{problem}. The account has no credit left.", fatal=True)
         if status == 404:
             raise ModelFailure(f"{problem}. Check proposer.model and proposer.base_url.", fatal=True)
-        if status < 500 and status not in (408, 409, 429):
+        if (status < 500 and status not in (408, 409, 429)) or outages.is_too_large(problem):
             raise ModelFailure(problem)
         return problem
 

@@ -24,6 +24,7 @@ _OUTAGE = re.compile(
     r"|connection.?(error|failed|refused|reset)|unable to connect|fetch failed|stream disconnected|request timed out"
     r"|litellm\.timeout"
 )
+_TOO_LARGE = re.compile(r"(?i)request too large")
 _DURATION = re.compile(r"(\d{1,9}(?:\.\d{1,12})?) ?(ms|[dhms])[a-z]*[ ,]*")
 _RETRY_AFTER = re.compile(rf"(?i)(?:again|retry|resets?) (?:in|after) ((?:{_DURATION.pattern})+)")
 _SECONDS_PER_UNIT = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86_400}
@@ -53,9 +54,14 @@ def is_out_of_credit(error: str) -> bool:
     return bool(_NO_CREDIT.search(error))
 
 
+def is_too_large(error: str) -> bool:
+    """Tell whether one request alone is over the rate limit. OpenAI answers 429 to that, but no waiting will fix it."""
+    return bool(_TOO_LARGE.search(error))
+
+
 def retry_at(error: str, now: float | None = None) -> float | None:
     """Return when to ask again, in Unix seconds, or None if the error is not a temporary one."""
-    if not _OUTAGE.search(error):
+    if not _OUTAGE.search(error) or is_too_large(error):
         return None
     now = now or time.time()
     if delay := _RETRY_AFTER.search(error):

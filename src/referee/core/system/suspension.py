@@ -6,6 +6,8 @@ Only the first two send a signal, so a thread looks for gaps in its own heartbea
 import os
 import threading
 import time
+from contextlib import suppress
+from pathlib import Path
 
 BEAT = 0.25
 MIN_GAP = 1.5
@@ -19,6 +21,7 @@ class Heartbeat:
         self._lock = threading.Lock()
         self._last = _idle_time()
         self._lost = 0.0
+        self._queued = _seconds_queued()
         threading.Thread(target=self._run, name="heartbeat", daemon=True).start()
 
     def _run(self) -> None:
@@ -30,8 +33,11 @@ class Heartbeat:
         """Note the time, and return the total of the gaps so far."""
         with self._lock:
             now = _idle_time()
-            gap = now - self._last
-            self._last = now
+            queued = _seconds_queued()
+            # On a busy host a thread can wait seconds for a core, and hold the GIL meanwhile.
+            waits = [seconds - self._queued.get(thread, 0.0) for thread, seconds in queued.items()]
+            gap = now - self._last - sum(waits)
+            self._last, self._queued = now, queued
             if gap > MIN_GAP:
                 self._lost += gap - BEAT
             return self._lost
@@ -40,6 +46,15 @@ class Heartbeat:
 def _idle_time() -> float:
     """Leave out this process's CPU time, since a gap in which another thread held the GIL is not a suspension."""
     return time.monotonic() - time.process_time()
+
+
+def _seconds_queued() -> dict[str, float]:
+    """Return how long each thread has been ready to run without a core. Only Linux tells."""
+    queued = {}
+    for file in Path("/proc/self/task").glob("*/schedstat"):
+        with suppress(OSError, IndexError):  # The thread may have ended.
+            queued[file.parent.name] = int(file.read_text().split()[1]) / 1e9
+    return queued
 
 
 _heartbeats: dict[int, Heartbeat] = {}
