@@ -7,7 +7,16 @@ from prefect import flow
 from referee.core.operations import resume
 from referee.core.search.faults import HostFaultRecovery
 from referee.core.search.loop import search
-from referee.flows.parameters import SAME_BUDGET, SAME_PROPOSER, Blank, Budget, Proposer, Repo, Require, overrides
+from referee.flows.parameters import (
+    SAME_BUDGET,
+    SAME_PROPOSER,
+    Blank,
+    BudgetForm,
+    ProposerForm,
+    Repo,
+    Require,
+    overrides,
+)
 from referee.flows.verify import verify_as_subflow
 from referee.tasks import connection
 from referee.tasks.artifacts import name_outcome
@@ -22,8 +31,8 @@ def optimize(
     repo: Repo = "",
     ref: Blank[str] = "",
     goal: Blank[str] = "",
-    budget: Blank[Budget] = SAME_BUDGET,
-    proposer: Blank[Proposer] = SAME_PROPOSER,
+    budget: Blank[BudgetForm] = SAME_BUDGET,
+    proposer: Blank[ProposerForm] = SAME_PROPOSER,
     require: Blank[Require] = "nothing",
     series: Blank[str] = "",
     extend: bool = False,
@@ -38,7 +47,7 @@ def optimize(
         budget: When the series ends. A limit left empty is the config's.
         proposer: Where changes come from, in place of the config's proposer.
         require: Fail the run unless the series is improved, or meets its target.
-        series: Go on with this interrupted series instead of starting one.
+        series: Resume this interrupted series instead of starting one.
         extend: Give that series, which has finished, the trials or the time of the budget above.
     """
     changes = overrides(repo=repo, ref=ref, goal=goal, budget=budget, proposer=proposer)

@@ -6,7 +6,7 @@ from pydantic import BaseModel, ConfigDict, GetJsonSchemaHandler, WithJsonSchema
 
 
 class _WithoutNull:
-    """With null among a field's types, the UI hides the field behind a tab. Left out, it is as optional."""
+    """With null among a field's types, the UI hides the field behind a tab. It stays optional without."""
 
     def __get_pydantic_json_schema__(self, nullable: Any, handler: GetJsonSchemaHandler) -> dict[str, Any]:
         return handler(nullable["schema"])
@@ -36,7 +36,7 @@ class _Form(BaseModel):
         return {name: value for name, value in self if value is not None}
 
 
-class Budget(_Form):
+class BudgetForm(_Form, title="Budget"):
     """When the series ends. A limit left empty is the config's."""
 
     trials: Blank[int | Unlimited] = None
@@ -59,7 +59,7 @@ class Budget(_Form):
     """Tokens for the proposer."""
 
 
-class Proposer(_Form):
+class ProposerForm(_Form, title="Proposer"):
     """Where changes come from: at most one of agent, model, command and patches. Keys stay in the environment."""
 
     agent: Blank[Literal["claude", "codex", "gemini", "aider"]] = None
@@ -76,12 +76,16 @@ class Proposer(_Form):
     """How many proposers work at once."""
 
 
-SAME_BUDGET, SAME_PROPOSER = Budget(), Proposer()
+SAME_BUDGET, SAME_PROPOSER = BudgetForm(), ProposerForm()
 
 
 def overrides(**given: str | _Form | None) -> dict[str, Any]:
-    """What was filled in, by the config's dotted keys."""
+    """Returns what was filled in, by the config's dotted keys."""
     flat: dict[str, Any] = {}
     for name, value in given.items():
-        flat |= {f"{name}.{key}": each for key, each in value} if isinstance(value, _Form) else {name: value}
-    return {key: str(value).strip() for key, value in flat.items() if value is not None and str(value).strip()}
+        if isinstance(value, _Form):
+            flat |= {f"{name}.{key}": field for key, field in value}
+        else:
+            flat[name] = value
+    texts = {key: str(value).strip() for key, value in flat.items() if value is not None}
+    return {key: text for key, text in texts.items() if text}

@@ -1,4 +1,4 @@
-"""Proposing and judging. Their inputs are plain JSON, and no retry asks or measures twice for one answer."""
+"""The tasks that propose and judge. No retry asks or measures twice for one answer."""
 
 import hashlib
 from collections.abc import Callable
@@ -20,8 +20,9 @@ from referee.core.search.verifier import JudgeFunction
 from referee.core.system.clock import host_lock
 from referee.tasks import pool
 
-BACKSTOP, LONGEST = 60.0, 30 * 86400.0
+BACKSTOP = 60.0
 """Prefect's timeout comes this long after Referee's own deadline, which is what ends child processes."""
+LONGEST_TIMEOUT = 30 * 86400.0
 
 
 def _is_host_fault(_task: Any, run: Any, state: Any) -> bool:
@@ -34,44 +35,44 @@ ON_HOST_FAULTS: dict[str, Any] = {"retries": 2, "retry_delay_seconds": [0.5, 2],
 
 
 def _timeout(seconds: float) -> float:
-    return min(max(seconds, 0), LONGEST) + BACKSTOP
+    return min(max(seconds, 0), LONGEST_TIMEOUT) + BACKSTOP
 
 
-def _case_key(_: TaskRunContext, given: dict[str, Any]) -> str:
-    return hashlib.sha256(given["case"].model_dump_json(exclude={"seconds"}).encode()).hexdigest()
+def _request_key(_: TaskRunContext, given: dict[str, Any]) -> str:
+    return hashlib.sha256(given["request"].model_dump_json(exclude={"seconds"}).encode()).hexdigest()
 
 
 @task(
     name="judge",
-    task_run_name="{case.name}",
-    cache_key_fn=_case_key,
+    task_run_name="{request.name}",
+    cache_key_fn=_request_key,
     cache_expiration=timedelta(days=1),
     persist_result=True,
     result_serializer="json",
     **ON_HOST_FAULTS,
 )
-def judge_case(case: JudgeRequest, site: JudgeSite) -> str:
-    get_run_logger().info("Judging %s", case.name)
-    return Judge(site).judge(case).model_dump_json()
+def judge_here(request: JudgeRequest, site: JudgeSite) -> str:
+    get_run_logger().info("Judging %s", request.name)
+    return Judge(site).judge(request).model_dump_json()
 
 
 @task(
     name="judge on a worker",
-    task_run_name="{case.name}",
-    cache_key_fn=_case_key,
+    task_run_name="{request.name}",
+    cache_key_fn=_request_key,
     cache_expiration=timedelta(days=1),
     persist_result=True,
     result_serializer="json",
     retries=3,
     retry_condition_fn=lambda _task, _run, state: isinstance(state.result(raise_on_failure=False), pool.WorkerLost),
 )
-def judge_on_pool(case: JudgeRequest, site: JudgeSite, name: str) -> str:
-    return pool.judged(case, site, name)
+def judge_on_pool(request: JudgeRequest, site: JudgeSite, name: str) -> str:
+    return pool.judged(request, site, name)
 
 
 @task(name="propose", task_run_name="propose-{assignment.number}", cache_policy=NO_CACHE)
 def propose_change(assignment: Assignment) -> Proposal:
-    """It has no retries: a proposer may have been paid by the time that the host fails."""
+    """This task has no retries: a proposer may have been paid by the time that the host fails."""
     get_run_logger().info("Proposing trial %s", assignment.number)
     return runner.propose(assignment)
 
@@ -88,7 +89,7 @@ def judge_for(coordinator: Coordinator) -> JudgeFunction:
             return Judgment.model_validate_json(answer)
         # The wait for the host comes first, so that it counts toward neither the budget nor the task's timeout.
         with host_lock(clock):
-            limited = judge_case.with_options(timeout_seconds=_timeout(request.seconds), result_storage=store)
+            limited = judge_here.with_options(timeout_seconds=_timeout(request.seconds), result_storage=store)
             return Judgment.model_validate_json(limited(request, site))
 
     return judge

@@ -26,7 +26,7 @@ def private_names(text):
     used = {node.attr for node in attributes} | set(re.findall(r'attr\(\w+, "(\w+)"', text))
     used |= {each.name for node in nodes if "prefect" in (getattr(node, "module", "") or "") for each in node.names}
     own = {node.attr for node in attributes if isinstance(node.ctx, ast.Store) and ast.unparse(node.value) == "self"}
-    own |= {node.name for node in nodes if isinstance(node, ast.FunctionDef)}
+    own |= {node.name for node in nodes if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)}
     yield from (name for name in used - own if re.match("_[a-zA-Z]", name))
 
 

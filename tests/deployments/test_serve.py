@@ -8,7 +8,7 @@ import httpx
 import pytest
 import yaml
 
-from projects import COST, reasons, survivors, wait_until
+from projects import COST, Project, reasons, survivors, wait_until
 from referee.deployments import serve, server
 from serving import Api, serving, without_prefect
 
@@ -85,13 +85,36 @@ def test_every_deployment_runs_and_a_cancel_leaves_a_report(project, prefect_api
     assert api.deployment("optimize/nightly")["paused"]
 
 
+def test_another_repository_runs_with_its_own_config_and_an_error_is_logged_once(project, prefect_api, tmp_path):
+    project.commit(COST)
+    project.configure(proposer={"command": "echo 50 > cost.txt"}, budget={"trials": 1})
+    other, unconfigured = Project(tmp_path / "other"), Project(tmp_path / "unconfigured")
+    other.commit({"size": "9\n"})
+    metric = {"command": "cat size", "better": "lower"}
+    other.configure(metric=metric, proposer={"command": "echo 7 > size"}, budget={"trials": 1})
+    unconfigured.commit(COST)
+    api = Api(prefect_api)
+    with serving(project, "--cron", "off", env=without_prefect() | {"PREFECT_API_URL": prefect_api}):
+        runs = [api.trigger("optimize/manual", repo=str(repo.root)) for repo in (other, unconfigured)]
+        series = other.referee("show", api.completed(runs[0])["name"], "--json").json
+        failed = api.ended(runs[1])
+    assert (series["repository"], series["baseline_value"], series["result_value"]) == (str(other.root), 9, 7)
+    cause = failed["state"]["message"].partition("SetupError: ")[2][:30]
+    assert (failed["state_type"], "metric" in failed["state"]["message"]) == ("FAILED", True)
+    log = api.log(runs[1])
+    assert log.count(cause) == 1 and "Traceback" not in log and "/dev/null" not in log, log
+
+
 def test_an_untouched_form_overrides_nothing_and_every_field_is_described(prefect_api):
     from referee.configs import schema
     from referee.flows.optimize import optimize
-    from referee.flows.parameters import Budget, Proposer, overrides
+    from referee.flows.parameters import BudgetForm, ProposerForm, overrides
 
-    assert overrides(repo="", ref=None, goal=" ", budget=Budget(time=""), proposer=Proposer()) == {}
-    assert overrides(budget=Budget(trials=3, cost="unlimited")) == {"budget.trials": "3", "budget.cost": "unlimited"}
+    assert overrides(repo="", ref=None, goal=" ", budget=BudgetForm(time=""), proposer=ProposerForm()) == {}
+    assert overrides(budget=BudgetForm(trials=3, cost="unlimited")) == {
+        "budget.trials": "3",
+        "budget.cost": "unlimited",
+    }
     form = optimize.parameters.model_dump_for_openapi()["properties"]
     assert list(form) == ["config", "repo", "ref", "goal", "budget", "proposer", "require", "series", "extend"]
     assert min(form, key=lambda name: form[name]["position"]) == "series"

@@ -101,8 +101,34 @@ def test_a_rerun_that_rejects_a_series_shows_on_its_own_run_and_among_all_series
     assert any(f"`{name}` | Rejected" in each.data for each in every)
 
 
-def test_all_series_open_on_one_page(two_gains, monkeypatch):
-    monkeypatch.setattr("webbrowser.open", lambda _: True)
-    two_gains.git("merge", "--quiet", two_gains.run()["branch"])
-    page = Path(two_gains.referee("show", "--all", "--open").out.strip()).read_text()
-    assert "1 improved, 1 merged" in page and "cost over 1 night" in page
+def runs_named(name):
+    from prefect import get_client
+    from prefect.client.schemas.filters import FlowRunFilter
+
+    with get_client(sync_client=True) as client:
+        runs = client.read_flow_runs(flow_run_filter=FlowRunFilter(name={"any_": [name]}))
+    return [(run.state.type.value, run.state_name) for run in sorted(runs, key=lambda run: run.created)]
+
+
+def test_without_and_then_extend_leave_the_change_out_and_supersede_earlier_verifications(project):
+    project.commit({f"part{number}": "100\n" for number in (1, 2, 3)})
+    metric = {"command": "awk '{ sum += $1 } END { print sum }' part?", "better": "lower"}
+    project.configure(metric=metric, proposer={"command": "echo 10 > part$REFEREE_TRIAL"}, budget={"trials": 2})
+    project.run()
+    assert project.referee("verify", "--without", 1).status == 0
+    series = project.run("--extend", "--max-iter", 1)
+    assert project.git("diff", "--name-only", "main", series["branch"]).split() == ["part2", "part3"]
+    assert [trial["dropped"] for trial in series["trials"]] == ["it was left out on request", None, None]
+    assert runs_named(f"verify-{series['series']}") == [
+        ("COMPLETED", "Superseded"),
+        ("COMPLETED", "Superseded"),
+        ("COMPLETED", "Improved 60.0%"),
+    ]
+
+
+def test_trouble_fails_the_run_of_the_search_and_not_that_of_its_verification(project):
+    project.commit(COST)
+    project.configure(proposer={"command": "test $REFEREE_TRIAL = 1 || exec no-such-cmd; echo 50 > cost.txt"})
+    name = project.referee("run", "--json").json["series"]
+    assert runs_named(name) == [("FAILED", "Failed")]
+    assert runs_named(f"verify-{name}") == [("COMPLETED", "Improved 50.0%")]

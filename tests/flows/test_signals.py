@@ -79,6 +79,8 @@ def test_stop_ends_the_search_and_still_verifies(project, tmp_path):
     twice = project.referee("run", "--resume")
     assert (twice.status, "is running in another process" in twice.err) == (2, True)
     assert "has not finished" in project.referee("verify").err
+    extended = project.referee("run", "--extend", "--max-iter", 1).err
+    assert "Wait for it to finish" in extended and "--resume" not in extended
     assert "it is running" in project.referee("clean", "--older-than", "0s", "--unmerged").out
     waiting = Forked(project, "stop", "--wait")
     wait_until(lambda: any((each / "stop").exists() for each in stored()))

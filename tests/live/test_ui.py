@@ -14,7 +14,7 @@ import httpx
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from projects import COST, reasons, survivors, wait_until
+from projects import COST, Project, reasons, survivors, wait_until
 from referee.core.workspace.service import free_port, is_listening
 from serving import Api, Relay, held_at, serving, without_prefect
 
@@ -131,6 +131,45 @@ def test_the_form_starts_a_series_and_the_report_is_readable(repo):
         expect(page.get_by_role("heading", name="Improved")).to_be_visible()
         expect(page.get_by_role("cell", name="Keep a second index").first).to_be_attached()
         picture(page, "unattended")
+
+
+def test_another_repository_trouble_superseded_verifications_and_errors_in_the_browser(repo, tmp_path):
+    repo.commit(COST)
+    repo.configure(proposer={"command": "test $REFEREE_TRIAL = 1 || exec no-such-cmd; echo 80 > cost.txt"})
+    other = Project(tmp_path / "other")
+    other.commit({"size": "10\n"})
+    metric = {"command": "cat size", "better": "lower"}
+    other.configure(metric=metric, proposer={"command": "echo 7 > size"}, budget={"trials": 1})
+    with in_chromium(repo) as (page, api):
+        page.goto(f"/v2/deployments/deployment/{api.deployment('optimize/manual')['id']}/run")
+        page.get_by_role("textbox", name="repo").fill(str(other.root))
+        page.wait_for_timeout(2000)  # the form takes its values after a pause
+        picture(page, "form")
+        with page.expect_response("**/create_flow_run") as submitted:
+            page.get_by_role("button", name="Submit").click()
+        elsewhere = api.completed(submitted.value.json()["id"])["name"]
+        assert other.referee("show", "--json").json["result_value"] == 7
+        api.completed(api.trigger("verify/rerun", series=elsewhere))
+        troubled = api.ended(api.trigger("optimize/manual"))["name"]
+        refused = api.ended(api.trigger("optimize/manual", ref="no-such-ref"))
+
+        page.goto("/v2/runs")
+        for name, labels in {
+            f"verify-{elsewhere}": ["Improved 30", "Superseded"],
+            troubled: ["Failed"],
+            f"verify-{troubled}": ["Improved 20"],
+        }.items():
+            cards = page.locator("[data-slot=card]").filter(has=page.get_by_role("link", name=name, exact=True))
+            for label in labels:
+                expect(cards.filter(has_text=label).last).to_be_visible()
+        page.set_viewport_size({"width": 1280, "height": 1400})
+        picture(page, "superseded")
+
+        page.set_viewport_size({"width": 1280, "height": 900})
+        page.goto(f"/v2/runs/flow-run/{refused['id']}")
+        expect(page.get_by_text("Finished in state Failed")).to_have_count(1)
+        expect(page.get_by_text("Traceback")).to_have_count(0)
+        picture(page, "refused")
 
 
 def test_the_schedule_fires_behind_a_password_and_run_shares_the_server(repo, tmp_path):

@@ -108,6 +108,13 @@ def test_one_trial_and_a_pull_request_are_shown(project):
     assert str(project.root) not in description and "<b>" not in description
 
 
+def test_all_series_open_on_one_page(project, monkeypatch):
+    monkeypatch.setattr("webbrowser.open", lambda _: True)
+    project.git("merge", "--quiet", run(project, {"a": "50 50"})["branch"])
+    page = Path(project.referee("show", "--all", "--open").out.strip()).read_text()
+    assert "1 improved, 1 merged" in page and "cost over 1 night" in page
+
+
 def test_a_subject_ends_at_a_word():
     assert subject("Avoid copying, " * 9) == "Avoid copying, " * 4 + "Avoid…"
     assert (subject("Short"), len(subject("x" * 200))) == ("Short", 72)

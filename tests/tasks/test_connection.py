@@ -7,10 +7,10 @@ from projects import COST, reasons
 
 
 def client(statuses, patience):
-    from referee.tasks.connection import _AskingAgain
+    from referee.tasks.connection import _BusyRetry
 
     transport = httpx.MockTransport(lambda request: httpx.Response(next(statuses), json=dict(request.headers)))
-    return httpx.Client(transport=transport, auth=_AskingAgain(patience))
+    return httpx.Client(transport=transport, auth=_BusyRetry(patience))
 
 
 def test_a_busy_server_is_asked_again_with_the_password_in_its_address():
