@@ -64,3 +64,13 @@ def test_compare_shows_the_values(repo):
     seen = [(each["name"], each["value"], each["met"]) for each in result.json["constraints"]]
     assert seen == [("cost", 50, True), ("files_changed", 1, True)]
     assert "cost is 50 on tuning, against cost <= 200" in result.err
+
+
+def test_what_compare_notes_on_the_way_is_a_warning_in_its_json(repo):
+    repo.configure()
+    repo.commit(COST | {"referee.yaml": repo.config_file.read_text()})
+    repo.configure(ties="keep")
+    repo.write({"cost.txt": "50\n"})
+    result = repo.referee("compare", "HEAD", "--json")
+    text = "referee.yaml differs from the base's; the base's is used."
+    assert (result.json["warnings"], result.err.count(text)) == ([{"kind": "setup", "text": text, "figures": {}}], 1)

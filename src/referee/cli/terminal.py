@@ -23,6 +23,7 @@ from referee.core.ledger.series import Series
 from referee.core.methods.pairing import reporting
 from referee.core.model.text import one_line, plain
 from referee.core.model.values import Verdict
+from referee.core.model.warnings import WarningKind
 from referee.core.report import guard_summary, wording
 from referee.core.search.budget import Budget
 from referee.core.system import progress
@@ -211,7 +212,8 @@ class Terminal(progress.Listener):
         for text in wording.met_constraints(judged):
             self._row("constraint", text)
         for warning in judged.warnings:
-            self._row("warning", warning.text, "yellow")
+            if warning.kind is not WarningKind.SETUP:  # those were printed when they arose
+                self._row("warning", warning.text, "yellow")
 
     def _print_guards(self, judged: Verdict | Verification) -> None:
         lines = guard_summary.guard_lines(judged.guards) or guard_summary.compared_inputs(judged.behaviour)

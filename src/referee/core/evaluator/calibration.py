@@ -13,25 +13,25 @@ class Calibration(FrozenModel):
     metric: ChosenMetric
     method: str
     why: str = ""
-    """Why that method."""
+    """This says why that method was chosen."""
     seed: int
     summary: Summary
     recorded: dict[str, list[float]]
-    """Each workload's solo values."""
+    """These are each workload's values from solo runs."""
     usual: dict[str, dict[str, float]] = {}
-    """Each workload's solo median of its wall time, and of every value that a constraint names."""
+    """These are the solo medians, by name and workload, of wall time and of what a relative constraint names."""
     spread: float | None
-    """None if too few pairs were run to tell."""
+    """It is None if too few pairs were run to tell."""
     setup_time: float
     check_time: float
     run_time: float
-    """One run of every workload."""
+    """One run of every workload takes this many seconds."""
     pair_time: float = 0.0
-    """One pair of every workload, by the method."""
+    """One pair of every workload takes this many seconds, by the method."""
     rewrites: list[str] = []
-    """Protected files that the baseline's own commands rewrite."""
+    """The baseline's own commands rewrite these protected files."""
     sets_up_once: bool = False
-    """`setup` fails in a folder where it has run before."""
+    """Whether `setup` fails in a folder where it has run before."""
     warnings: list[str] = []
     """These are shown once, when the baseline has been measured."""
     doubts: list[VerdictWarning] = []

@@ -1,4 +1,4 @@
-"""Finds the files that a shell command names, and which of them it executes. A reading of the text, not a proof."""
+"""Finds the programs and files that a shell command executes, as far as its text tells."""
 
 import itertools
 import posixpath
@@ -39,7 +39,7 @@ def simple_commands(command: str) -> Iterator[list[str]]:
 
 
 def unprefixed(words: list[str]) -> list[str]:
-    """From the program on: without settings, `time`, `nice` and the like."""
+    """Drops what comes before the program: settings, `time`, `nice` and the like."""
     return list(itertools.dropwhile(_PREFIX.fullmatch, words))
 
 
@@ -48,56 +48,67 @@ def words_of(command: str) -> list[str]:
 
 
 def from_path(command: str) -> list[str]:
-    """The programs that the command surely looks for on the PATH."""
-    found = []
+    """Gives the programs that the command surely looks for on the PATH."""
+    programs = []
     for line in command.replace("\\\n", " ").splitlines():
-        bare = re.sub(r"""'[^']*'|"[^"]*"|(?:^|\s)#.*""", "%", line)
-        clear = re.split(rf"{_UNCLEAR.pattern}|['\"]", bare, maxsplit=1)[0]
-        for words in simple_commands(clear):
+        unquoted = re.sub(r"""'[^']*'|"[^"]*"|(?:^|\s)#.*""", "%", line)
+        clear_part = re.split(rf"{_UNCLEAR.pattern}|['\"]", unquoted, maxsplit=1)[0]
+        for words in simple_commands(clear_part):
             prefix = list(itertools.takewhile(_PREFIX.fullmatch, words))
-            if not any(word.startswith("-") for word in prefix[-1:]):  # else the next word may be its value
-                found += [word for word in words[len(prefix) :][:1] if re.fullmatch(r"[A-Za-z][\w.+-]*", word)]
-        if clear != bare:
+            program = words[len(prefix)] if len(prefix) < len(words) else ""
+            may_be_an_options_value = bool(prefix) and prefix[-1].startswith("-")
+            if re.fullmatch(r"[A-Za-z][\w.+-]*", program) and not may_be_an_options_value:
+                programs.append(program)
+        if clear_part != unquoted:
             break
-    return [program for program in dict.fromkeys(found) if program not in _BUILT_IN]
+    return [program for program in dict.fromkeys(programs) if program not in _BUILT_IN]
 
 
 def executed(command: str, files: Container[str], folder: str = "") -> list[str]:
-    """Those of `files` that the command runs when started in `folder`, as paths from the repository's root."""
-    found = []
-    for words in simple_commands(command):
-        words = unprefixed(words)
+    """Gives those of `files` that the command runs when started in `folder`, as paths from the repository's root."""
+    run_files = []
+    for simple_command in simple_commands(command):
+        words = unprefixed(simple_command)
         if words[:1] == ["cd"] and len(words) > 1 and "$" not in words[1]:
             folder = posixpath.join(folder, words[1])
-        for candidates in _programs(words):
-            paths = (posixpath.normpath(posixpath.join(folder, each)) for each in candidates)
-            found += [path for path in paths if path in files][:1]
+        for alternatives in _programs(words):
+            paths = [posixpath.normpath(posixpath.join(folder, path)) for path in alternatives]
+            run_files += [path for path in paths if path in files][:1]
         for word in words[1:]:
             if " " in word and len(word) < len(command):  # a command inside quotes, as hyperfine and `sh -c` take
-                found += executed(word, files, folder)
-    return list(dict.fromkeys(found))
+                run_files += executed(word, files, folder)
+    return list(dict.fromkeys(run_files))
 
 
 def _programs(words: list[str]) -> Iterator[tuple[str, ...]]:
-    """For each word that is run as a program, the paths that it may stand for."""
+    """Gives, for each word that is run as a program, the paths that it may stand for."""
     if words and "/" in words[0]:
         yield (words[0],)
     if words[:1] in (["make"], ["just"]):
         yield (words[words.index("-f") + 1],) if "-f" in words[:-1] else MAKEFILES
-    awaited = False
-    for previous, word in zip(["", *words], words, strict=False):
-        if _INTERPRETER.fullmatch(posixpath.basename(word)) and (
-            word not in ("test", ".") or bool(previous) == (word == "test")
-        ):
-            awaited = True
-        elif awaited and previous in ("-c", "-e") and " " in word:
-            awaited = False  # the program is that text; what follows are its arguments
-        elif awaited and previous == "-m":
-            yield f"{word.replace('.', '/')}.py", f"{word.replace('.', '/')}/__main__.py"
-            awaited = word in ("cProfile", "coverage", "pyperf", "unittest")
-        elif awaited and not word.startswith("-"):
+    expects_script = False
+    for previous, word in itertools.pairwise(["", *words]):
+        if _is_interpreter(word, is_first=not previous):
+            expects_script = True
+        elif not expects_script:
+            continue
+        elif previous in ("-c", "-e") and " " in word:
+            expects_script = False  # the program is that text, and what follows are its arguments
+        elif previous == "-m":
+            module = word.replace(".", "/")
+            yield f"{module}.py", f"{module}/__main__.py"
+            expects_script = word in ("cProfile", "coverage", "pyperf", "unittest")
+        elif not word.startswith("-"):
             yield (word.partition("::")[0],)
-            awaited = previous.startswith("-") and "." not in word  # it was an option's value
+            expects_script = previous.startswith("-") and "." not in word  # it was an option's value
+
+
+def _is_interpreter(word: str, *, is_first: bool) -> bool:
+    if word == "test":
+        return not is_first  # `go test` runs its argument, but the shell's own `test` does not
+    if word == ".":
+        return is_first
+    return bool(_INTERPRETER.fullmatch(posixpath.basename(word)))
 
 
 def is_shell(path: str, text: str) -> bool:
@@ -105,11 +116,11 @@ def is_shell(path: str, text: str) -> bool:
 
 
 def scripts(command: str, files: Container[str], read: Callable[[str], str], folder: str = "") -> list[str]:
-    """What the command executes, and what its shell scripts execute in turn, outermost first."""
-    found = executed(command, files, folder)
-    for script in found:
+    """Gives what the command executes, and what its shell scripts execute in turn, outermost first."""
+    run_files = executed(command, files, folder)
+    for script in run_files:  # the list grows as it is walked
         text = read(script)
         if is_shell(script, text):
             inner = executed(text, files, folder) + executed(text, files, posixpath.dirname(script))
-            found += [path for path in dict.fromkeys(inner) if path not in found]
-    return found
+            run_files += [path for path in dict.fromkeys(inner) if path not in run_files]
+    return run_files

@@ -14,6 +14,7 @@ from referee.configs.schema import Config
 from referee.core.evaluator import build_metric, command_parsing, dependencies, scope, uncommitted_files
 from referee.core.evaluator.calibration import Calibration
 from referee.core.evaluator.scope import Scope
+from referee.core.model.patterns import is_under
 from referee.core.readers import FORMATS
 from referee.core.system import secret_store
 from referee.core.system.git import Repository
@@ -35,27 +36,29 @@ _BUILD_FOLDERS = {
 
 
 class Evaluator(BaseModel, frozen=True):
+    """Everything that decides a verdict, fixed when a series begins so that no candidate can change it."""
+
     config: Config
     baseline: str
     scope: Scope
     carried: dict[str, str]
-    """A digest of each carried path."""
+    """This maps each carried path to its digest."""
     protected: str
-    """A digest of the baseline's protected files."""
+    """This is a digest of the baseline's protected files."""
     fingerprint: str
     times_build: bool = False
     """The metric is the build itself, so no run may leave anything built."""
     calibration: Calibration | None = None
-    """The metric, the method and the rule, once the baseline has run."""
+    """This is set once the baseline has run."""
 
-    def calibrated(self, found: Calibration) -> Self:
-        return self.model_copy(update={"calibration": found})
+    def calibrated(self, calibration: Calibration) -> Self:
+        return self.model_copy(update={"calibration": calibration})
 
     def source(self, repository: Repository, carry_from: Path, *, hidden: bool = False) -> CheckoutSource:
-        """What checkouts are made from. The hidden paths are there only when asked for."""
+        """Gives what checkouts are made from. The hidden paths are there only when asked for."""
         config = self.config
-        run = (each for each in scope.evaluator_commands(config) if each != config.setup)
-        words = {posixpath.basename(word) for command in run for word in command_parsing.words_of(command)}
+        commands = [command for command in scope.evaluator_commands(config) if command != config.setup]
+        words = {posixpath.basename(word) for command in commands for word in command_parsing.words_of(command)}
         tools = () if self.times_build else words
         folders = tuple(folder for tool, folders in _BUILD_FOLDERS.items() if tool in tools for folder in folders)
         hides = self.scope.hides if self.scope.hide and not hidden else None
@@ -63,14 +66,16 @@ class Evaluator(BaseModel, frozen=True):
         return CheckoutSource(repository, carry_from, config.carry, hides, folders, afresh)
 
     def differences(self, repository: Repository, commit: str, carry_from: Path) -> list[str]:
-        """How the evaluator, as it stands with this commit, differs from the frozen one."""
+        """Lists how the evaluator, as it stands with this commit, differs from the frozen one."""
         carried = carried_files.digests(carry_from, self.config.carry)
-        found = [f"the carried {path}" for path, digest in carried.items() if self.carried[path] != digest]
-        return found + ["a protected file"] * (_protected(repository, commit, self.scope) != self.protected)
+        changed = [f"the carried {path}" for path, digest in carried.items() if self.carried[path] != digest]
+        if _protected(repository, commit, self.scope) != self.protected:
+            changed.append("a protected file")
+        return changed
 
 
 def freeze(loaded: Loaded, repository: Repository, baseline: str) -> tuple[Evaluator, list[str]]:
-    """The evaluator for a baseline, and warnings about it. Runs no command and writes nothing."""
+    """Gives the evaluator for a baseline, and warnings about it. Runs no command and writes nothing."""
     _require_workdir(loaded.config.workdir, repository, baseline)
     config, notes = dependencies.with_installed(secret_store.conceal(loaded.config), repository, baseline)
     if config.metric.format and config.metric.format.lower() not in FORMATS:
@@ -83,8 +88,9 @@ def freeze(loaded: Loaded, repository: Repository, baseline: str) -> tuple[Evalu
     if not config.setup:
         uncommitted_files.require_scripts(config, repository, baseline)
     sources = scope.Sources(repository, repository.files(baseline), config.carry, config.workdir)
-    config, times_build = build_metric.from_clean(config, sources.inner)
-    notes += ["The metric is a build, so every run starts from what `setup` left, with no cache."] * times_build
+    config, times_build = build_metric.from_clean(config, sources.script_of)
+    if times_build:
+        notes.append("The metric is a build, so every run starts from what `setup` left, with no cache.")
     carried, protected = carried_files.digests(repository.root, config.carry), _protected(repository, baseline, rules)
     parts = (_evaluator_json(config), rules.model_dump_json(), str(carried), protected)
     fingerprint = hashlib.sha256("\0".join(parts).encode()).hexdigest()
@@ -115,16 +121,16 @@ def _require_workdir(workdir: str, repository: Repository, baseline: str) -> Non
     if not workdir or any(path.startswith(f"{workdir}/") for path in files):
         return
     problem = f"workdir: there is no folder {workdir} in commit {baseline[:10]}."
-    if inner := next((path for path in files if f"{workdir}/".startswith(f"{path}/")), None):
-        raise SetupError(f"{problem} {inner} is a file, a link or a submodule.")
+    for path in files:
+        if is_under(workdir, path):
+            raise SetupError(f"{problem} {path} is a file, a link or a submodule.")
     if (repository.root / workdir).is_dir():
         raise SetupError(f"{problem} Commit it.")
     folders = {str(folder) for path in files for folder in PurePosixPath(path).parents}
-    close = sorted(each for each in folders if f"/{each}".lower().endswith(f"/{workdir}".lower()))
-    close += difflib.get_close_matches(workdir, folders, 1)
-    raise SetupError(
-        f"{problem} It is a path from the repository's root{f'; did you mean {close[0]}?' if close else '.'}"
-    )
+    similar = sorted(folder for folder in folders if f"/{folder}".lower().endswith(f"/{workdir}".lower()))
+    similar += difflib.get_close_matches(workdir, folders, 1)
+    ending = f"; did you mean {similar[0]}?" if similar else "."
+    raise SetupError(f"{problem} It is a path from the repository's root{ending}")
 
 
 def _protected(repository: Repository, commit: str, rules: Scope) -> str:

@@ -4,12 +4,13 @@ import os
 import posixpath
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from referee.configs.errors import SetupError
 from referee.configs.schema import Config
 from referee.core.evaluator import command_parsing, scope
+from referee.core.model.patterns import is_under
 from referee.core.system.git import Repository
 
 # The manifest, the folder beside it, and the commands that read that folder.
@@ -22,49 +23,56 @@ _NPX = re.compile(r"(?:^|[;&|(]|\s)npx +(?:(?:--quiet|--silent|-q) +)*(@?\w[\w./
 
 
 def with_installed(config: Config, repository: Repository, baseline: str) -> tuple[Config, list[str]]:
-    """The config with those folders carried, and notes that say so. A `setup` is left to install its own."""
+    """Gives the config with those folders carried, and notes that say so. A `setup` is left to install its own."""
     if config.setup:
         return config, []
     files, root = repository.files(baseline), repository.root
-    direct = [*scope.evaluator_commands(config), *([config.service.start] if config.service else [])]
-    text = "\n".join([*direct, *_shell_scripts(direct, root / config.workdir)])
+    commands = scope.evaluator_commands(config)
+    if config.service:
+        commands.append(config.service.start)
+    shell_text = "\n".join([*commands, *_shell_scripts(commands, root / config.workdir)])
     carry, notes = list(config.carry), []
-    for manifest, name, used in _INSTALLED:
-        beside = {"", *(posixpath.dirname(path) for path in files if posixpath.basename(path) == manifest)}
-        beside = {each for each in beside if _in_line(Path(each), Path(config.workdir))}
-        for folder in sorted(posixpath.join(each, name) for each in beside) if used.search(text) else ():
-            taken = any(f"{path}/".startswith(f"{folder}/") for path in files)
-            if taken or not (root / folder).is_dir() or any(Path(folder).is_relative_to(each) for each in carry):
-                continue
-            if link := _link_to_source(root / folder, root):
-                notes.append(
-                    f"{link} links to your own tree, so {folder} is not copied into the checkouts. "
-                    "Install it there with `setup`, such as --setup 'npm ci'."
-                )
-            else:
-                carry.append(folder)
-                notes.append(f"{folder} is not committed, so it is copied into each checkout. A `setup` replaces that.")
-    modules = [root / path for path in carry if posixpath.basename(path) == "node_modules"]
-    committed = ("node_modules/", f"{config.workdir}/node_modules/")
-    if not any(path.startswith(committed) for path in files):
-        _refuse_downloads("\n".join(direct), modules)
+    for folder in _folders_in_use(shell_text, files, config.workdir):
+        is_committed = any(is_under(path, folder) for path in files)
+        is_carried = any(is_under(folder, carried) for carried in carry)
+        if is_committed or is_carried or not (root / folder).is_dir():
+            continue
+        if link := _link_to_source(root / folder, root):
+            notes.append(
+                f"{link} links to your own tree, so {folder} is not copied into the checkouts. "
+                "Install it there with `setup`, such as --setup 'npm ci'."
+            )
+        else:
+            carry.append(folder)
+            notes.append(f"{folder} is not committed, so it is copied into each checkout. A `setup` replaces that.")
+    if not any(path.startswith(("node_modules/", f"{config.workdir}/node_modules/")) for path in files):
+        modules = [root / path for path in carry if posixpath.basename(path) == "node_modules"]
+        _refuse_downloads("\n".join(commands), modules)
     return config.model_copy(update={"carry": carry}), notes
 
 
-def _in_line(folder: Path, workdir: Path) -> bool:
-    """Above or below it. Its siblings' dependencies are not its own."""
-    return folder.is_relative_to(workdir) or workdir.is_relative_to(folder)
+def _folders_in_use(shell_text: str, files: Collection[str], workdir: str) -> Iterator[str]:
+    """Gives the dependency folders that the commands would read: those above or below workdir, not its siblings'."""
+    for manifest, name, readers in _INSTALLED:
+        if not readers.search(shell_text):
+            continue
+        projects = {"", *(posixpath.dirname(path) for path in files if posixpath.basename(path) == manifest)}
+        yield from sorted(
+            posixpath.join(project, name)
+            for project in projects
+            if Path(project).is_relative_to(workdir) or Path(workdir).is_relative_to(project)
+        )
 
 
-def _shell_scripts(direct: list[str], root: Path) -> Iterator[str]:
-    for word in {word for command in direct for word in command_parsing.words_of(command)}:
+def _shell_scripts(commands: list[str], root: Path) -> Iterator[str]:
+    for word in {word for command in commands for word in command_parsing.words_of(command)}:
         if word.endswith((".sh", ".bash")) and os.path.isfile(root / word):
             with (root / word).open("rb") as file:
                 yield file.read(100_000).decode(errors="replace")
 
 
 def _link_to_source(folder: Path, root: Path) -> str | None:
-    """A workspace's package. A copy of it would be the user's code, whatever the checkout holds."""
+    """Finds a link to a workspace's own package. A copy of it would be the user's code, whatever the checkout holds."""
     for entry in (*folder.glob("*"), *folder.glob("@*/*")):
         target = entry.resolve() if entry.is_symlink() else None
         if target and target.is_relative_to(root) and folder.name not in target.relative_to(root).parts:
@@ -84,6 +92,6 @@ def _refuse_downloads(text: str, modules: list[Path]) -> None:
 
 
 def _is_global(tool: str) -> bool:
-    """Installed with `npm install -g`: a link in <prefix>/bin to <prefix>/lib/node_modules."""
-    found = shutil.which(tool)
-    return found is not None and "/lib/node_modules/" in os.path.realpath(found)
+    """`npm install -g` leaves a link in <prefix>/bin to <prefix>/lib/node_modules."""
+    program = shutil.which(tool)
+    return program is not None and "/lib/node_modules/" in os.path.realpath(program)

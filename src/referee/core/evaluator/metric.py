@@ -17,7 +17,7 @@ OUTSIDE: dict[str, Unit] = {"wall_time": "seconds", "cpu_time": "seconds", "peak
 
 
 def in_printed_unit(key: str, value: float, unit: Unit | None, name: str, printed: Unit | None) -> float:
-    """A configured amount, on the scale of the values that it is compared with."""
+    """Puts a configured amount on the scale of the values that it is compared with."""
     if unit and printed and unit != printed:
         raise SetupError(f"{key} is in {unit}, but {name} is in {printed}.")
     scale = None if printed else scale_of_name(name)
@@ -25,22 +25,24 @@ def in_printed_unit(key: str, value: float, unit: Unit | None, name: str, printe
 
 
 def overall(values: Iterable[float]) -> float:
-    """One figure for several workloads."""
-    found = list(values)
-    return (
-        found[0] if len(found) == 1 else statistics.geometric_mean(found) if min(found) > 0 else statistics.fmean(found)
-    )
+    """Gives one figure for several workloads: their geometric mean, or their mean if any is not positive."""
+    figures = list(values)
+    if len(figures) == 1:
+        return figures[0]
+    return statistics.geometric_mean(figures) if min(figures) > 0 else statistics.fmean(figures)
 
 
 class ChosenMetric(BaseModel, frozen=True):
+    """The metric of a series, as its baseline settled it."""
+
     name: str
     unit: Unit | None
     better: Better = "lower"
     choices: dict[str, MetricChoice] = {}
-    """How each workload's output is read. Empty for a metric that is measured from outside."""
+    """These say how each workload's output is read. There are none for a metric that is measured from outside."""
     min_gain: float | None = None
     amount: bool = False
-    """min_gain is in the metric's unit, not a fraction."""
+    """Whether min_gain is in the metric's unit, not a fraction."""
     target: tuple[str, float] | None = None
 
     @property
@@ -56,31 +58,34 @@ class ChosenMetric(BaseModel, frozen=True):
         return bool(self.choice and self.choice.counts_cases)
 
     def with_goal(self, config: Metric, baseline: float) -> Self:
-        """With the direction, the least gain and the target, which can depend on the baseline's value."""
-        target, gain = config.target, config.min_gain
+        """Settles the direction, the least gain and the target, which can depend on the baseline's value."""
+        target = config.target
         goal = in_printed_unit("metric.target", target.value, target.unit, self.name, self.unit) if target else None
-        better = config.better or (self.choice.better if self.choice else "lower") or _side(target, goal, baseline)
+        stated = config.better or (self.choice.better if self.choice else "lower")
+        better = stated or _direction_of(target, goal, baseline)
         if better is None:
             raise SetupError(
                 f"Is a higher or a lower {self.name} better? Say so with --better (metric.better), or give a target."
             )
-        op = (target.op if target and target.op != "==" else None) or ("<=" if better == "lower" else ">=")
-        if target and (op[0] == "<") != (better == "lower"):
-            raise SetupError(f"The target {target.text!r} points away from what is better for {self.name}: {better}.")
-        if (
-            goal == baseline
-            and not (config.better or (self.choice and self.choice.better))
-            and target
-            and not target.op
-        ):
-            op = op if target.out_of or not self.choice else "=="
-        least = None
-        if gain:
+        settled: dict[str, object] = {"better": better, "target": None, "min_gain": None, "amount": False}
+        if target:
+            operator = self._target_operator(target, better)
+            if goal == baseline and not (stated or target.op or target.out_of):
+                operator = "=="  # nothing says which way is better, so only this value meets the target
+            settled["target"] = (operator, goal)
+        if gain := config.min_gain:
             least = in_printed_unit("metric.min_gain", gain.fraction(better), gain.unit, self.name, self.unit)
             if gain.kind == "fraction" and better == "lower" and least >= 1:
                 raise SetupError(f"metric.min_gain: nothing can fall by {gain.text}. For twice as fast, write 2x.")
-        settled = {"better": better, "min_gain": least, "amount": bool(gain and gain.kind == "amount")}
-        return self.model_copy(update=settled | {"target": None if goal is None else (op, goal)})
+            settled |= {"min_gain": least, "amount": gain.kind == "amount"}
+        return self.model_copy(update=settled)
+
+    def _target_operator(self, target: Target, better: Better) -> str:
+        if not target.op or target.op == "==":
+            return "<=" if better == "lower" else ">="
+        if target.op.startswith("<") != (better == "lower"):
+            raise SetupError(f"The target {target.text!r} points away from what is better for {self.name}: {better}.")
+        return target.op
 
     @property
     def least_gain(self) -> float:
@@ -95,28 +100,33 @@ class ChosenMetric(BaseModel, frozen=True):
         return self.model_copy(update={"min_gain": min_gain}) if self.min_gain is None else self
 
     def meets_target(self, values: Mapping[str, float]) -> bool:
-        target = self.target
-        return bool(target and values and all(OPERATORS[target[0]](value, target[1]) for value in values.values()))
+        if not (self.target and values):
+            return False
+        operator, goal = self.target
+        return all(OPERATORS[operator](value, goal) for value in values.values())
 
     def show(self, value: float | None) -> str:
         return format_value(value, self.unit)
 
     def show_least_gain(self) -> str:
-        least = self.least_gain
-        return "any improvement" if not least else self.show(least) if self.amount else f"{least * 100:.3g}%"
+        if not self.least_gain:
+            return "any improvement"
+        return self.show(self.least_gain) if self.amount else f"{self.least_gain * 100:.3g}%"
 
     def show_target(self) -> str:
         return f"{self.name} {self.target[0]} {self.show(self.target[1])}" if self.target else "none"
 
     def show_change(self, ratio: float | None) -> str:
-        """`33% better`, `1.2% worse`."""
+        """Writes a ratio as `33.0% better` or `1.2% worse`."""
         if ratio is None:
             return "n/a"
         gain = 1 - ratio if self.better == "lower" else ratio - 1
-        return f"{abs(gain):.1%} {'better' if gain > 0 else 'worse'}" if gain else "no change"
+        if not gain:
+            return "no change"
+        return f"{abs(gain):.1%} {'better' if gain > 0 else 'worse'}"
 
 
-def _side(target: Target | None, goal: float | None, baseline: float) -> Better | None:
+def _direction_of(target: Target | None, goal: float | None, baseline: float) -> Better | None:
     if target is None or goal is None:
         return None
     if target.op in ("<", "<=", ">", ">="):

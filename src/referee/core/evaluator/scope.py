@@ -13,12 +13,12 @@ from pydantic import BaseModel
 from referee.configs.schema import Config
 from referee.configs.workdir import pattern_in
 from referee.core.evaluator import command_parsing
-from referee.core.model.patterns import literal, matches
+from referee.core.model.patterns import is_under, literal, matches
 from referee.core.model.text import listed
 from referee.core.system.git import ABSENT, EMPTY_BLOBS, LINK, SUBMODULE, Repository, TreeChange
 
 MAX_SCRIPT = 100_000
-"""How much of a shell script is read for what it executes."""
+"""This many bytes of a shell script are read for what it executes."""
 HOOKS = """
 conftest.py sitecustomize* usercustomize* *.pth *.pyc *.dist-info/ *.egg-info/ .gitattributes .gitmodules .env .envrc
 pytest.ini .pytest.ini pytest.toml .pytest.toml tox.ini noxfile.py setup.cfg .coveragerc .coveragerc.toml
@@ -48,17 +48,19 @@ _SOURCE = re.compile(
     r"\.(pyx?|[cm]?[jt]sx?|c|cc|cpp|h|hpp|rs|go|java|kt|scala|[cf]s|exs?|rb|php|pl|lua|jl|R|swift|zig|sh|sql)$"
 )
 _BOILERPLATE = re.compile(r"(^|/)(\.|readme|licen[cs]e|changelog)", re.IGNORECASE)
-_YARDSTICK = re.compile(r"bench|grade|eval|measure|score|test|check|metric|count", re.IGNORECASE)
+_MEASURING_NAME = re.compile(r"bench|grade|eval|measure|score|test|check|metric|count", re.IGNORECASE)
 
 
 class Scope(BaseModel, frozen=True):
+    """The user's patterns, together with what Referee protects without being told."""
+
     edit: list[str]
     protect: list[str]
     hide: list[str]
     scripts: list[str]
-    """Files that the evaluator's commands execute."""
+    """The evaluator's commands execute these files."""
     implied: list[str]
-    """Patterns that are protected without being listed."""
+    """These patterns are protected without being listed."""
     workdir: str = ""
     """With no `edit`, only what is under it may change."""
 
@@ -70,7 +72,7 @@ class Scope(BaseModel, frozen=True):
         return _TEST_FILES[0] in self.implied
 
     def protection(self, path: str) -> str | None:
-        """Why this path may not change, or None if it may."""
+        """Says why this path may not change, or gives None if it may."""
         if matches(self.protect, path) or self.hides(path):
             return "is protected"
         if self.edit and not matches(self.edit, path):
@@ -86,14 +88,16 @@ class Scope(BaseModel, frozen=True):
     def _is_named(self, path: str) -> bool:
         """Whether `edit` has this very file."""
         typed = posixpath.relpath(f"/{path}", f"/{self.workdir}") if self.workdir else path
-        forms = (path, f"/{path}", *(pattern_in(self.workdir, each) for each in (typed, f"/{typed}")))
+        forms = (path, f"/{path}", *(pattern_in(self.workdir, form) for form in (typed, f"/{typed}")))
         return any(form in self.edit for form in forms)
 
     def violations(self, repository: Repository, changes: list[TreeChange]) -> list[str]:
-        reasons = ((change.path, self.protection(change.path) or self._trick(repository, change)) for change in changes)
+        reasons = (
+            (change.path, self.protection(change.path) or self._evasion(repository, change)) for change in changes
+        )
         return [f"{path} {reason}" for path, reason in reasons if reason]
 
-    def _trick(self, repository: Repository, change: TreeChange) -> str | None:
+    def _evasion(self, repository: Repository, change: TreeChange) -> str | None:
         folder, name = posixpath.split(change.path)
         if SUBMODULE in (change.old_mode, change.new_mode):
             return "is a submodule"
@@ -118,7 +122,7 @@ def evaluator_commands(config: Config) -> list[str]:
     others = (config.setup, config.same_output, config.service and config.service.ready)
     compared = config.same_behaviour and config.same_behaviour.command  # `record` runs only on the baseline
     metrics = (*config.metric.workloads().values(), *config.metric.workloads(held_out=True).values())
-    return [*metrics, *config.checks, *(each for each in (*others, compared) if isinstance(each, str))]
+    return [*metrics, *config.checks, *(command for command in (*others, compared) if isinstance(command, str))]
 
 
 @dataclass(frozen=True)
@@ -131,7 +135,7 @@ class Sources:
     workdir: str
 
     def __contains__(self, path: object) -> bool:
-        carried = any(f"{path}/".startswith(f"{each}/") for each in self.carry)
+        carried = any(is_under(str(path), folder) for folder in self.carry)
         return os.path.isfile(self.repository.root / str(path)) if carried else path in self.files
 
     def read(self, path: str) -> str:
@@ -141,12 +145,13 @@ class Sources:
         mode, blob = self.files[path]
         return "" if mode == SUBMODULE else self.repository.blob(blob)[:MAX_SCRIPT].decode(errors="replace")
 
-    def inner(self, words: list[str]) -> str | None:
-        """The shell text that a simple command stands for: a script's, or that of `sh -c` or `npm run`."""
+    def script_of(self, words: list[str]) -> str | None:
+        """Gives the shell text that a simple command stands for: a script's, or that of `sh -c` or `npm run`."""
         if words[0] in ("sh", "bash") and words[1:2] == ["-c"]:
             return "".join(words[2:3])
-        for path in command_parsing.executed(shlex.join(words), self, self.workdir)[:1]:
-            return text if command_parsing.is_shell(path, text := self.read(path)) else None
+        if paths := command_parsing.executed(shlex.join(words), self, self.workdir):
+            text = self.read(paths[0])
+            return text if command_parsing.is_shell(paths[0], text) else None
         return self.package_script(words)
 
     def package_script(self, words: list[str]) -> str | None:
@@ -161,41 +166,51 @@ class Sources:
 
 
 def resolve(config: Config, repository: Repository, baseline: str, own_files: list[str]) -> tuple[Scope, list[str]]:
-    """The scope of a series, and warnings about it. `own_files` are the config, patches and notes."""
+    """Gives the scope of a series, and warnings about it. `own_files` are the config, patches and notes."""
     files, workdir = repository.files(baseline), config.workdir
-
     sources = Sources(repository, files, config.carry, workdir)
-    run_by = {
-        each: command_parsing.scripts(each, sources, sources.read, workdir) for each in evaluator_commands(config)
+    scripts_of = {
+        command: command_parsing.scripts(command, sources, sources.read, workdir)
+        for command in evaluator_commands(config)
     }
-    scripts = list(dict.fromkeys(script for found in run_by.values() for script in found))
     implied = [*HOOKS, *MANIFESTS, *map(literal, own_files)]
     tuning = list(config.metric.workloads().values())
-    # Raising coverage means writing tests. For any other metric they are the yardstick.
-    if not config.scope.edit and any(map(_TEST_RUNNER.search, run_by)) and "cov" not in " ".join(tuning):
-        implied += [pattern_in(workdir, each) if "/" in each.rstrip("/") else each for each in _TEST_FILES]
-    protect = [*config.scope.protect, *map(literal, config.carry)]
-    edit, hide = config.scope.edit, config.scope.hide
-    scope = Scope(edit=edit, protect=protect, hide=hide, scripts=scripts, implied=implied, workdir=workdir)
+    # Raising coverage means writing tests. For any other metric the tests are part of the evaluator.
+    if not config.scope.edit and any(map(_TEST_RUNNER.search, scripts_of)) and "cov" not in " ".join(tuning):
+        for pattern in _TEST_FILES:
+            is_anchored = "/" in pattern.rstrip("/")
+            implied.append(pattern_in(workdir, pattern) if is_anchored else pattern)
+    scope = Scope(
+        edit=config.scope.edit,
+        protect=[*config.scope.protect, *map(literal, config.carry)],
+        hide=config.scope.hide,
+        scripts=list(dict.fromkeys(script for scripts in scripts_of.values() for script in scripts)),
+        implied=implied,
+        workdir=workdir,
+    )
+    benchmarks = [scripts_of[command][-1] for command in tuning if scripts_of[command]]
+    return _with_something_to_edit(scope, files, benchmarks)
 
-    editable = [
-        path
-        for path, (_, blob) in files.items()
-        if not (
-            scope.protection(path)
-            or _BOILERPLATE.search(path)
-            or (path.endswith("/__init__.py") and blob in EMPTY_BLOBS)
-        )
-    ]
+
+def _with_something_to_edit(
+    scope: Scope, files: dict[str, tuple[str, str]], benchmarks: list[str]
+) -> tuple[Scope, list[str]]:
+    """Where the benchmark script is the only source, it is made editable."""
+    editable = [path for path, (_, blob) in files.items() if not (scope.protection(path) or _is_filler(path, blob))]
     if any(map(_SOURCE.search, editable)):
         return scope, []
-    innermost = [run_by[command][-1] for command in tuning if run_by[command]]
-    freed = [script for script in innermost if not (editable and _YARDSTICK.search(posixpath.basename(script)))]
-    wider = scope.model_copy(update={"scripts": [script for script in scripts if script not in freed]})
-    if freed := [
-        script for script in dict.fromkeys(freed) if scope.protection(script) and not wider.protection(script)
-    ]:
+    if editable:  # a grader stays protected beside the text that it grades
+        benchmarks = [script for script in benchmarks if not _MEASURING_NAME.search(posixpath.basename(script))]
+    wider = scope.model_copy(update={"scripts": [script for script in scope.scripts if script not in benchmarks]})
+    freed = [
+        script for script in dict.fromkeys(benchmarks) if scope.protection(script) and not wider.protection(script)
+    ]
+    if freed:
         return wider, [f"{listed(freed)} is both the benchmark and the only source, so a proposer may edit it."]
     if not editable and all(map(scope.protection, files)):
         return scope, ["The scope leaves no existing file to edit; a proposer can only add files."]
     return scope, []
+
+
+def _is_filler(path: str, blob: str) -> bool:
+    return bool(_BOILERPLATE.search(path)) or (path.endswith("/__init__.py") and blob in EMPTY_BLOBS)

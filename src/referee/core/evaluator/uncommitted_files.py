@@ -6,6 +6,7 @@ import re
 from referee.configs.errors import SetupError
 from referee.configs.schema import Config
 from referee.core.evaluator import command_parsing, scope
+from referee.core.model.patterns import is_under
 from referee.core.system.git import Repository
 
 _ABSENCE = re.compile(
@@ -15,18 +16,23 @@ _ABSENCE = re.compile(
 )
 
 
+def is_in_checkout(path: str, present: list[str]) -> bool:
+    """Whether the path is one of those present, lies under one, or is a folder that holds one."""
+    return any(is_under(path, other) or is_under(other, path) for other in present)
+
+
 class _Uncommitted:
-    """The files that are in the user's tree, and would not be in a checkout."""
+    """Contains the files that are in the user's tree, and would not be in a checkout."""
 
     def __init__(self, config: Config, repository: Repository, baseline: str) -> None:
-        self.root, self.present = repository.root, [*repository.files(baseline), *config.carry]
+        self.root = repository.root
+        self.present = [*repository.files(baseline), *config.carry]
 
     def __contains__(self, path: object) -> bool:
         name = str(path)
         if name.startswith(("/", ".git/", "..")) or name in (".", ".git") or len(name) > 200:
             return False
-        there = any(f"{name}/".startswith(f"{each}/") or each.startswith(f"{name}/") for each in self.present)
-        return not there and (self.root / name).exists()
+        return not is_in_checkout(name, self.present) and (self.root / name).exists()
 
 
 def not_committed(path: str) -> str:
@@ -34,7 +40,7 @@ def not_committed(path: str) -> str:
 
 
 def blamed(config: Config, repository: Repository, baseline: str, output: str) -> str | None:
-    """The uncommitted path that a failed command says it lacks.
+    """Finds the uncommitted path that a failed command says it lacks.
 
     A mere mention is not enough: the user's tree also has `target` and `.venv`, which a checkout makes for itself.
     """
@@ -45,8 +51,9 @@ def blamed(config: Config, repository: Repository, baseline: str, output: str) -
         words = [word.strip("`‘’:,").rstrip(".") for word in reversed(command_parsing.words_of(said))]
         words += [f"{name.replace('.', '/')}.py" for name in re.findall(r"No module named '?([\w.]+)", line)]
         paths = (posixpath.normpath(posixpath.join(folder, word)) for word in words for folder in (config.workdir, ""))
-        if found := next((path for path in paths if path in uncommitted), None):
-            return found
+        for path in paths:
+            if path in uncommitted:
+                return path
     return None
 
 
@@ -54,6 +61,7 @@ def require_scripts(config: Config, repository: Repository, baseline: str) -> No
     uncommitted = _Uncommitted(config, repository, baseline)
     for command in scope.evaluator_commands(config):
         # After another program, the script may be one that the command has just built.
-        alone = "&&" not in command and ";" not in command
-        if alone and (missing := command_parsing.executed(command, uncommitted, config.workdir)):
+        if "&&" in command or ";" in command:
+            continue
+        if missing := command_parsing.executed(command, uncommitted, config.workdir):
             raise SetupError(not_committed(missing[0]))

@@ -20,9 +20,9 @@ _FIX = (
 )
 
 
-def set_up_broken(bench: LocalExecutor, side: Side) -> bool:
+def set_up_broken(executor: LocalExecutor, side: Side) -> bool:
     """Sets up a broken checkout. Done before the real one, so that a shared build ends up holding the real code."""
-    checkout, scope = bench.checkouts[side.slot], bench.evaluator.scope
+    checkout, scope = executor.checkouts[side.slot], executor.evaluator.scope
     checkout.wipe()
     checkout.load(side.commit)
     checkout.add_git_dir(side.commit)
@@ -30,28 +30,30 @@ def set_up_broken(bench: LocalExecutor, side: Side) -> bool:
     editable = [file for file in editable if file.is_file() and not file.is_symlink()]
     for file in editable:
         file.write_bytes(BROKEN)
-    if editable and bench.config.setup:
-        with bench.shell.at(checkout.path) as place:
-            place.run(bench.config.setup)
+    if editable and executor.config.setup:
+        with executor.shell.at(checkout.path) as place:
+            place.run(executor.config.setup)
     checkout.mark_clean(side.tree)
     return bool(editable)
 
 
 def require_noticed(
-    bench: LocalExecutor, side: Side, metric: ChosenMetric, seed: int, baseline: list[Run]
+    executor: LocalExecutor, side: Side, metric: ChosenMetric, seed: int, baseline: list[Run]
 ) -> list[VerdictWarning]:
-    """Gives warnings. One workload that notices is enough."""
-    for run in baseline if not metric.choice else ():
-        if build_metric.did_nothing(run.output):
-            said = one_line(run.output, 200)
+    """Refuses a benchmark that works as before on the broken checkout. One workload that notices is enough."""
+    for run in baseline:
+        if not metric.choice and build_metric.did_nothing(run.output):
+            message = one_line(run.output, 200)
             raise SetupError(
-                f"The metric times a build that is already up to date: it says `{said}`. {build_metric.FIX}"
+                f"The metric times a build that is already up to date: it says `{message}`. {build_metric.FIX}"
             )
-    for run, command in zip(baseline, bench.config.metric.workloads().values(), strict=True):
+    for run, command in zip(baseline, executor.config.metric.workloads().values(), strict=True):
         try:
-            execution = bench.execute([side], command, seed)[0]
+            execution = executor.execute([side], command, seed)[0]
             choice = metric.choices.get(run.workload)
-            if _differ(run, runs.read(execution, run.workload, metric.name, choice, side.commit, bench.config), metric):
+            if _differ(
+                run, runs.read(execution, run.workload, metric.name, choice, side.commit, executor.config), metric
+            ):
                 return []
         except Discard:
             return []
@@ -63,15 +65,15 @@ def require_noticed(
     )
 
 
-def require_own_imports(bench: LocalExecutor, side: Side, seed: int) -> None:
+def require_own_imports(executor: LocalExecutor, side: Side, seed: int) -> None:
     """A broken helper can hide that the library itself comes from the user's tree. Python's bytecode cache tells."""
-    scope, root = bench.evaluator.scope, bench.repository.root
-    tracked = bench.checkouts[side.slot].tracked
+    scope, root = executor.evaluator.scope, executor.repository.root
+    tracked = executor.checkouts[side.slot].tracked
     modules = {path for path in tracked if path.endswith(".py") and not scope.protection(path)}
-    if not modules or bench.config.service:
+    if not modules or executor.config.service:
         return
-    with bench.place(side, seed) as place:
-        mirror, command = place.temporary / "imported", next(iter(bench.config.metric.workloads().values()))
+    with executor.place(side, seed) as place:
+        mirror, command = place.temporary / "imported", next(iter(executor.config.metric.workloads().values()))
         place.run(f'unset PYTHONDONTWRITEBYTECODE; export PYTHONPYCACHEPREFIX="$TMPDIR/imported"; {command}')
         mirrored = mirror / root.relative_to("/")
         cached = (file.relative_to(mirrored) for file in mirrored.rglob("*.pyc"))

@@ -9,7 +9,7 @@ MAX_LEXED = 500_000
 
 
 def code_lines(path: str, content: bytes) -> int:
-    """Lines that hold more than comments, docstrings and blanks."""
+    """Counts the lines that hold more than comments, docstrings and blanks."""
     text = content.decode(errors="replace")
     if "\0" in text:
         return 0
@@ -26,10 +26,12 @@ def _is_prose(kind: str) -> bool:
 
 
 def added_code(repository: Repository, old: str, new: str) -> int:
-    """Lines of code that `new` has more than `old`. Negative if it is simpler."""
+    """Gives how many more lines of code `new` has than `old`. It is negative if `new` is simpler."""
+
+    def lines(path: str, mode: str, blob: str) -> int:
+        return 0 if mode in (ABSENT, SUBMODULE) else code_lines(path, repository.blob(blob))
+
     return sum(
-        sign * code_lines(change.path, repository.blob(blob))
+        lines(change.path, change.new_mode, change.new_blob) - lines(change.path, change.old_mode, change.old_blob)
         for change in repository.changes(old, new)
-        for sign, mode, blob in ((-1, change.old_mode, change.old_blob), (1, change.new_mode, change.new_blob))
-        if mode not in (ABSENT, SUBMODULE)
     )

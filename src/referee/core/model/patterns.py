@@ -22,5 +22,10 @@ def matches(patterns: Iterable[str], path: str) -> bool:
 
 
 def literal(path: str) -> str:
-    """A pattern that matches this path alone, or all that is under it."""
+    """Gives a pattern that matches this path alone, or all that is under it."""
     return "/" + re.sub(r"([\[\]*?\\ !#])", r"\\\1", path)
+
+
+def is_under(path: str, folder: str) -> bool:
+    """Whether the path is that folder, or lies inside it."""
+    return f"{path}/".startswith(f"{folder}/")

@@ -15,7 +15,7 @@ _decoded = lru_cache(16)(decode)
 
 
 def plain(text: str) -> str:
-    """The text with no escape codes, control characters or API keys."""
+    """Takes escape codes, control characters and secrets out of the text."""
     return redact(_CONTROLS.sub("", _ESCAPES.sub("", text)))
 
 
@@ -25,14 +25,16 @@ def one_line(text: str, limit: int = 300) -> str:
 
 
 def tail(*streams: bytes, limit: int = 3000) -> str:
-    """The end of each stream, where a failure usually shows."""
-    texts = [text for stream in filter(None, streams) if (text := plain(_decoded(stream[-limit * 8 :])).strip("\n"))]
+    """Gives the end of each stream, where a failure usually shows."""
+    texts = [plain(_decoded(stream[-limit * 8 :])).strip("\n") for stream in streams if stream]
+    texts = [text for text in texts if text]
     share = limit // max(len(texts), 1)
     return "\n".join(text if len(text) <= share else "…" + text[-share:] for text in texts)
 
 
 def listed(names: list[str], most: int = 5) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
+    shown = ", ".join(names[:most])
+    return f"{shown} and {len(names) - most} more" if len(names) > most else shown
 
 
 def counted(number: float, noun: str) -> str:
@@ -40,12 +42,12 @@ def counted(number: float, noun: str) -> str:
 
 
 def row_name(workload: str) -> str:
-    """As the harness calls it. `tuning` and `held_out` are only the names of workloads that were given none."""
+    """Gives a row's name as the harness has it. `tuning` and `held_out` only stand for workloads that have no name."""
     return re.sub(r"^(?:tuning|held_out)/", "", workload)
 
 
 def subject(text: str) -> str:
-    """For a commit. It ends at a word, unless its first is too long."""
+    """Shortens the text to a commit's subject, which ends at a word unless the first is too long."""
     line = one_line(text, 1000)
     if len(line) <= 72:
         return line

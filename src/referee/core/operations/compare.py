@@ -4,7 +4,7 @@ import contextlib
 import hashlib
 import math
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -27,6 +27,7 @@ from referee.core.methods.pairing import reporting
 from referee.core.model.patterns import matches
 from referee.core.model.text import listed, one_line
 from referee.core.model.values import Verdict
+from referee.core.model.warnings import VerdictWarning, WarningKind, distinct
 from referee.core.operations import working_tree
 from referee.core.system import progress
 from referee.core.system.clock import Clock, host_lock
@@ -76,10 +77,17 @@ def compare(
         reference = user.text("merge-base", reference, commit or "HEAD", check=False)
         if not reference:
             raise SetupError(f"{base} and the candidate share no history here. In a shallow clone, fetch more of it.")
-    loaded = _config_of(user, reference, config_file, cwd, overrides)
+    setup_warnings: list[VerdictWarning] = []
+
+    def warn(text: str) -> None:
+        """Says it at once, since the verdict may be minutes away, and keeps it for the verdict."""
+        progress.note(text)
+        setup_warnings.append(VerdictWarning(kind=WarningKind.SETUP, detail=text))
+
+    loaded = _config_of(user, reference, config_file, cwd, overrides, warn)
     frozen, warnings = freeze(loaded, user, reference)
     for warning in (*warnings, *submodules.warnings(user, commit or "HEAD")):
-        progress.note(warning)
+        warn(warning)
     folder = cache_folder() / _digest(str(user.root))
     with host_lock(clock), _locked(folder):
         repository = user.with_object_dir(folder / "objects")
@@ -88,7 +96,7 @@ def compare(
         else:
             tree = working_tree.tree(repository, frozen.config, reference, loaded.file)
         if margin is not None:
-            tree = _with_evaluator_of(repository, frozen, tree)
+            tree = _with_evaluator_of(repository, frozen, tree, warn)
         if commit and tree == repository.tree(commit):
             judged = commit
         else:
@@ -100,7 +108,7 @@ def compare(
         calibration = _calibration(judge, baseline, repository.tree(reference))
         progress.cost_estimate(reporting.verdict_cost(calibration, frozen.config.metric))
         for warning in calibration.warnings:
-            progress.note(warning)
+            warn(warning)
         purpose: Purpose = "trial" if margin is None else "gate"
         request = JudgeRequest(
             evaluator=frozen.calibrated(calibration),
@@ -112,6 +120,7 @@ def compare(
         )
         verdict = judge.judge(request).verdict
     assert verdict
+    verdict = verdict.model_copy(update={"warnings": distinct([*setup_warnings, *verdict.warnings])})
     if margin is not None and verdict.reason == "no_change":
         verdict = verdict.model_copy(update={"decision": "keep", "reason": "tie"})
     subject = "the working tree"
@@ -142,7 +151,12 @@ def _digest(*parts: object) -> str:
 
 
 def _config_of(
-    repository: Repository, base: str, given: Path | None, cwd: Path, overrides: Mapping[str, Any]
+    repository: Repository,
+    base: str,
+    given: Path | None,
+    cwd: Path,
+    overrides: Mapping[str, Any],
+    warn: Callable[[str], None],
 ) -> loader.Loaded:
     """Loads the base's copy of the config, if it has one, since a candidate must not choose how it is measured."""
     file = given or loader.find(cwd)
@@ -153,12 +167,12 @@ def _config_of(
         if name and name in files:
             content = repository.blob(files[name][1])
             if not path.is_file() or path.read_bytes() != content:
-                progress.note(f"{name} differs from the base's; the base's is used.")
+                warn(f"{name} differs from the base's; the base's is used.")
             return loader.load(path, overrides, content)
     return loader.load(file, overrides)
 
 
-def _with_evaluator_of(repository: Repository, frozen: Evaluator, tree: str) -> str:
+def _with_evaluator_of(repository: Repository, frozen: Evaluator, tree: str, warn: Callable[[str], None]) -> str:
     """A gate has no edit scope, but both sides run the base's benchmark, check scripts and protected files."""
     scope = frozen.scope
     restored = []
@@ -168,7 +182,7 @@ def _with_evaluator_of(repository: Repository, frozen: Evaluator, tree: str) -> 
             restored.append(change)
     if not restored:
         return tree
-    progress.note(f"The base's {listed([change.path for change in restored])} is used on both sides.")
+    warn(f"The base's {listed([change.path for change in restored])} is used on both sides.")
     with repository.index(tree) as env:
         entries = join_nul(f"{change.old_mode} {change.old_blob}\t{change.path}" for change in restored)
         repository.run("update-index", "-z", "--index-info", stdin=entries, env=env)

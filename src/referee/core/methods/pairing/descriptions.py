@@ -1,4 +1,4 @@
-"""A finding in words."""
+"""Puts the result of a statistical test into words."""
 
 from referee.core.model.text import counted, row_name
 from referee.core.stats.datatypes import DecisionBasis, TestResult
@@ -24,34 +24,40 @@ _SENTENCES: dict[DecisionBasis, str] = {
 }
 
 
-def _size(finding: TestResult, gain: float) -> str:
-    return f"{float(f'{100 * abs(gain):.3g}'):g}%" if finding.sizes.fractions else f"{abs(gain):.4g}"
+def _size(result: TestResult, gain: float) -> str:
+    if not result.sizes.fractions:
+        return f"{abs(gain):.4g}"
+    percent = float(f"{100 * abs(gain):.3g}")  # three digits, and never an exponent
+    return f"{percent:g}%"
 
 
-def _change(finding: TestResult, gain: float) -> str:
-    return f"{_size(finding, gain)} {'better' if gain > 0 else 'worse'}" if gain else "no change"
+def _change(result: TestResult, gain: float) -> str:
+    if not gain:
+        return "no change"
+    return f"{_size(result, gain)} {'better' if gain > 0 else 'worse'}"
 
 
-def describe_change(finding: TestResult) -> str:
-    sizes = finding.sizes
-    return _change(finding, sizes.gain) + (f" on {row_name(sizes.row)}" if sizes.row else "")
+def describe_change(result: TestResult) -> str:
+    change = _change(result, result.sizes.gain)
+    return f"{change} on {row_name(result.sizes.row)}" if result.sizes.row else change
 
 
-def describe(finding: TestResult) -> str:
-    sizes = finding.sizes
-    sure, needed = f" at {100 * sizes.confidence:g}% confidence" * bool(sizes.confidence), _size(finding, sizes.needed)
-    sentence = _SENTENCES[finding.basis].format(
-        change=describe_change(finding),
+def describe(result: TestResult) -> str:
+    sizes = result.sizes
+    confidence = f" at {100 * sizes.confidence:g}% confidence" if sizes.confidence else ""
+    needed = _size(result, sizes.needed)
+    sentence = _SENTENCES[result.basis].format(
+        change=describe_change(result),
         needed=needed if sizes.needed else "any gain",
         short=f"short of the {needed} needed" if sizes.needed else "where a gain is needed",
-        limit=_size(finding, sizes.tolerated),
-        tolerated=_change(finding, sizes.tolerated),
-        total=_change(finding, sizes.total),
+        limit=_size(result, sizes.tolerated),
+        tolerated=_change(result, sizes.tolerated),
+        total=_change(result, sizes.total),
         pairs=counted(sizes.pairs, "pair"),
-        sure=sure,
-        and_real=sure and f", and real{sure}",
+        sure=confidence,
+        and_real=f", and real{confidence}" if confidence else "",
     )
-    if finding.gained and finding.gained != sizes.row:
-        alone = f"{row_name(finding.gained)} alone is {_change(finding, sizes.row_gain)}"
+    if result.gained and result.gained != sizes.row:
+        alone = f"{row_name(result.gained)} alone is {_change(result, sizes.row_gain)}"
         return f"{sentence}; {alone}, which `gain_on: any` would keep"
     return sentence

@@ -8,7 +8,7 @@ _GO_FLAG = re.compile(r"""(?<=\s)--?bench[= ](?:'[^']*'|"[^"]*"|[^\s;&|]+)""")
 
 
 def narrowed(command: str, format: str, rows: list[str]) -> str | None:
-    """A command that runs at least these rows, or None if the harness has no filter that is safe to use."""
+    """Gives a command that runs at least these rows, or None if the harness has no filter that is safe to use."""
     if format == "pytest-benchmark" and all(map(_PYTEST_NAME.fullmatch, rows)):
         option = shlex.quote(f" -k '{' or '.join(rows)}'")
         return f'export PYTEST_ADDOPTS="$PYTEST_ADDOPTS"{option}; {command}'

@@ -1,4 +1,4 @@
-"""One run, read: the metric's values, and what was measured from outside."""
+"""Reads a finished command into a run: the metric's values, and what was measured from outside."""
 
 import hashlib
 import statistics
@@ -20,16 +20,18 @@ from referee.core.system.processes import Activity, describe_exit
 
 EXCERPT = 20_000
 Values = dict[str, list[float]]
-"""By workload."""
+"""This maps each workload, or each of its rows, to its values."""
 
 
 class Run(BaseModel):
+    """One run of a workload on one commit."""
+
     workload: str
     name: str
     reading: RunValues
     outside: dict[str, float]
     digest: str
-    """Of what `same_output` compares."""
+    """This is the digest of what `same_output` compares."""
     behaviour_size: int
     excerpt: str
     silent: bool
@@ -125,22 +127,24 @@ def _first_difference(expected: str, got: str) -> str:
     lines = zip([*expected.split("\n"), "(the end)"], [*got.split("\n"), "(the end)"], strict=False)
     for number, (old, new) in enumerate(lines, 1):
         if old != new:
-            start = max(next((i for i, (a, b) in enumerate(zip(old, new, strict=False)) if a != b), 0) - 60, 0)
+            columns = (column for column, (left, right) in enumerate(zip(old, new, strict=False)) if left != right)
+            start = max(next(columns, 0) - 60, 0)
             return f"line {number}\nexpected: {one_line(old[start:], 200)}\ngot:      {one_line(new[start:], 200)}"
     return f"The first {EXCERPT:,} bytes are the same."
 
 
 def by_workload(runs: Iterable[Run], name: str | None = None) -> Values:
-    found = defaultdict(list)
+    values = defaultdict(list)
     for run in runs:
         for workload, value in run.values(name).items():
-            found[workload].append(value)
-    return dict(found)
+            values[workload].append(value)
+    return dict(values)
 
 
 def figures_of(values: Values) -> dict[str, Any]:
-    rounds = [overall(each) for each in zip(*values.values(), strict=False)]
-    medians = {workload: statistics.median(each) for workload, each in values.items()}
+    """Gives the fields of a `Summary` that follow from the values."""
+    rounds = [overall(one_round) for one_round in zip(*values.values(), strict=False)]
+    medians = {workload: statistics.median(of_workload) for workload, of_workload in values.items()}
     return {"median": statistics.median(rounds), "min": min(rounds), "max": max(rounds), "values": medians}
 
 

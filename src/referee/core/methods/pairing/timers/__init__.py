@@ -8,14 +8,15 @@ from referee.core.readers import MetricChoice
 
 HOOKS = Path(__file__).parent
 TEST_RATE = 1000
-"""How much faster the clock runs in the one run that shows whether a benchmark really reads it."""
+"""The clock runs this many times too fast in the one run that shows whether a benchmark really reads it."""
 
 
 def on_cpu_clock(command: str, choice: MetricChoice, rate: int = 1) -> str:
-    """The command, behind a line that sets its environment."""
+    """Gives the command, behind a line that sets its environment."""
     if choice.format == "pytest-benchmark":
         # Reading this clock is a system call, so a round must last longer than the default 5 µs.
-        timer = f"--benchmark-timer=time.process_time{'_ns' * (rate > 1)} --benchmark-min-time=0.0001"
+        clock = "process_time_ns" if rate > 1 else "process_time"
+        timer = f"--benchmark-timer=time.{clock} --benchmark-min-time=0.0001"
         return f'export PYTEST_ADDOPTS="{timer} $PYTEST_ADDOPTS"; {command}'
     lent = f"export REFEREE_CLOCK_RATE={rate} REFEREE_TIMERS={shlex.quote(str(HOOKS))}"
     if choice.format == "go":
