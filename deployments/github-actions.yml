@@ -118,6 +118,7 @@ jobs:
           path: ${{ runner.temp }}/result
       - name: Deliver
         env:
+          # A pull request opened with this token starts no CI. With a personal or an app's token, it does.
           GH_TOKEN: ${{ github.token }}
         run: |
           result=$RUNNER_TEMP/result

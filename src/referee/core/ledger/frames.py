@@ -1,5 +1,7 @@
 """A series' trials and raw measurements as pandas frames."""
 
+import itertools
+
 import pandas as pd
 
 from referee.core import methods
@@ -14,21 +16,21 @@ TRIAL_COLUMNS = (
 
 
 def trials(series: Series) -> pd.DataFrame:
-    rows = [
-        dict(trial)
-        | dict(zip(("interval_low", "interval_high"), trial.interval or (), strict=False))
-        | dict(trial.usage or {})
-        | {"method": trial.method and methods.named(trial.method).kind}
-        for trial in series.trials
-    ]
+    rows = []
+    for trial in series.trials:
+        row = dict(trial) | dict(trial.usage or {})
+        if trial.interval:
+            row["interval_low"], row["interval_high"] = trial.interval
+        if trial.method:
+            row["method"] = methods.named(trial.method).kind
+        rows.append(row)
     return pd.DataFrame(rows, columns=list(TRIAL_COLUMNS))
 
 
 def measurements(series: Series) -> pd.DataFrame:
-    # A trial that a crash made Referee judge twice has two records; the later one belongs to its verdict.
-    records = {
-        (record.stage, record.number): [(record.stage, record.number, *dict(row).values()) for row in record.rows]
-        for record in series.ledger.measurements()
-    }
-    rows = [row for each in records.values() for row in each]
-    return pd.DataFrame(rows, columns=["stage", "number", *Measurement.model_fields])
+    # A trial that was judged twice because of a crash has two records, and the later one belongs to its verdict.
+    latest = {}
+    for record in series.ledger.measurements():
+        key = (record.stage, record.number)
+        latest[key] = [(*key, *dict(row).values()) for row in record.rows]
+    return pd.DataFrame(itertools.chain(*latest.values()), columns=["stage", "number", *Measurement.model_fields])
