@@ -101,6 +101,19 @@ def test_work_that_seems_to_have_vanished_gets_a_warning(judge, purpose, work, k
     assert (verdict.decision, [warning.kind for warning in verdict.warnings]) == ("keep", kinds)
 
 
+def test_a_forced_shared_core_does_not_make_waiting_free(repo):
+    rng = random.Random(1)
+
+    def play(call):
+        cpu_time, asleep = (0.1, 0.2) if call.files["side"] == "new" else (0.2, 0)
+        return ScriptedRun("done\n", cpu_time * rng.gauss(1, 0.01), asleep)
+
+    repo.commit({"side": "old"})
+    repo.configure(metric={"command": "bench", "name": "wall_time", "method": "shared"})
+    verdict = judged(repo, Script(play), {"side": "new"}).verdict
+    assert (verdict.reason, verdict.method_reason) == ("worse", wall_clock.NOT_ON_WALL_CLOCK)
+
+
 NODE_BENCH = """const work = require("./work.js");
 const start = performance.now();
 work();

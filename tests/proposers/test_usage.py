@@ -102,6 +102,7 @@ def test_a_key_that_the_user_committed_is_not_the_proposers_fault(repo):
     [
         {"proposer": {"agent": "aider", "args": ["--openai-api-key", "hunter2"]}},
         {"proposer": {"agent": "aider", "args": ["--set-env", "GROQ_API_KEY=hunter2"]}},
+        {"proposer": {"agent": "aider", "args": ["--set-env", "SHOP_TOKEN=hunter2"]}},
         {"proposer": {"agent": "codex", "args": ["-c", 'providers.x.experimental_bearer_token="hunter2"']}},
         {"proposer": {"agent": "claude", "args": ["--settings", '{"env": {"ANTHROPIC_API_KEY": "hunter2"}}']}},
         {"proposer": {"model": "openai:x", "base_url": f"http://localhost:9/{KEY}/v1"}},

@@ -99,7 +99,9 @@ def test_secrets_in_commands_and_output_are_kept_nowhere_and_later_processes_sti
         budget={"trials": 2},
         push=True,
     )
-    series = project.run("--setup", f"SETUP_KEY={flagged}; echo $SETUP_KEY >> {seen}")
+    series = project.run(
+        "--goal", f"Speed up pg://shop:{PASSWORD}@db", "--setup", f"SETUP_KEY={flagged}; echo $SETUP_KEY >> {seen}"
+    )
     assert (reasons(series), series["status"]) == (["check_failed", "gain"], "improved")
 
     for command in (["verify"], ["run", "--extend", "--max-iter", "1"]):

@@ -31,16 +31,21 @@ from referee.core.workspace.shell import Place, Shell
 
 
 def build_key(evaluator: Evaluator) -> str:
-    """What a build depends on, beside the tree."""
+    """Gives a digest of what a build depends on, beside the tree."""
     config = evaluator.config
-    steady = sorted(item for item in user_environment().items() if item[0] not in ("_", "OLDPWD", "PWD", "SHLVL"))
-    parts = config.setup, config.scope.hide, config.sandbox, evaluator.carried, steady
+    changing = ("_", "OLDPWD", "PWD", "SHLVL")
+    environment = sorted((name, value) for name, value in user_environment().items() if name not in changing)
+    parts = config.setup, config.scope.hide, config.sandbox, evaluator.carried, environment
     return hashlib.sha256(ascii(parts).encode()).hexdigest()[:16]
 
 
 class LocalExecutor:
+    """Runs commands on this host, in up to three checkouts that are reused from request to request."""
+
     def __init__(self, request: JudgeRequest, site: JudgeSite) -> None:
-        self.evaluator, self.config, found = request.evaluator, request.evaluator.config, request.evaluator.calibration
+        self.evaluator = request.evaluator
+        self.config = request.evaluator.config
+        calibration = request.evaluator.calibration
         repository = Repository.open(site.repository)
         self.repository = repository.with_object_dir(site.objects) if site.objects else repository
         self.shell = Shell(self.config, self.repository, Clock(), site.owner)
@@ -48,32 +53,32 @@ class LocalExecutor:
         self.folder = site.folder / ("verify" if request.verifies else "trials")
         source = self.evaluator.source(self.repository, site.carried, hidden=request.verifies)
         self.checkouts = [Checkout(source, self.folder / name) for name in "abc"]  # paths of equal length
-        self.rewrites = set(found.rewrites if found else ())
-        """Protected files that the baseline itself rewrites. A candidate that does the same is not blamed."""
+        self.rewrites = set(calibration.rewrites if calibration else ())
+        """The baseline itself rewrites these protected files. A candidate that does the same is not blamed."""
         self.memory: dict[str, Any] = {}
-        if found:
-            self.shell.run_timeout = found.run_timeout(self.config)
+        if calibration:
+            self.shell.run_timeout = calibration.run_timeout(self.config)
 
     @classmethod
     @contextmanager
     def opened(cls, request: JudgeRequest, site: JudgeSite) -> Iterator["LocalExecutor"]:
-        """Takes over the checkouts of the last case, if that ended cleanly. A verification starts from none."""
-        bench = cls(request, site)
-        note, key = bench.folder / "bench.json", build_key(request.evaluator)
+        """Takes over the checkouts of the last request, if that ended cleanly. A verification starts from none."""
+        executor = cls(request, site)
+        state_file, key = executor.folder / "bench.json", build_key(request.evaluator)
         if request.purpose == "tuning":
-            note.unlink(missing_ok=True)
+            state_file.unlink(missing_ok=True)
         try:
-            bench.memory = json.loads(note.read_bytes())[key]
+            executor.memory = json.loads(state_file.read_bytes())[key]
         except (OSError, ValueError, KeyError):
-            remove(bench.folder)
-        bench.folder.mkdir(parents=True, exist_ok=True)
-        for checkout in bench.checkouts:
+            remove(executor.folder)
+        executor.folder.mkdir(parents=True, exist_ok=True)
+        for checkout in executor.checkouts:
             checkout.reuse_saved()
-        yield bench
-        with suppress(OSError):  # the verdict stands, and the next case builds anew
-            for checkout in bench.checkouts:
+        yield executor
+        with suppress(OSError):  # the verdict stands, and the next request builds anew
+            for checkout in executor.checkouts:
                 checkout.save_for_reuse()
-            note.write_text(json.dumps({key: bench.memory}))
+            state_file.write_text(json.dumps({key: executor.memory}))
 
     def now(self) -> float:
         return self.shell.clock.now()
@@ -85,7 +90,7 @@ class LocalExecutor:
         require_space(self.folder)
 
     def side(self, commit: str, *busy: Side) -> Side:
-        """In a checkout that holds it already, if there is one."""
+        """Prefers a checkout that already holds the commit."""
         tree = self.repository.tree(commit)
         free = [slot for slot in range(len(self.checkouts)) if slot not in (side.slot for side in busy)]
         return Side(commit, tree, next((slot for slot in free if self.checkouts[slot].tree == tree), free[0]))
@@ -155,7 +160,8 @@ class LocalExecutor:
         ]
         if side.commit == self.evaluator.baseline:
             self.rewrites.update(protected)
-        elif forbidden := [path for path in protected if path not in self.rewrites]:
+        forbidden = [path for path in protected if path not in self.rewrites]
+        if forbidden:
             raise Discard("scope", f"{who} rewrote the protected {listed(forbidden)}", commit=side.commit)
 
     def check(self, side: Side) -> None:
@@ -175,15 +181,15 @@ class LocalExecutor:
             places = [stack.enter_context(self.place(side, seed)) for side in sides]
             if _is_unconfined_prepared_benchmark(command, places[0]):
                 places = [place.confined() for place in places]
-            wanted = self.config.service
-            servers = [stack.enter_context(service.serving(wanted, places[0]))] if wanted else []
+            service_config = self.config.service
+            servers = [stack.enter_context(service.serving(service_config, places[0]))] if service_config else []
             timeout = self.shell.run_timeout * len(sides)
             jobs = [replace(place.job(command, timeout), measured=True, probe=probe) for place in places]
-            outcomes = [
-                replace(each, stdout=without_jvm_notice(each.stdout), stderr=without_jvm_notice(each.stderr))
-                for each in processes.run(*(pinned(job, core) for job in jobs), beside=servers, ballast=keep_core_busy)
+            outcomes = processes.run(*(pinned(job, core) for job in jobs), beside=servers, ballast=keep_core_busy)
+            executions = [
+                self._collect(side, place, _without_jvm_notices(outcome), command, seed)
+                for side, place, outcome in zip(sides, places, outcomes, strict=True)
             ]
-            executions = [self._collect(*each, command, seed) for each in zip(sides, places, outcomes, strict=True)]
             for server in servers:
                 service.require_alive(server, places[0])
                 executions = [_with_service(executions[0], server.stop())]
@@ -197,26 +203,31 @@ class LocalExecutor:
             _require(outcome, "the metric's command", command, "crash", side)
         output = Output(outcome.stdout, outcome.stderr, self._result_files(side), outcome.exit_code)
         behaviour = outcome.stdout
-        if isinstance(comparer := self.config.same_output, str) and (outcome.ok or output.files):
+        comparer = self.config.same_output
+        if isinstance(comparer, str) and (outcome.ok or output.files):
             behaviour = _require(place.run(comparer, measured=True), "same_output", comparer, "crash", side).stdout
         for path in (place.folder, place.temporary):
             behaviour = behaviour.replace(os.fsencode(path), b"<path>")
-        if port := place.env.get("REFEREE_PORT") if self.config.service else None:
-            behaviour = behaviour.replace(f":{port}".encode(), b":<port>")
+        if self.config.service:
+            behaviour = behaviour.replace(f":{place.env['REFEREE_PORT']}".encode(), b":<port>")
         return Execution(command, seed, outcome, output, behaviour)
 
     def _result_files(self, side: Side) -> dict[str, bytes]:
-        """Only those that this run wrote."""
-        found, size, checkout = {}, 0, self.checkouts[side.slot]
-        for file in sorted(checkout.path.glob(self.config.metric.file)) if self.config.metric.file else ():
+        """Reads the result files that this run wrote, and no older ones."""
+        if not self.config.metric.file:
+            return {}
+        checkout = self.checkouts[side.slot]
+        contents = {}
+        size = 0
+        for file in sorted(checkout.path.glob(self.config.metric.file)):
             name = file.relative_to(checkout.path).as_posix()
-            if checkout.wrote(name):
-                if (size := size + file.stat().st_size) > MAX_OUTPUT:
-                    raise Discard(
-                        "no_metric", f"{name} is over {MAX_OUTPUT // 10**6} MB, the limit", commit=side.commit
-                    )
-                found[name] = file.read_bytes()
-        return found
+            if not checkout.wrote(name):
+                continue
+            size += file.stat().st_size
+            if size > MAX_OUTPUT:
+                raise Discard("no_metric", f"{name} is over {MAX_OUTPUT // 10**6} MB, the limit", commit=side.commit)
+            contents[name] = file.read_bytes()
+        return contents
 
 
 def _is_unconfined_prepared_benchmark(command: str, place: Place) -> bool:
@@ -230,6 +241,10 @@ def _require(outcome: Outcome, what: str, command: str, reason: DiscardReason, s
         output = tail(outcome.stdout, outcome.stderr, limit=LOG_TAIL)
         raise Discard(reason, f"{what} `{command}` {describe_exit(outcome)}", output, side.commit)
     return outcome
+
+
+def _without_jvm_notices(outcome: Outcome) -> Outcome:
+    return replace(outcome, stdout=without_jvm_notice(outcome.stdout), stderr=without_jvm_notice(outcome.stderr))
 
 
 def _with_service(execution: Execution, server: Outcome) -> Execution:

@@ -19,6 +19,7 @@ from referee.core.methods.pairing.method import (
 )
 from referee.core.methods.pairing.runs import Run, Values
 from referee.core.stats import Needs, Pair, Samples, TestResult
+from referee.core.system.secrets import redact
 
 AGREEING_RUNS = 5
 DID_NOT_REPEAT = "a value did not repeat"
@@ -157,7 +158,9 @@ def _remember(comparison: Comparison, tree: str, seed: int, repeated: list[Run])
     memory.pop(_memory_key(tree, seed), None)
     for key in [key for key in memory if key.startswith(_MEMORY_PREFIX)][:-1]:
         del memory[key]
-    memory[_memory_key(tree, seed)] = [run.model_dump(mode="json") | {"outside": {}} for run in repeated]
+    memory[_memory_key(tree, seed)] = [
+        run.model_dump(mode="json") | {"outside": {}, "excerpt": redact(run.excerpt)} for run in repeated
+    ]
 
 
 METHOD = Exact()

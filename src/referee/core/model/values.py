@@ -32,7 +32,7 @@ class Usage(FrozenModel):
 
 
 class Limits(FrozenModel):
-    """In seconds."""
+    """The time limits of a series, in seconds."""
 
     time: float = math.inf
     reserve: float = math.inf
@@ -57,7 +57,7 @@ class Measurement(FrozenModel):
 
 
 class Summary(FrozenModel):
-    """One commit's runs."""
+    """The figures of one commit's runs."""
 
     runs: int
     median: float
@@ -65,9 +65,9 @@ class Summary(FrozenModel):
     max: float
     peak_memory: int
     values: dict[str, float]
-    """The median of each workload."""
+    """This holds the median of each workload."""
     output: Redacted = ""
-    """The end of what the metric's commands last printed."""
+    """This is the end of what the metric's commands last printed."""
 
 
 class RowEvidence(FrozenModel):
@@ -91,7 +91,7 @@ class Evidence(FrozenModel):
     rows: list[RowEvidence] = []
     """Where there are several, `before`, `after` and `ratio` are their geometric means."""
     gained: str | None = None
-    """A row that was shown to gain, where the mean was not."""
+    """This row was shown to gain, where the mean was not."""
     wall_ratio: float | None = None
     cpu_ratio: float | None = None
     memory_ratio: float | None = None
@@ -105,7 +105,7 @@ class ConstraintResult(FrozenModel):
     workload: str | None = None
     value: float
     baseline: float | None = None
-    """The baseline's value, for a relative constraint."""
+    """Only a relative constraint has the baseline's value."""
     unit: Unit | None = None
     met: bool
 
@@ -120,11 +120,13 @@ class ConstraintResult(FrozenModel):
 
 
 class Verdict(Evidence):
+    """Whether a candidate is kept, why, and the evidence for that."""
+
     decision: Literal["keep", "discard"] = "discard"
     reason: KeepReason | DiscardReason
     detail: Redacted = ""
     output: Redacted = ""
-    """The end of a failing command's output."""
+    """This is the end of a failing command's output."""
     method_reason: str = ""
     checks: Literal["passed", "failed"] | None = None
     lines_added: int = 0
@@ -133,9 +135,9 @@ class Verdict(Evidence):
     behaviour: BehaviourEvidence | None = None
     guards: list[GuardResult] = []
     host: str | None = None
-    """Where it was judged."""
+    """It was judged on this host."""
     near_miss: bool = False
-    """A gain that was shown to be real, but short of min_gain."""
+    """Whether its gain is significant, but short of min_gain."""
     warnings: list[VerdictWarning] = []
     constraints: list[ConstraintResult] = []
 
@@ -149,11 +151,11 @@ class VerificationAttempt(FrozenModel):
     tuning: Evidence | None = None
     held_out: Evidence | None = None
     solo: Evidence | None = None
-    """The tuning workloads in solo pairs, which give the reported values."""
+    """These are the tuning workloads in solo pairs, which give the reported values."""
     finished: list[str] = []
-    """The steps that passed."""
+    """These steps passed."""
     too_small: bool = False
-    """It was rejected only because its gain is short of min_gain."""
+    """Whether it was rejected only because its gain is short of min_gain."""
     output: Redacted = ""
     behaviour: BehaviourEvidence | None = None
     guards: list[GuardResult] = []
@@ -162,7 +164,7 @@ class VerificationAttempt(FrozenModel):
 
 
 def remarks_json(judged: Verdict | VerificationAttempt) -> dict[str, object]:
-    """The JSON fields that trials, verifications and `compare` have in common."""
+    """Gives the JSON fields that trials, verifications and `compare` have in common."""
     compared = {"recorded", "varied", "reaching", "left_out", "unexecuted"}
     return {
         "guards": [result.model_dump() for result in judged.guards],
@@ -178,6 +180,6 @@ class Contribution(FrozenModel):
     number: int
     dropped: bool = False
     note: Redacted = ""
-    """Why it was dropped, or why it could not be left out."""
+    """This says why it was dropped, or why it could not be left out."""
     held_out: Evidence | None = None
-    """The result with it, against the result without it."""
+    """This compares the result with it against the result without it."""

@@ -30,6 +30,8 @@ def refuse_keys_in_config(config: Config) -> None:
     options = [arg for arg in config.proposer.args if arg.startswith("-") or re.search("[=:]", arg)]
     if any(map(_KEY_ARGUMENT.search, options)):
         raise SetupError(f"proposer.args passes a key. {_FIX}")
+    if any(secrets.literals(" ".join(config.proposer.args))):
+        raise SetupError(f"proposer.args passes a secret. {_FIX}")
     for name, value in _flattened(config.model_dump(mode="json"), ""):
         if secrets.holds_secret(value):
             raise SetupError(f"{name.removeprefix('.')} holds an API key. {_FIX}")

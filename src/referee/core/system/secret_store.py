@@ -73,7 +73,7 @@ def conceal(config: Config) -> Config:
         if commands := getattr(section, field, None):
             section = section.model_copy(update={field: concealer.conceal(commands)})
             config = config.model_copy(update={section_name: section}) if section_name else section
-    return config
+    return config.model_copy(update={"goal": secrets.redact(config.goal)})
 
 
 def conceal_flags(overrides: dict[str, Any], concealed: Config) -> dict[str, Any]:
@@ -88,7 +88,10 @@ def conceal_flags(overrides: dict[str, Any], concealed: Config) -> dict[str, Any
             value = value.replace(secret, placeholder)
         return value
 
-    return {key: without_secrets(value) if key in _COMMAND_KEYS else value for key, value in overrides.items()}
+    flags = {key: without_secrets(value) if key in _COMMAND_KEYS else value for key, value in overrides.items()}
+    if "goal" in flags:
+        flags["goal"] = concealed.goal
+    return flags
 
 
 def file_of(series: str) -> Path:

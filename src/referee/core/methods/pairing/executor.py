@@ -17,10 +17,11 @@ LOG_TAIL = 50_000
 
 @dataclass(frozen=True)
 class Side:
+    """One of the commits being compared, and the checkout that holds it."""
+
     commit: str
     tree: str
     slot: int
-    """Which of the executor's checkouts holds it."""
 
 
 @dataclass(frozen=True)
@@ -32,25 +33,25 @@ class Execution:
     outcome: Outcome
     output: Output
     behaviour: bytes
-    """What `same_output` compares, with the paths that differ between sides taken out."""
+    """`same_output` compares this, with the paths that differ between sides taken out."""
 
 
 class Executor(Protocol):
-    """A command that fails raises `Discard`, and one that the case has no time for `OutOfTime`."""
+    """A command that fails raises `Discard`, and one that the request has no time for `OutOfTime`."""
 
     evaluator: Evaluator
     repository: Repository
     folder: Path
     """What lasts from one request to the next is kept in it and beside it."""
     memory: dict[str, Any]
-    """Plain values that last from case to case."""
+    """These plain values last from request to request."""
 
     def now(self) -> float: ...
 
     def time_left(self) -> float: ...
 
     def side(self, commit: str, *busy: Side) -> Side:
-        """A place for the commit, other than those of `busy`."""
+        """Gives a checkout for the commit, other than those of `busy`."""
 
     def set_up(self, side: Side) -> None: ...
 

@@ -33,10 +33,15 @@ def audit(comparison: Comparison, result: TestResult) -> bool:
 
     Where the metric itself is a CPU figure there is no clock to fall back to, so the candidate is discarded.
     """
-    wall_name = _wall_figure(comparison)
-    if not (comparison.method.traits.clock_can_miss_work or wall_name):
-        return True
-    objection = WORK_MOVED if _work_moved(comparison) else _wall_clock_objection(comparison, result, wall_name)
+    traits, wall_name = comparison.method.traits, _wall_figure(comparison)
+    can_miss_work = traits.clock_can_miss_work or bool(wall_name)
+    # With `method: shared` nothing has probed for waiting, which no CPU clock sees.
+    can_miss_waiting = traits.shares_core and comparison.config.metric.method != "auto"
+    objection = None
+    if can_miss_work and _work_moved(comparison):
+        objection = WORK_MOVED
+    elif can_miss_work or can_miss_waiting:
+        objection = _wall_clock_objection(comparison, result, wall_name)
     if not objection:
         return True
     if wall_name:
