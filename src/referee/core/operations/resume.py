@@ -18,6 +18,7 @@ from referee.core.operations import series_lookup
 from referee.core.proposers import patches
 from referee.core.search import time_limits
 from referee.core.search.coordinator import Coordinator
+from referee.core.system import secret_store
 from referee.core.system.git import Repository
 
 
@@ -65,8 +66,8 @@ def require_same_evaluator(series: Series) -> None:
     if started.config_file and Path(started.config_file).exists():
         current = loader.load(Path(started.config_file), started.overrides).config
         changed += _describe_changes(
-            series.config.model_dump(mode="json", include=EVALUATOR_KEYS),
-            current.model_dump(mode="json", include=EVALUATOR_KEYS),
+            secret_store.conceal(series.config).model_dump(mode="json", include=EVALUATOR_KEYS),
+            secret_store.conceal(current).model_dump(mode="json", include=EVALUATOR_KEYS),
         )
     if changed:
         raise SetupError(
