@@ -7,6 +7,7 @@ REFEREE_STATE_EXAMPLES sets the number of series, and makes them random.
 
 import collections
 import contextlib
+import itertools
 import os
 import shutil
 import signal
@@ -20,7 +21,6 @@ from hypothesis.stateful import (
     RuleBasedStateMachine,
     initialize,
     invariant,
-    precondition,
     rule,
     run_state_machine_as_test,
 )
@@ -50,8 +50,8 @@ EFFECTS = {
 }
 """What a change adds to the cost on tuning and on held-out. Trial N makes it by writing N.txt."""
 IDEAS = ["gain", "gain", "gain", *EFFECTS, "edit trial 1", "repeat trial 1", "done"]
-FAULTS = st.none() | st.tuples(
-    st.sampled_from(["interrupt", "kill before", "kill within", "kill after"]), st.integers(1, 9)
+FAULTS = st.sampled_from(
+    [*itertools.product(["kill after", "interrupt", "kill before", "kill within"], [5, 3, 4, 7, 2, 9, 1]), *[None] * 14]
 )
 """What goes wrong during a command, and at which of its writes to the ledger."""
 
@@ -61,9 +61,10 @@ class Killed(BaseException):
 
 
 class SeriesLife(RuleBasedStateMachine):
-    def __init__(self):
+    def __init__(self, parent_folder, parallel):
         super().__init__()
-        self.folder = Path(tempfile.mkdtemp(dir=os.environ["STATE_MACHINE_FOLDER"]))
+        self.parallel = parallel
+        self.folder = Path(tempfile.mkdtemp(dir=parent_folder))
         self.patch = pytest.MonkeyPatch()
         self.patch.setenv("REFEREE_HOME", str(self.folder / "home"))
         self.costs = Costs()
@@ -73,6 +74,7 @@ class SeriesLife(RuleBasedStateMachine):
         self.confirmed = None
         self.was_killed = False
         self.records = []
+        self.files = {}
         propose_with(self.patch, self.propose)
         self.watch_the_judge()
 
@@ -134,28 +136,27 @@ class SeriesLife(RuleBasedStateMachine):
             patch.setattr(Ledger, "append", faulty_append)
             if kind and kind != "interrupt":
                 patch.setattr(completion, "finishing_if_interrupted", lambda _: contextlib.nullcontext())
-            self.was_killed = False
             try:
                 function(self.series, self.costs.script, **arguments)
+                self.was_killed = False
             except KeyboardInterrupt:
-                pass
+                self.was_killed = False
             except Killed:
                 self.was_killed = True
 
     @initialize(
         first=st.sampled_from(["gain", "gain on tuning only", "loss on held-out"]),
         ideas=st.lists(st.sampled_from(IDEAS), min_size=5, max_size=5),
-        parallel=st.sampled_from([1, 3]),
-        commit_each=st.booleans(),
+        commit_each=st.sampled_from([True, False]),
         fault=FAULTS,
     )
-    def run(self, first, ideas, parallel, commit_each, fault):
+    def run(self, first, ideas, commit_each, fault):
         self.ideas = [first, *ideas]
         self.project = Project(self.folder / "project")
         self.project.commit({"base.txt": f"{BASE_COST} {BASE_COST}\n"})
         self.project.configure(
             metric=WITH_HELD_OUT,
-            proposer={"command": "true", "parallel": parallel},
+            proposer={"command": "true", "parallel": self.parallel},
             budget={"trials": 3, "stall": "unlimited"},
             commit_each=commit_each,
         )
@@ -163,38 +164,33 @@ class SeriesLife(RuleBasedStateMachine):
         # The first write is the baseline. A series that ends before it is removed, which test_signals.py covers.
         self.command(offline.optimize, fault and (fault[0], fault[1] + 1))
 
-    @precondition(lambda self: resume.is_resumable(self.series))
-    @rule(fault=FAULTS)
-    def resume(self, fault):
+    @rule(wish=st.sampled_from(["without", "extend", "verify", "resume"]), number=st.integers(1, 3), fault=FAULTS)
+    def next_command(self, wish, number, fault):
+        """One rule, so that every step applies: where the wish is not possible, the series is resumed or extended."""
+        series = self.series
+        if series.finished and wish in ("verify", "without"):
+            standing = series.lineage.standing
+            without = [standing[number % len(standing)].number] if wish == "without" and standing else []
+            self.verify(without, fault and (fault[0], 1 + fault[1] % 2))  # It writes only twice.
+            return
+        if not resume.is_resumable(series):
+            resume.extend(series, str(number), None)
         self.command(offline.optimize, fault)
 
-    @precondition(lambda self: self.series.finished and not self.series.is_cut_short)
-    @rule(trials=st.integers(1, 3), fault=FAULTS)
-    def extend(self, trials, fault):
-        resume.extend(self.series, str(trials), None)
-        self.command(offline.optimize, fault)
-
-    @precondition(lambda self: self.series.finished)
-    @rule(fault=FAULTS)
-    def verify(self, fault):
-        self.command(offline.verify, fault and (fault[0], 1 + fault[1] % 2))
-
-    @precondition(lambda self: self.series.finished and len(self.series.lineage.standing) > 1)
-    @rule(index=st.integers(0, 5), fault=FAULTS)
-    def verify_without(self, index, fault):
-        standing = self.series.lineage.standing
-        number = standing[index % len(standing)].number
+    def verify(self, without, fault):
         try:
-            self.command(offline.verify, fault and (fault[0], 1 + fault[1] % 2), without=[number])
+            self.command(offline.verify, fault, without=without)
         except SetupError as error:
-            assert "no gain to verify" in str(error)
+            assert without and "no gain to verify" in str(error)
             assert ledger(self.directory) == self.records
         else:
-            assert fault or self.series.lineage.state(number) is CandidateState.EXCLUDED
+            assert fault or all(self.series.lineage.state(number) is CandidateState.EXCLUDED for number in without)
 
     def files_of(self, commit):
-        lines = self.project.git("grep", "", commit).splitlines()
-        return dict(line.split(":")[1:] for line in lines)
+        if commit not in self.files:
+            lines = self.project.git("grep", "", commit).splitlines()
+            self.files[commit] = dict(line.split(":")[1:] for line in lines)
+        return dict(self.files[commit])
 
     @invariant()
     def the_ledger_only_grows(self):
@@ -233,7 +229,7 @@ class SeriesLife(RuleBasedStateMachine):
     @invariant()
     def the_branch_the_json_and_the_report_agree(self):
         series = self.series
-        if self.was_killed or not series.finished:
+        if self.was_killed and resume.is_resumable(series):
             return
         shown, report = series.to_json(), (self.directory / "report.md").read_text()
         assert self.project.git("rev-parse", shown["branch"]) == shown["result"]
@@ -255,12 +251,12 @@ class SeriesLife(RuleBasedStateMachine):
             assert spent(self.series).cost == self.paid.total() + self.dones
 
 
-def test_the_life_of_a_series(tmp_path, monkeypatch):
+@pytest.mark.parametrize("parallel", [1, 3])
+def test_the_life_of_a_series(tmp_path, parallel):
 
-    monkeypatch.setenv("STATE_MACHINE_FOLDER", str(tmp_path))
     examples = os.environ.get("REFEREE_STATE_EXAMPLES")
     chosen = settings(
-        max_examples=int(examples or 12),
+        max_examples=int(examples or 4),
         stateful_step_count=6,
         derandomize=not examples,
         database=None,
@@ -268,4 +264,4 @@ def test_the_life_of_a_series(tmp_path, monkeypatch):
         phases=[Phase.generate],
         suppress_health_check=list(HealthCheck),
     )
-    run_state_machine_as_test(SeriesLife, settings=chosen)
+    run_state_machine_as_test(lambda: SeriesLife(tmp_path, parallel), settings=chosen)

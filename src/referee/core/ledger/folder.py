@@ -17,6 +17,8 @@ WORK = "work"
 STOP_FILE = "stop"
 UNRECORDED = "unrecorded"
 """Proposals and verdicts wait here until the ledger has them, so that a retry or a resume does not ask again."""
+UNREPORTED = "unreported"
+"""This file exists while the branch and the report may lag behind the ledger, so that a resume updates them."""
 UNDELIVERED = "undelivered"
 """This file exists until a series is delivered, so that a resume completes what a crash cut short."""
 

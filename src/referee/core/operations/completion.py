@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from referee.configs.errors import HostFault, SetupError
 from referee.core import report
-from referee.core.ledger.folder import UNRECORDED, is_live
+from referee.core.ledger.folder import UNRECORDED, UNREPORTED, is_live
 from referee.core.ledger.records import Finished
 from referee.core.ledger.series import Series
 from referee.core.operations import remote_judging
@@ -19,9 +19,11 @@ from referee.core.system.signals import defer_signals
 def finish(coordinator: Coordinator) -> None:
     series = coordinator.series
     with defer_signals():
+        (series.directory / UNREPORTED).touch()
         warning = coordinator.update_branch()
         coordinator.record(Finished(warnings=[warning] if warning else []))
         report.write(series)
+        (series.directory / UNREPORTED).unlink()
         remove(series.directory / UNRECORDED)
     if series.config.workers:
         remote_judging.withdraw(coordinator.repository, series.id, series.config.ref)

@@ -10,7 +10,7 @@ from referee.configs.errors import SetupError
 from referee.configs.units import format_duration
 from referee.core import proposers
 from referee.core.evaluator.definition import EVALUATOR_KEYS
-from referee.core.ledger.folder import PATCHES, UNDELIVERED, is_held, is_live, locked, work_folder
+from referee.core.ledger.folder import PATCHES, UNDELIVERED, UNREPORTED, is_held, is_live, locked, work_folder
 from referee.core.ledger.records import Extended, Resumed
 from referee.core.ledger.series import Series
 from referee.core.model.text import listed
@@ -25,7 +25,8 @@ from referee.core.system.git import Repository
 def is_resumable(series: Series) -> bool:
     if series.fetched:
         return False
-    return not series.finished or series.is_cut_short or (series.directory / UNDELIVERED).exists()
+    has_work_left = any((series.directory / marker).exists() for marker in (UNREPORTED, UNDELIVERED))
+    return not series.finished or series.is_cut_short or has_work_left
 
 
 def find(name: str | None, repository: str | None) -> Series:

@@ -3,6 +3,7 @@
 from collections.abc import Collection
 
 from referee.configs.errors import SetupError
+from referee.core.ledger.folder import UNREPORTED
 from referee.core.ledger.lineage import Lineage
 from referee.core.ledger.records import DropReason, Excluded, Measurements, Revoked, Trial, Verification
 from referee.core.ledger.series import Series
@@ -142,6 +143,7 @@ def _record(selection: Selection, attempts: list[AttemptResult]) -> None:
     )
     measurements = Measurements(stage="verification", number=verifier.number, rows=rows)
     with defer_signals():
+        (verifier.series.directory / UNREPORTED).touch()
         coordinator.record(measurements, *selection.drops.values(), verification)
 
 
