@@ -186,13 +186,12 @@ http.server.HTTPServer(("127.0.0.1", int(sys.argv[1])), Handler).serve_forever()
 
 @pytest.mark.skipif(not shutil.which("curl"), reason="needs curl")
 def test_a_server_that_answers_with_nothing_is_discarded(repo):
-    config = CONFIGS[0] + "service: python -S app.py $REFEREE_PORT\nscope: answers.py\n"
-    config += "metric: {command: 'curl -fsS http://127.0.0.1:$REFEREE_PORT/', name: wall_time, warmup: 0}\n"
     repo.commit(
-        {"referee.yaml": config, "app.py": SERVER, "answers.py": "def search(path):\n    return repr([path])\n"}
+        {"referee.yaml": CONFIGS[0], "app.py": SERVER, "answers.py": "def search(path):\n    return repr([path])\n"}
     )
     repo.write({"answers.py": "def search(path):\n    return '[]'\n"})
-    assert repo.referee("compare", "HEAD", "--json").json["reason"] == "output_changed"
+    quick = ["--metric", "curl -fsS http://127.0.0.1:$REFEREE_PORT/", "--name", "wall_time"]
+    assert repo.referee("compare", "HEAD", *quick, "--json").json["reason"] == "output_changed"
 
 
 def test_your_own_number_with_a_constraint(project):

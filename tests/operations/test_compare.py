@@ -122,7 +122,7 @@ def test_constraints(repo, constraint, reason):
 
 
 def test_a_relative_constraint_under_noise_fails_only_when_shown_over(repo):
-    noisy = "echo METRIC load=$(($(cat load.txt) * (1000 + $$ % 7)))\n"
+    noisy = "echo METRIC load=$(($(cat load.txt) * (100000 + $RANDOM % 700)))\n"
     repo.commit(COST | {"bench.sh": COST["bench.sh"] + noisy, "load.txt": "100\n"})
     repo.configure(metric=COST_METRIC | {"name": "cost", "method": "solo"}, constraints="load <= 1x")
     for cost, load, reason in ((50, 101, "gain"), (50, 110, "constraint"), (200, 110, "constraint")):

@@ -47,8 +47,8 @@ def blamed(config: Config, repository: Repository, baseline: str, output: str) -
     uncommitted = _Uncommitted(config, repository, baseline)
     for line in filter(_ABSENCE.search, re.sub(r"/\S*/trials/[abc]/", "", output).splitlines()):
         # The program that complains comes first, and what it lacks last. `target` is also a word of English.
-        said = re.sub(r"^\S+: (?!no such|not found)|(?<![/'`\"])\btarget\b(?![/:])", "", line, flags=re.I)
-        words = [word.strip("`‘’:,").rstrip(".") for word in reversed(command_parsing.words_of(said))]
+        complaint = re.sub(r"^\S+: (?!no such|not found)|(?<![/'`\"])\btarget\b(?![/:])", "", line, flags=re.I)
+        words = [word.strip("`‘’:,").rstrip(".") for word in reversed(command_parsing.words_of(complaint))]
         words += [f"{name.replace('.', '/')}.py" for name in re.findall(r"No module named '?([\w.]+)", line)]
         paths = (posixpath.normpath(posixpath.join(folder, word)) for word in words for folder in (config.workdir, ""))
         for path in paths:

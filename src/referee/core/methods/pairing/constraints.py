@@ -19,6 +19,8 @@ from referee.core.stats import Pair
 DIFF_VALUES = ("lines_changed", "files_changed")
 NOISE_ALLOWANCE = 0.02
 """A noisy value must be shown to be this far over a relative limit. A noiseless one gets no allowance."""
+REPLAYS = 3
+"""A pair must come out the same this many times to count as noiseless. Coarse noise can repeat once by chance."""
 SOLO_PAIRS = 5
 SUSPECT_PAIRS = 12
 ROUNDING = 1e-12
@@ -174,14 +176,9 @@ class ConstraintChecker:
             totals = Pair(sum(pair.reference for pair in pairs), sum(pair.candidate for pair in pairs))
             if not over or (2 * len(over) <= len(pairs) and _is_within(constraint, totals)):
                 continue
-            seed = next(
-                run.seed for _, run in paired.pairs() if run.values(constraint.name).get(workload) == over[0].candidate
-            )
-            replay = paired.again(paired.method, "constraint")
-            replay.add_round(seed)
-            repeated = replay.samples(constraint.name)[workload][0]
-            if repeated in pairs and not _is_within(constraint, repeated):
-                return [self._relative_result(constraint, workload, repeated, met=False)]
+            seed = _seed_of(paired, constraint.name, workload, over[0])
+            if _repeats(paired, constraint.name, workload, over[0], seed):
+                return [self._relative_result(constraint, workload, over[0], met=False)]
         return []
 
     def _relative_result(self, constraint: Constraint, workload: str, pair: Pair, *, met: bool) -> ConstraintResult:
@@ -235,6 +232,23 @@ def _test_workloads(
         else:
             tests[workload] = stats.exceeds({"": pairs}, rule, margin=margin, last=last)
     return tests
+
+
+def _seed_of(paired: Comparison, name: str, workload: str, pair: Pair) -> int:
+    return next(
+        new.seed
+        for old, new in paired.pairs()
+        if (old.values(name).get(workload), new.values(name).get(workload)) == (pair.reference, pair.candidate)
+    )
+
+
+def _repeats(paired: Comparison, name: str, workload: str, pair: Pair, seed: int) -> bool:
+    replay = paired.again(paired.method, "constraint")
+    for _ in range(REPLAYS):
+        replay.add_round(seed)
+        if replay.samples(name)[workload][-1] != pair:
+            return False
+    return True
 
 
 def _is_always_over(constraint: Constraint, paired: Comparison) -> bool:
