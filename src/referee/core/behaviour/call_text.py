@@ -9,6 +9,12 @@ from referee.core.behaviour.calls import Call
 from referee.core.behaviour.sequences import Step, renumbered
 
 _BRACKETS = {"list": ("[", "]"), "tuple": ("(", ")"), "set": ("{", "}")}
+_FILE_HELPER = """\
+def file_with(content, name):
+    with open(f"{tempfile.mkdtemp()}/{name}", "wb") as file:
+        file.write(content)
+    return file.name
+"""
 
 
 def shortened(text: str, most: int) -> str:
@@ -79,7 +85,13 @@ def runnable(call: Call, statements: Iterable[str], modules: Iterable[str] = ())
     """Puts the imports that the call needs, and those of `modules`, in front of the statements."""
     steps = [step for made in (*call.get("before", ()), call) for step in made["steps"]]
     own = [step["call"].partition(":")[0] for step in steps if "call" in step]
-    return "\n".join([*(f"import {module}" for module in dict.fromkeys([*modules, *own])), *statements])
+    program = "\n".join(statements)
+    if "io.StringIO(" in program or "io.BytesIO(" in program:
+        own.insert(0, "io")
+    if "file_with(" in program:
+        own.insert(0, "tempfile")
+        program = _FILE_HELPER + program
+    return "".join(f"import {module}\n" for module in dict.fromkeys([*modules, *own])) + program
 
 
 def step_text(step: Step) -> str:
@@ -122,6 +134,8 @@ def argument_text(stored: Any) -> str:
             return f"\0{content}\0{''.join(path)}"
         case "new":
             return f"{_dotted(content)}({', '.join(map(argument_text, stored['args']))})"
+        case "file":
+            return f"file_with({content.encode('latin-1')!r}, {stored['called']!r})"
         case "iterator":
             return f"iter({argument_text(content)})"
         case "stream":

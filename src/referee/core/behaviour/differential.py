@@ -163,7 +163,7 @@ class DifferentialTester:
                         return pair.call | {"limit": original.call["limit"]}
             return None
 
-        if original.new.problem == TOO_SLOW:
+        if original.new.problem == TOO_SLOW or original.call.get("probe", {}).get("is_racy"):
             return original.call
         return shrinking.shrunk(original.call, first_that_differs)
 

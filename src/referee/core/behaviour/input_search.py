@@ -55,6 +55,11 @@ class InputSearch:
         keys = (key(call) for call in reversed(self._discoveries) if call["reached"] or not self.corpus.python)
         return list(itertools.islice((text for text in keys if len(text) <= LARGEST_DISCOVERY), MOST_DISCOVERIES))
 
+    def invented_calls(self, most: int) -> list[Call]:
+        """Gives discoveries and new variations, for other guards that ask their questions of odd inputs too."""
+        fresh = self._batch(self._variations(), ROUND_TIME, most)
+        return [call | {"limit": self.corpus.limit} for call in self._discoveries[-most:]] + fresh
+
     def compare_known(self, counterexamples: Sequence[str], discoveries: Sequence[str]) -> OutcomePair | None:
         """Tries the inputs that earlier verdicts of the series have found."""
         calls = isolated(json.loads(text) | {"limit": self.corpus.limit} for text in counterexamples)

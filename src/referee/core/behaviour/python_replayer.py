@@ -26,6 +26,14 @@ from referee.core.workspace import confinement
 
 Fields = dict[str, dict[str, bool]]
 """See `injected.description.Describer`."""
+_PROGRAM = f"""\
+import sys
+sys.path[0] = sys.argv[1]
+setting, sys.dont_write_bytecode = sys.dont_write_bytecode, False  # a restart need not compile the server again
+from {injection.PACKAGE} import replay_server
+sys.dont_write_bytecode = setting
+replay_server.main(sys.argv[1])
+"""
 
 
 @dataclass(frozen=True)
@@ -131,9 +139,7 @@ class PythonReplayer(Replayer):
         self._asked, self._answered = (os.open(self._folder / name, os.O_RDWR) for name in ("asked", "answered"))
         self._server.callback(os.close, self._asked)
         self._server.callback(os.close, self._answered)
-        module = f"{injection.PACKAGE}.replay_server"
-        program = f"import sys; sys.path[0] = sys.argv[1]; import {module} as server; server.main(sys.argv[1])"
-        command = "exec " + shlex.join([local(interpreter.executable), "-c", program, str(self._folder)])
+        command = "exec " + shlex.join([local(interpreter.executable), "-c", _PROGRAM, str(self._folder)])
         variables = {**place.env, **interpreter.context["env"], "PYTHONHASHSEED": place.env["PYTHONHASHSEED"]}
         env = {name: local(value) for name, value in variables.items() if value is not None}
         job = replace(place.job(command, math.inf), env=env)

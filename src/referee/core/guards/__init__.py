@@ -1,9 +1,20 @@
 """The guards: general questions about a candidate's behaviour, each in a file of its own."""
 
-from referee.core.guards import results
+from referee.core.guards import api, diagnostics, repeats, results, retention, scale, startup, state, threads, usage
 from referee.core.guards.guard import Guard
 
 BEFORE_MEASURING: tuple[Guard, ...] = (results.GUARD,)
 """These screen every candidate. A failure of theirs is `output_changed`, and of any other `side_effect`."""
-ALL: tuple[Guard, ...] = (*BEFORE_MEASURING,)
+ALL: tuple[Guard, ...] = (
+    *BEFORE_MEASURING,
+    state.GUARD,
+    usage.GUARD,
+    threads.GUARD,
+    api.GUARD,
+    diagnostics.GUARD,
+    scale.GUARD,
+    retention.GUARD,
+    startup.GUARD,
+    repeats.GUARD,
+)
 """These examine a candidate that would be kept, and the result in verification."""

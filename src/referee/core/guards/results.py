@@ -87,7 +87,7 @@ def _evidence(context: GuardContext, counterexample: OutcomePair | None) -> Beha
 def _counts(evidence: BehaviourEvidence) -> str:
     text = f"the same on {counted(evidence.recorded, 'input')} and {counted(evidence.varied, 'variation')}"
     if evidence.reaching:
-        text += f", of which at least {evidence.reaching:,} reach the change"
+        text += f", {evidence.reaching:,} of them seen to reach the change"
     if evidence.left_out:
         text += f"; left out: {reasons(evidence.left_out)}"
     return text

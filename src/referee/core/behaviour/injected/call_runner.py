@@ -75,6 +75,8 @@ class CallRunner:
         self.describer = Describer(request, code.modules)
         self.fingerprint = ""
         self.incomplete = False
+        self.seconds_in_steps = 0.0
+        """The steps of the latest `build` took this much CPU time."""
         self._effect: str | None = None
         self._created: list[str] = []
         effects.may_write, effects.on_effect = self._may_write, self._block
@@ -152,12 +154,9 @@ class CallRunner:
         self._created.clear()
         return sorted(contents)
 
-    def decoder(self) -> ArgumentDecoder:
-        return ArgumentDecoder(self.root, self.temporary)
-
     def build(self, steps: list[dict[str, Any]], adjust: Callable[[BoundStep], None] | None = None) -> BoundStep:
         """Makes all steps but the last, and returns that one ready to be called. `adjust` sees each step first."""
-        decoder = self.decoder()
+        decoder, self.seconds_in_steps = ArgumentDecoder(self.root, self.temporary), 0.0
         for number, step in enumerate(steps, 1):
             try:
                 bound = BoundStep(step, decoder)
@@ -167,8 +166,10 @@ class CallRunner:
                 adjust(bound)
             if number == len(steps):
                 break
+            began = time.process_time()
             try:
                 decoder.results.append(awaited(bound()))
+                self.seconds_in_steps += time.process_time() - began
             except (Exception, SystemExit) as error:
                 if is_exhaustion(error):
                     raise

@@ -30,6 +30,7 @@ from referee.core.behaviour.injected.tracer import Tracer
 
 MEMORY = 2**30
 """A worker may add this many bytes to what the imports took, and write no larger file."""
+QUICK = 0.02
 
 
 def _limit_resources(room: int) -> None:
@@ -97,7 +98,7 @@ class ReplayServer:
     def answers(self, batch: dict[str, Any]) -> Generator[dict[str, Any], None, None]:
         calls, done = batch["calls"], 0
         for name in {call["probe"]["name"] for call in calls if "probe" in call}:
-            find(f"{__package__}.probes.{name}")  # before the forks, so that it is compiled once
+            find(f"{__package__}.probes.{name}")  # before the forks, so that it is imported once
         while done < len(calls):
             end = done + 1
             while end < len(calls) and calls[end]["group"] == calls[done]["group"]:
@@ -167,6 +168,8 @@ class ReplayServer:
 
 def _wait_for_output(source: int, pid: int, limit: float) -> bool:
     """Time that the worker spends waiting for a core does not count, so that a busy host makes no call too slow."""
+    if select.select([source], [], [], QUICK)[0]:
+        return True
     while limit > 0:
         queued_before = _seconds_queued(pid)
         if select.select([source], [], [], limit)[0]:
