@@ -23,6 +23,7 @@ _NAMED = ("POSITIONAL_OR_KEYWORD", "KEYWORD_ONLY")
 class ApiGuard:
     name: GuardName = "api"
     default: GuardAction = "reject"
+    question = "Are the public names and signatures still there, and does it run on the oldest declared Python?"
 
     def skip_reason(self, context: GuardContext) -> str | None:
         return context.needs_recorded_calls()

@@ -15,6 +15,7 @@ RECORDED_CALLS, INVENTED_CALLS, SECONDS = 1000, 300, 0.8
 class DiagnosticsGuard:
     name: GuardName = "diagnostics"
     default: GuardAction = "warn"
+    question = "Are exception messages and warnings the same?"
 
     def skip_reason(self, context: GuardContext) -> str | None:
         return None

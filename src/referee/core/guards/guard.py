@@ -12,6 +12,8 @@ class Guard(Protocol):
 
     name: GuardName
     default: GuardAction
+    question: str
+    """What it asks of a candidate, in one sentence whose good answer is yes. Briefs and plans show this."""
 
     def skip_reason(self, context: GuardContext) -> str | None:
         """Says why the guard does not apply, or returns None if it does."""

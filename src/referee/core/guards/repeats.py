@@ -34,6 +34,7 @@ class RepeatGains:
 class RepeatsGuard:
     name: GuardName = "repeats"
     default: GuardAction = "warn"
+    question = "Is the gain still there on inputs that the process has not seen?"
 
     def skip_reason(self, context: GuardContext) -> str | None:
         return context.needs_recorded_calls()

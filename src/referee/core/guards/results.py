@@ -18,6 +18,7 @@ FURTHER_RECORDED_TIME, SEARCH_TIME, SETTINGS_TIME = 1.0, 5.0, 0.5
 class ResultsGuard:
     name: GuardName = "results"
     default: GuardAction = "reject"
+    question = "Does it give the same answers, on recorded, varied and edge inputs?"
 
     def skip_reason(self, context: GuardContext) -> str | None:
         return None

@@ -25,6 +25,7 @@ WAYS = ("words", "last", "digits")
 class RetentionGuard:
     name: GuardName = "retention"
     default: GuardAction = "reject"
+    question = "After many distinct inputs, does what stays in memory level off?"
 
     def skip_reason(self, context: GuardContext) -> str | None:
         return context.needs_recorded_calls()

@@ -87,6 +87,7 @@ class GrowingInput:
 class ScaleGuard:
     name: GuardName = "scale"
     default: GuardAction = "reject"
+    question = "On inputs up to 1,000 times larger, does it work, and is it not clearly slower or larger?"
 
     def skip_reason(self, context: GuardContext) -> str | None:
         return None

@@ -17,6 +17,7 @@ SLOWER, LEAST_SECONDS = 1.3, 0.01
 class StartupGuard:
     name: GuardName = "startup"
     default: GuardAction = "warn"
+    question = "Is starting, with the first call, about as quick?"
 
     def skip_reason(self, context: GuardContext) -> str | None:
         return None

@@ -34,6 +34,7 @@ _EDITS = {
 class StateGuard:
     name: GuardName = "state"
     default: GuardAction = "reject"
+    question = "Is it still right after a caller alters an earlier result, an argument or a public attribute?"
 
     def skip_reason(self, context: GuardContext) -> str | None:
         return context.needs_recorded_calls()

@@ -18,6 +18,7 @@ STRETCH = 30
 class ThreadsGuard:
     name: GuardName = "threads"
     default: GuardAction = "reject"
+    question = "Does it give the same from several threads at once?"
 
     def skip_reason(self, context: GuardContext) -> str | None:
         return context.needs_recorded_calls()

@@ -27,6 +27,7 @@ _COPIES = {
 class UsageGuard:
     name: GuardName = "usage"
     default: GuardAction = "reject"
+    question = "Do one-shot iterators, pickling, copying and overridden methods still work?"
 
     def skip_reason(self, context: GuardContext) -> str | None:
         return context.needs_recorded_calls()
