@@ -9,6 +9,8 @@ import offline
 from projects import COST, reasons
 from proposing import KEY, changed, coordinator_of, forget_keys, notes, propose, stored
 from referee.core.model.values import Usage
+from referee.core.proposers import runner
+from referee.core.search.loop import search
 from referee.core.system import secrets
 
 project = offline.project
@@ -34,7 +36,7 @@ def test_the_search_stops_when_the_budget_is_spent_on_failures_too(repo, budget,
     fails_first = "echo $REFEREE_COST_LEFT$REFEREE_TOKENS_LEFT; test $REFEREE_TRIAL != 1"
     proposer = reporting(f"\ufeff{json.dumps(USAGE)}\r\n", fails_first)
     with coordinator_of(repo, proposer=proposer, budget=budget) as coordinator:
-        offline.search(coordinator, judge=None)
+        search(coordinator, runner.propose, judge=None)
     assert coordinator.series.stopped.reason == "cost"
     assert coordinator.series.trials[0].reason == "proposer_failed"
     assert [(trial.hypothesis, trial.usage) for trial in coordinator.series.trials] == [
@@ -68,7 +70,7 @@ def test_usage_that_makes_no_sense_is_unknown(repo, tmp_path):
 def test_the_last_answer_counts_though_it_is_no_trial(repo):
     repo.commit(COST)
     with coordinator_of(repo, proposer=reporting(json.dumps(USAGE), "echo Hypothesis: DONE")) as coordinator:
-        offline.search(coordinator, judge=None)
+        search(coordinator, runner.propose, judge=None)
         assert coordinator.series.trials == []
         assert (coordinator.budget.spent.cost, coordinator.budget.spent.tokens) == (0.1, 1000)
 
