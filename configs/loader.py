@@ -23,6 +23,8 @@ MAX_BYTES = 256_000
 MAX_VALUES = 10_000
 Key = tuple[str | int, ...]
 """The path to a value in the config, such as `("budget", "time")` or `("checks", 0)`."""
+_UNION_ARM = re.compile(r"^Sandbox$|\bChallengerConfig\b")
+"""Pydantic puts these names for the arms of a union into an error's location."""
 _HOST_PATH_KEYS = (("notes",), ("repo",), ("proposer", "patches"))
 
 
@@ -81,6 +83,8 @@ def _merge(data: dict[str, Any], flags: dict[str, Any]) -> None:
         same_kind = all(data["proposer"].get(kind) == flags["proposer"].get(kind) for kind in ("agent", "patches"))
         replaced = PROPOSER_KINDS if same_kind else (*PROPOSER_KINDS, "args", "base_url")
         data["proposer"] = {key: value for key, value in data["proposer"].items() if key not in replaced}
+    if flags.get("challenger") and isinstance(data.get("challenger"), dict):
+        del flags["challenger"]  # The flag asks for a challenge, and the file says by whom.
     for key, value in flags.items():
         if isinstance(value, dict) and isinstance(data.get(key), dict):
             data[key] = data[key] | value
@@ -233,7 +237,7 @@ class _ConfigParser:
 
     def explain(self, error: ErrorDetails) -> SetupError:
         """Reword one of pydantic's errors for the person who wrote the config."""
-        key = tuple(part for part in error["loc"] if part != "Sandbox")  # an arm of a union, as pydantic names it
+        key = tuple(part for part in error["loc"] if not _UNION_ARM.search(str(part)))
         if error["type"] == "extra_forbidden":
             return self._error(key, f"unknown key. {_suggestion(key)}")
         if error["type"] == "missing":

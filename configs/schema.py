@@ -5,7 +5,8 @@ import re
 from pathlib import PurePosixPath
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator, model_validator
+from pydantic.json_schema import SkipJsonSchema
 
 from referee.configs.behaviour import Guards, SameBehaviour
 from referee.configs.fields import (
@@ -151,9 +152,9 @@ class BudgetConfig(ConfigSection):
     run_timeout: Duration | None = None
     """The time limit for one command."""
     cost: Dollars = Field(default_factory=lambda: math.inf)
-    """How many US dollars the proposer may spend."""
+    """How many US dollars the proposer and the challenger may spend."""
     tokens: Count = Field(default_factory=lambda: math.inf)
-    """How many tokens the proposer may use."""
+    """How many tokens the proposer and the challenger may use."""
     memory: Size | None = None
     """The memory limit for any one command. Default: 80% of the host's memory."""
 
@@ -188,6 +189,24 @@ class ProposerConfig(ConfigSection):
     @property
     def kind(self) -> str | None:
         return next((kind for kind in PROPOSER_KINDS if getattr(self, kind)), None)
+
+
+class ChallengerConfig(ProposerConfig):
+    """Who tries to break the result: one of command, agent and model."""
+
+    patches: SkipJsonSchema[str | None] = None
+    timeout: Duration = 900.0
+    """The time limit for one challenge."""
+    parallel: int = Field(default=1, ge=1, le=64)
+    """This has no effect: one challenger works at a time."""
+
+    @model_validator(mode="after")
+    def _require_an_agent(self) -> Self:
+        if self.patches:
+            raise ValueError("recorded patches cannot challenge a result; give command, agent or model")
+        if not self.kind:
+            raise ValueError("give command, agent or model; or `challenger: true`, for the proposer's own")
+        return self
 
 
 class Service(ConfigSection):
@@ -244,6 +263,8 @@ class Config(ConfigSection):
     """What becomes of a candidate that neither gains nor loses."""
     budget: BudgetConfig = BudgetConfig()
     proposer: ProposerConfig = ProposerConfig()
+    challenger: Annotated[bool | ChallengerConfig, YesOrNo] = False
+    """A second agent that tries to break the result, or true for the proposer's own."""
     workers: Workers | None = None
     combine: Annotated[bool, YesOrNo] = True
     """Try changes together whose gains are significant, but each smaller than min_gain."""
@@ -276,6 +297,27 @@ class Config(ConfigSection):
             if isinstance(data.get(section), str | list):
                 expanded[section] = {main_key: data[section]}
         return expanded
+
+    def with_challenger_proposing(self) -> Self:
+        """Swaps the two roles, so that whatever runs a proposer runs the challenger."""
+        if isinstance(self.challenger, bool):
+            return self
+        return self.model_copy(update={"proposer": self.challenger, "challenger": self.proposer})
+
+    @property
+    def needs_model_keys(self) -> bool:
+        """Whether the environment's model keys are an agent's, and so must be kept from candidate code."""
+        return any(config.proposer.kind in ("agent", "model") for config in (self, self.with_challenger_proposing()))
+
+    @field_validator("challenger")
+    @classmethod
+    def _require_proposer_that_can_challenge(cls, challenger: object, info: ValidationInfo) -> object:
+        if challenger is True and "proposer" in info.data and info.data["proposer"].patches:
+            raise ValueError(
+                "the proposer plays recorded patches, so it cannot challenge a result. "
+                "Name a challenger in the config, such as `challenger: {agent: claude}`"
+            )
+        return challenger
 
     @field_validator("carry")
     @classmethod

@@ -36,6 +36,7 @@ def optimize(
     require: Blank[Require] = "nothing",
     series: Blank[str] = "",
     extend: bool = False,
+    challenge: bool = False,
 ) -> dict[str, Any]:
     """Runs a series. What is left empty is as the config says.
 
@@ -49,8 +50,9 @@ def optimize(
         require: Fail the run unless the series is improved, or meets its target.
         series: Resume this interrupted series instead of starting one.
         extend: Give that series, which has finished, the trials or the time of the budget above.
+        challenge: Have a second agent try to break the result: the config's challenger, or else the proposer's own.
     """
-    changes = overrides(repo=repo, ref=ref, goal=goal, budget=budget, proposer=proposer)
+    changes = overrides(repo=repo, ref=ref, goal=goal, budget=budget, proposer=proposer, challenger="true" if challenge else None)
     with running(new_or_resumed(series, config, changes, require, extend)) as coordinator:
         recovery = HostFaultRecovery(coordinator)
         resume.begin(coordinator)

@@ -11,7 +11,7 @@ from referee.tasks import connection
 from referee.tasks.artifacts import name_outcome, publish
 from referee.tasks.run_progress import Unmet, running
 from referee.tasks.series import hand_over, share, to_verify
-from referee.tasks.work import judge_for
+from referee.tasks.work import challenge, judge_for
 
 
 @flow(name="verify", persist_result=False, result_storage=connection.NO_RESULTS, on_completion=[name_outcome])
@@ -34,7 +34,7 @@ def verify(
     with running(to_verify(series, config, repo), "verify-") as coordinator:
         stored = coordinator.series
         is_rerun = bool(stored.finished)
-        verification.verify(coordinator, judge_for(coordinator), without or ())
+        verification.verify(coordinator, judge_for(coordinator), without or (), challenge)
         hand_over(stored.directory)
         stored.refresh()
         if is_rerun:

@@ -13,7 +13,8 @@ from referee.configs.errors import HostFault
 from referee.core.judging.judge import Judge
 from referee.core.judging.request import JudgeRequest, JudgeSite, Judgment
 from referee.core.ledger.folder import UNRECORDED
-from referee.core.proposers import Proposal, runner
+from referee.core.proposers import Proposal, challenger, runner
+from referee.core.proposers.challenger import ChallengerAnswer
 from referee.core.proposers.runner import Assignment
 from referee.core.search.coordinator import Coordinator
 from referee.core.search.verifier import JudgeFunction
@@ -77,6 +78,13 @@ def propose_change(assignment: Assignment) -> Proposal:
     return runner.propose(assignment)
 
 
+@task(name="challenge", task_run_name="challenge", cache_policy=NO_CACHE)
+def challenge_result(assignment: Assignment) -> ChallengerAnswer:
+    """This task has no retries either, for the same reason."""
+    get_run_logger().info("Challenging %s", assignment.best[:10])
+    return challenger.ask(assignment)
+
+
 def judge_for(coordinator: Coordinator) -> JudgeFunction:
     """Returns the series' judge. Other threads call it, so it does not use the coordinator itself."""
     site, clock, workers = coordinator.site, coordinator.clock, coordinator.config.workers
@@ -99,6 +107,10 @@ def judge_counter(coordinator: Coordinator) -> Callable[[], int]:
     """Returns a function that says how many requests can be judged at once."""
     workers = coordinator.config.workers
     return lambda: max(pool.online(workers.pool), 1) if workers else 1
+
+
+def challenge(assignment: Assignment) -> ChallengerAnswer:
+    return challenge_result.with_options(timeout_seconds=_timeout(assignment.seconds))(assignment)
 
 
 def propose(assignment: Assignment) -> Proposal:

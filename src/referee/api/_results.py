@@ -64,6 +64,7 @@ class Verdict:
     method_reason: str = field(default="", repr=False)
     host: str | None = field(default=None, repr=False)
     rows: list[dict[str, Any]] = field(default_factory=list, repr=False, hash=False)
+    guards: list[dict[str, Any]] = field(default_factory=list, repr=False, hash=False)
     warnings: list[dict[str, Any]] = field(default_factory=list, repr=False, hash=False)
     constraints: list[dict[str, Any]] = field(default_factory=list, repr=False, hash=False)
     wall_ratio: float | None = field(default=None, repr=False)

@@ -1,12 +1,13 @@
 """The labelled rows in which the terminal describes a series before it runs."""
 
-from referee.configs.schema import Config
+from referee.configs.schema import Config, ProposerConfig
 from referee.configs.units import format_duration, format_value
 from referee.core import methods
 from referee.core.evaluator.definition import Evaluator
 from referee.core.ledger.records import Baseline
 from referee.core.methods.pairing import reporting
 from referee.core.model.text import listed
+from referee.core.report import guard_summary
 
 Rows = list[tuple[str, str]]
 _ALWAYS_PROTECTED = ("tool settings", "manifests")
@@ -16,7 +17,6 @@ _TIME_LIMITS = ("time", "reserve", "trial_timeout", "run_timeout")
 def evaluator_rows(evaluator: Evaluator, branch: str) -> Rows:
     """Describe what is measured, what is checked, and who proposes."""
     config = evaluator.config
-    kind = config.proposer.kind
     rows = [
         ("goal", config.goal),
         ("baseline", f"{evaluator.baseline[:10]} ({config.ref})"),
@@ -26,9 +26,21 @@ def evaluator_rows(evaluator: Evaluator, branch: str) -> Rows:
         ("service", config.service.start if config.service else ""),
         ("scope", _describe_scope(evaluator)),
         ("checks", _describe_checks(config)),
-        ("proposer", f"{kind} {getattr(config.proposer, kind)}" if kind else "none"),
+        ("proposer", _describe_agent(config.proposer)),
+        ("challenger", _describe_agent(config.with_challenger_proposing().proposer) if config.challenger else ""),
     ]
     return [(label, text) for label, text in rows if text]
+
+
+def guard_rows(config: Config) -> Rows:
+    """Give each guard that is on a line with its action and its question, and say why the others are not."""
+    from referee.core.guards import runner  # The guards import numpy, which is too slow for `referee show`.
+
+    enabled = runner.enabled(config)
+    lines = [f"{guard.name} ({runner.action(guard, config)}): {guard.question}" for guard in enabled]
+    names = {guard.name for guard in enabled}
+    others = [result for name, result in runner.not_yet_run(config).items() if name not in names]
+    return [("guards", "\n".join(lines + guard_summary.guard_lines(others)))]
 
 
 def configured_metric_rows(config: Config) -> Rows:
@@ -67,6 +79,10 @@ def measured_metric_rows(config: Config, baseline: Baseline) -> Rows:
     time_limits = [f"{name} {format_duration(getattr(baseline.limits, name))}" for name in _TIME_LIMITS]
     rows.append(("limits", ", ".join(_count_limits(config) + time_limits)))
     return rows
+
+
+def _describe_agent(settings: ProposerConfig) -> str:
+    return f"{settings.kind} {getattr(settings, settings.kind)}" if settings.kind else "none"
 
 
 def _describe_scope(evaluator: Evaluator) -> str:

@@ -50,7 +50,7 @@ def prepare(
     terminal = Terminal(json=json, verbose=False)
     with terminal.watching():
         result = local.prepare(planned, max_iter)
-    terminal.prepared(result)
+    terminal.show_preparation(result)
     if not result["config"]:
         failed = result["proof"][-1]
         too_little_work = planned.record and failed["name"] == "editable"

@@ -44,6 +44,7 @@ def run(
     model: str | None = None,
     base_url: str | None = None,
     parallel: str | None = None,
+    challenge: bool = False,
     dry_run: bool = False,
     resume: bool = False,
     extend: bool = False,
@@ -114,6 +115,8 @@ def run(
         The model's endpoint.
     parallel
         How many proposers work at once. Default: 1.
+    challenge
+        Have a second agent try to break the result: the config's challenger, or else the proposer's own.
     dry_run
         Print the plan; run and write nothing.
     resume
@@ -161,6 +164,7 @@ def run(
         "proposer.model": model,
         "proposer.base_url": base_url,
         "proposer.parallel": parallel,
+        "challenger": challenge or None,
     }
     terminal = Terminal(json=json, verbose=verbose)
     if resume or extend:

@@ -18,13 +18,13 @@ from referee.configs.units import decode, format_duration
 from referee.core import methods
 from referee.core.evaluator.metric import ChosenMetric
 from referee.core.ledger.folder import is_live
-from referee.core.ledger.records import Baseline, Combined, Record, Stopped, Trial, Verification
+from referee.core.ledger.records import Baseline, Challenged, Combined, Record, Stopped, Trial, Verification
 from referee.core.ledger.series import Series
 from referee.core.methods.pairing import reporting
-from referee.core.model.text import one_line, plain
+from referee.core.model.text import counted, one_line, plain
 from referee.core.model.values import Verdict
 from referee.core.model.warnings import WarningKind
-from referee.core.report import guard_summary, wording
+from referee.core.report import guard_summary, merge_advice, wording
 from referee.core.search.budget import Budget
 from referee.core.system import progress
 
@@ -52,6 +52,11 @@ def print_json(document: object) -> None:
 def _padded(label: str) -> str:
     """Pad a label to its column. A longer one widens the column for its own row, and is never cut."""
     return f"{label} ".ljust(LABEL_WIDTH)
+
+
+def _new_warnings(judged: Verdict | Verification) -> list[str]:
+    """Leave out the warnings about the set-up, which were printed when they arose."""
+    return [warning.text for warning in judged.warnings if warning.kind is not WarningKind.SETUP]
 
 
 class Terminal(progress.Listener):
@@ -179,7 +184,10 @@ class Terminal(progress.Listener):
                 time_limit = format_duration(baseline.limits.reserve)
                 self._row("verify", f"on fresh checkouts and seeds, for at most {time_limit}")
         elif isinstance(record, Verification):
-            self._print_verification(record, baseline.metric)
+            self._print_verification(record, baseline.metric, decides=record == series.confirmed)
+        elif isinstance(record, Challenged):
+            left = f"it left {counted(len(record.scripts), 'script')}"
+            self._row("challenger", "; ".join(filter(None, [record.shortfall, left])))
 
     def _print_trial(self, trial: Trial, metric: ChosenMetric) -> None:
         kept = trial.decision == "keep"
@@ -188,6 +196,7 @@ class Terminal(progress.Listener):
         self._row(f"trial {trial.number}", f"{decision} ({trial.reason}): {title}", style)
         self._row("", "; ".join(filter(None, [trial.detail, wording.evidence(trial, metric)])))
         self._print_verdict_details(trial, metric, max_benchmarks=3)
+        self._print_warnings(trial)
 
         if kept:
             for note in reporting.keep_notes(trial):
@@ -206,22 +215,33 @@ class Terminal(progress.Listener):
             self._row("cost", slowdown, "yellow")
         if verdict.method and verdict.method_reason:
             self._row("method", f"{methods.named(verdict.method).title} ({verdict.method_reason})")
-        self._print_constraints_and_warnings(verdict)
+        self._print_constraints(verdict)
 
-    def _print_constraints_and_warnings(self, judged: Verdict | Verification) -> None:
+    def _print_constraints(self, judged: Verdict | Verification) -> None:
         for text in wording.met_constraints(judged):
             self._row("constraint", text)
-        for warning in judged.warnings:
-            if warning.kind is not WarningKind.SETUP:  # those were printed when they arose
-                self._row("warning", warning.text, "yellow")
+
+    def _print_warnings(self, judged: Verdict | Verification) -> None:
+        for text in _new_warnings(judged):
+            self._row("warning", text, "yellow")
 
     def _print_guards(self, judged: Verdict | Verification) -> None:
-        lines = guard_summary.guard_lines(judged.guards) or guard_summary.compared_inputs(judged.behaviour)
-        lines += guard_summary.unexecuted_lines(judged.behaviour)
+        """Print a line for each guard, without the findings that the verdict's reason or its warnings give."""
+        reason = judged.detail if isinstance(judged, Verdict) else judged.reason
+        lines = guard_summary.guard_lines(judged.guards, " ".join([reason, *_new_warnings(judged)]))
+        if not guard_summary.has_failure(judged.guards):
+            lines = lines or guard_summary.compared_inputs(judged.behaviour)
+            lines += guard_summary.unexecuted_lines(judged.behaviour)
         if lines:
             self._row("guards", "\n".join(lines))
 
-    def _print_verification(self, verification: Verification, metric: ChosenMetric) -> None:
+    def _print_examples(self, verdict: Verdict) -> None:
+        for result in verdict.guards:
+            if result.example:
+                self._row("example", f"from {result.name}:\n{result.example.rstrip()}")
+
+    def _print_verification(self, verification: Verification, metric: ChosenMetric, *, decides: bool) -> None:
+        """The warnings of the verification that `decides` on a result are left for the outcome, which they lead."""
         status = verification.status
         for contribution in verification.contributions:
             if contribution.dropped and status != "rejected":
@@ -231,16 +251,19 @@ class Terminal(progress.Listener):
         for label, evidence in comparisons.items():
             if evidence:
                 self._row("", f"{label}: {wording.evidence(evidence, metric)}")
-        if status == "confirmed":
+        if status == "confirmed" or guard_summary.has_failure(verification.guards):
             self._print_guards(verification)
-        self._print_constraints_and_warnings(verification)
+        self._print_constraints(verification)
+        if not decides:
+            self._print_warnings(verification)
 
     # The commands' results
 
     def show_plan(self, plan: "Plan") -> None:
         """Print what a series would do, for `--dry-run`."""
         evaluator = plan.evaluator
-        rows = plan_rows.evaluator_rows(evaluator, plan.branch) + plan_rows.configured_metric_rows(evaluator.config)
+        rows = plan_rows.evaluator_rows(evaluator, plan.branch) + plan_rows.guard_rows(evaluator.config)
+        rows += plan_rows.configured_metric_rows(evaluator.config)
         self._rows(rows)
         for warning in plan.warnings:
             self.note(warning)
@@ -266,6 +289,10 @@ class Terminal(progress.Listener):
         self.say(f"\n{wording.headline(series)}", _STATUS_STYLES.get(series.status, "bold"))
         if series.status == "running" and not is_live(series):
             self.note("No process is running it any more.")
+        if series.status == "improved":
+            reasons = merge_advice.reasons_for_care(series)
+            answer = "\n".join([f"{merge_advice.WITH_CARE}.", *reasons]) if reasons else "Yes. Read the diff first."
+            self._row("merge?", answer, "yellow" if reasons else "green")
         if series.status == "improved" and not series.config.metric.held_out:
             self.note(wording.NO_HELD_OUT)
         for small_gain in wording.small_gains(series):
@@ -283,7 +310,11 @@ class Terminal(progress.Listener):
 
     def show_trial(self, series: Series, trial_json: dict[str, Any]) -> None:
         """Print one trial's verdict, ref, output and diff."""
-        self._print_record(series, next(trial for trial in series.trials if trial.number == trial_json["number"]))
+        trial = next(trial for trial in series.trials if trial.number == trial_json["number"])
+        self._print_record(series, trial)
+        self._print_guards(trial)
+        if not guard_summary.has_failure(trial.guards):  # The example of a failure is the trial's output.
+            self._print_examples(trial)
         if len(trial_json["hypothesis"]) > MAX_TITLE_LENGTH:
             self._row("in full", trial_json["hypothesis"].rstrip())
         for field in ("dropped", "host", "ref", "output"):
@@ -291,7 +322,8 @@ class Terminal(progress.Listener):
                 self._row(field, trial_json[field].rstrip())
         self.say(f"\n{trial_json['diff']}".rstrip())
 
-    def prepared(self, result: dict[str, Any]) -> None:
+    def show_preparation(self, result: dict[str, Any]) -> None:
+        """Print where the prepared benchmark spends its time, and what was proved of it."""
         if hottest := [f"{share:4.0%}  {one_line(name)}" for name, share in result["hottest"].items()]:
             self._row("time in", "\n".join(hottest))
         for test in result["proof"]:
@@ -303,7 +335,11 @@ class Terminal(progress.Listener):
         """Print the verdict of `referee compare`."""
         verdict, metric = compared.verdict, compared.calibration.metric
         decision, style = ("ACCEPT", "bold green") if verdict.decision == "keep" else ("REJECT", "bold red")
-        self.say(f"{decision} ({verdict.reason}): {compared.subject}, against {compared.base[:10]}", style)
+        heading = f"{decision} ({verdict.reason})"
+        if verdict.decision == "keep" and _new_warnings(verdict):
+            heading, style = f"{heading} with care", "bold yellow"
+        self.say(f"{heading}: {compared.subject}, against {compared.base[:10]}", style)
+        self._print_warnings(verdict)
         self._row(one_line(metric.name), verdict.detail)
         if verdict.after is not None:
             self._row("evidence", wording.evidence(verdict, metric))
@@ -313,7 +349,8 @@ class Terminal(progress.Listener):
             self._row("needed", f"no regression shown to exceed {max_regression}")
         else:
             self._row("needed", f"a significant gain ({metric.show_least_gain()})")
-        if verdict.output:
+        self._print_examples(verdict)
+        if verdict.output and not guard_summary.has_failure(verdict.guards):
             self._row("output", "\n".join(verdict.output.splitlines()[-20:]))
         if self.json:
             print_json(compared.to_json())

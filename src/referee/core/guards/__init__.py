@@ -1,6 +1,18 @@
 """The guards: general questions about a candidate's behaviour, each in a file of its own."""
 
-from referee.core.guards import api, diagnostics, repeats, results, retention, scale, startup, state, threads, usage
+from referee.core.guards import (
+    api,
+    challenger,
+    diagnostics,
+    repeats,
+    results,
+    retention,
+    scale,
+    startup,
+    state,
+    threads,
+    usage,
+)
 from referee.core.guards.guard import Guard
 
 BEFORE_MEASURING: tuple[Guard, ...] = (results.GUARD,)
@@ -16,5 +28,8 @@ ALL: tuple[Guard, ...] = (
     retention.GUARD,
     startup.GUARD,
     repeats.GUARD,
+    challenger.GUARD,
 )
 """These examine a candidate that would be kept, and the result in verification."""
+OWN_SWITCHES: dict[Guard, str] = {challenger.GUARD: "challenger"}
+"""Each of these is turned on by a config key of its own. `same_behaviour` turns on the rest."""

@@ -18,6 +18,7 @@ from referee.core.behaviour.input_search import InputSearch
 from referee.core.behaviour.python_replayer import Fields, PythonReplayer
 from referee.core.behaviour.replayer import Replayer, Version
 from referee.core.model.behaviour import BehaviourEvidence
+from referee.core.model.challenges import Challenge
 from referee.core.system.git import Repository
 
 Stage = Literal["screening", "keep", "verification"]
@@ -40,6 +41,7 @@ class GuardContext:
     counterexamples: Sequence[str] = ()
     discoveries: Sequence[str] = ()
     """These two come from earlier verdicts of the series: see `BehaviourEvidence`."""
+    challenge: Challenge | None = None
     stage: Stage = "screening"
     evidence: BehaviourEvidence | None = None
     _replayers: list[Replayer] = field(default_factory=list)

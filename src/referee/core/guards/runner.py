@@ -10,8 +10,6 @@ from referee.core.guards.guard import Guard
 from referee.core.model.behaviour import GuardResult
 from referee.core.model.text import plain
 
-NEEDS_SAME_BEHAVIOUR = "set same_behaviour to turn it on"
-
 
 class CannotRun(Exception):
     """A guard found, while it ran, that it does not apply. The message is the reason."""
@@ -20,7 +18,20 @@ class CannotRun(Exception):
 def action(guard: Guard, config: Config) -> GuardAction:
     if guard.name in config.guards:
         return config.guards[guard.name]
-    return guard.default if config.same_behaviour else "off"
+    return guard.default if getattr(config, _switch(guard)) else "off"
+
+
+def _switch(guard: Guard) -> str:
+    return guards.OWN_SWITCHES.get(guard, "same_behaviour")
+
+
+def enabled(config: Config) -> list[Guard]:
+    return [guard for guard in guards.ALL if is_enabled(guard, config)]
+
+
+def asked_for(config: Config) -> list[Guard]:
+    """Gives the guards that the user turned on by name, and so counts on."""
+    return [guard for guard in enabled(config) if guard.name in config.guards or guard in guards.OWN_SWITCHES]
 
 
 def is_enabled(guard: Guard, config: Config) -> bool:
@@ -34,7 +45,7 @@ def not_yet_run(config: Config) -> dict[str, GuardResult]:
         if is_enabled(guard, config):
             reason = "it runs only on a candidate that would be kept"
         else:
-            reason = "it is turned off" if guard.name in config.guards else NEEDS_SAME_BEHAVIOUR
+            reason = "it is turned off" if guard.name in config.guards else f"set {_switch(guard)} to turn it on"
         results[guard.name] = GuardResult(name=guard.name, status="skipped", detail=reason)
     return results
 

@@ -95,6 +95,7 @@ def _new_guard_context(context: JudgingContext) -> GuardContext:
         seed=secrets.randbits(32) if request.verifies else int(candidate.tree[:8], 16),
         counterexamples=request.witnesses,
         discoveries=request.discoveries,
+        challenge=request.challenge,
     )
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from referee.core import methods
+from referee.core.guards import runner
 from referee.core.judging import baseline, guard_steps, trial_steps, verification_steps
 from referee.core.judging.context import JudgingContext
 from referee.core.judging.failure_attribution import FailureAttribution, OpenExecutor
@@ -130,6 +131,13 @@ def _warnings(context: JudgingContext, *, is_kept: bool) -> list[VerdictWarning]
         for result in context.guard_results.values()
         if result.status == "warned"
     ]
+    if context.request.verifies:
+        asked_for = {guard.name for guard in runner.asked_for(context.config)}
+        of_guards += [
+            VerdictWarning(kind=WarningKind.GUARD, detail=f"The {result.name} guard was skipped: {result.detail}")
+            for result in context.guard_results.values()
+            if result.status == "skipped" and result.name in asked_for
+        ]
     return [*of_guards, *context.warnings, *context.calibration.doubts]
 
 

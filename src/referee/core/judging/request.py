@@ -7,6 +7,7 @@ from typing import Any, Literal, Self
 from referee.core.evaluator.calibration import Calibration
 from referee.core.evaluator.definition import Evaluator
 from referee.core.methods.pairing.runs import Values
+from referee.core.model.challenges import Challenge
 from referee.core.model.values import Evidence, FrozenModel, Measurement, Verdict
 from referee.core.model.verdicts import MEASURED_REASONS, VerificationStatus, verification_status
 from referee.core.stats import Needs
@@ -55,6 +56,8 @@ class JudgeRequest(FrozenModel):
     """`same_behaviour` first tries these counterexamples, which have told two versions apart."""
     discoveries: list[str] = []
     """The inputs from which the search for a difference goes on. Earlier verdicts of the series found them."""
+    challenge: Challenge | None = None
+    """A second agent tries to break the result with these scripts. Only verification has them."""
     trial: int = 0
     """The request belongs to the trial of this number."""
     banks: bool = False

@@ -8,6 +8,7 @@ from pydantic import AliasChoices, Field
 
 from referee.core.evaluator.calibration import Calibration
 from referee.core.evaluator.definition import Evaluator
+from referee.core.model.challenges import Challenge
 from referee.core.model.values import (
     Contribution,
     FrozenModel,
@@ -21,7 +22,7 @@ from referee.core.model.values import (
 )
 
 FORMAT = 2
-ADDED_IN_FORMAT_2 = ("revoked", "excluded", "rebuilt", "exhausted")
+ADDED_IN_FORMAT_2 = ("revoked", "excluded", "rebuilt", "exhausted", "challenged")
 
 
 class LedgerEntry(FrozenModel):
@@ -187,6 +188,18 @@ class Rebuilt(LedgerEntry):
     """The runs of that commit, if it had not been measured before."""
 
 
+class Challenged(LedgerEntry, Challenge):
+    """The challenger's answer. It was paid for, so no later verification of these keeps asks again."""
+
+    type: Literal["challenged"] = "challenged"
+    commit: str
+    keeps: list[int]
+    """The trials whose changes it was shown."""
+    usage: Usage | None = None
+    may_ask_again: bool = False
+    """The agent could not be reached, so it did none of the work."""
+
+
 class Verification(LedgerEntry, VerificationAttempt):
     """The outcome of a verification. The fields that it inherits are those of the attempt that decided it."""
 
@@ -233,6 +246,7 @@ Record = Annotated[
     | Revoked
     | Excluded
     | Rebuilt
+    | Challenged
     | Verification
     | Finished
     | Extended

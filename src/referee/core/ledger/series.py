@@ -14,6 +14,7 @@ from referee.core.ledger.file import Ledger
 from referee.core.ledger.lineage import Lineage
 from referee.core.ledger.records import (
     Baseline,
+    Challenged,
     Combined,
     Drop,
     Exhausted,
@@ -31,6 +32,7 @@ from referee.core.ledger.records import (
 )
 from referee.core.methods import Method
 from referee.core.methods.pairing.runs import figures_of
+from referee.core.model.challenges import ChallengeScript
 from referee.core.model.values import Status, Summary, Usage
 
 LEDGER = "ledger.jsonl"
@@ -61,6 +63,7 @@ class Series:
         """The troubles since the proposer last answered, if it is being waited for."""
         self.usage_outside_trials: list[Usage] = []
         self.stopped: Stopped | None = None
+        self.challenges: list[Challenged] = []
         self.verifications: list[Verification] = []
         self.finished: Finished | None = None
         self.only_delivers = False
@@ -76,7 +79,7 @@ class Series:
             self._apply(record)
 
     def _apply(self, record: Record) -> None:
-        if isinstance(record, Trouble | Exhausted | Stopped) and record.usage:
+        if isinstance(record, Trouble | Exhausted | Stopped | Challenged) and record.usage:
             self.usage_outside_trials.append(record.usage)
         match record:
             case Baseline():
@@ -98,6 +101,8 @@ class Series:
                 self.exhausted.append(record)
             case Stopped():
                 self.stopped = record
+            case Challenged():
+                self.challenges.append(record)
             case Verification():
                 self._add_verification(record)
             case Finished():
@@ -343,6 +348,15 @@ class Series:
         """Returns the latest inputs with which trials took new branches near their changes."""
         inputs = [call for trial in self.trials if trial.behaviour for call in trial.behaviour.discoveries]
         return list(dict.fromkeys(inputs))[-most:]
+
+    @property
+    def challenge_scripts(self) -> list[ChallengeScript]:
+        """Every script that the challenger has left. Those of a later challenge have its number in their names."""
+        scripts = []
+        for number, challenge in enumerate((record for record in self.challenges if record.scripts), 1):
+            prefix = f"{number}-" if number > 1 else ""
+            scripts += [ChallengeScript(name=prefix + script.name, text=script.text) for script in challenge.scripts]
+        return scripts
 
     def to_json(self) -> dict[str, Any]:
         return json_output.series_json(self)

@@ -1,5 +1,6 @@
 """Proposers suggest the change for each trial: a command, a coding agent, the built-in agent, or recorded patches."""
 
+import re
 from pathlib import Path
 
 from referee.configs.errors import SetupError
@@ -10,11 +11,25 @@ from referee.core.proposers.command import CommandProposer
 from referee.core.proposers.protocol import DONE, Proposal, ProposalRequest, Proposer
 from referee.core.system import secrets
 
-__all__ = ["DONE", "Proposal", "ProposalRequest", "Proposer", "check", "describe", "make"]
+__all__ = ["DONE", "Proposal", "ProposalRequest", "Proposer", "check", "describe", "make", "said_of_challenger"]
 
 
 def check(config: Config) -> None:
-    """Refuse a proposer that cannot work, before anything is spent or stored."""
+    """Refuse a proposer or a challenger that cannot work, before anything is spent or stored."""
+    _check_proposer(config)
+    if not isinstance(config.challenger, bool):
+        try:
+            _check_proposer(config.with_challenger_proposing())
+        except SetupError as error:
+            raise SetupError(said_of_challenger(str(error))) from None
+
+
+def said_of_challenger(message: str) -> str:
+    """Reword a message about a proposer, or one of its keys, for the same agent in the challenger's role."""
+    return re.sub(r"(?<![\w/-])proposer\b", "challenger", message)
+
+
+def _check_proposer(config: Config) -> None:
     proposer = config.proposer
     if proposer.kind is None:
         raise SetupError(

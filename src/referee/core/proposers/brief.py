@@ -5,16 +5,20 @@ from pathlib import Path
 
 from referee.configs.units import decode
 from referee.core import methods
+from referee.core.guards import runner
 from referee.core.ledger.records import Drop, DropReason, Trial
 from referee.core.ledger.series import Series
+from referee.core.model.behaviour import GuardResult
 from referee.core.model.text import listed, one_line, plain
 from referee.core.proposers.held_out import HeldOut
 from referee.core.system import progress
 from referee.core.system.git import Repository
 
-MAX_CHARACTERS = 44_000
+MAX_CHARACTERS = 56_000
 """The sections' own limits add up to less."""
 MAX_NOTES = 4000
+MAX_FINDINGS = 3
+MAX_FINDING_CHARACTERS = 3500
 EarlierTrials = list[tuple[Trial, Drop | None]]
 """Each trial of an earlier series comes with the reason why verification dropped it, if it did."""
 _DROP_REASONS = {
@@ -63,9 +67,10 @@ def write(
     waiting = [f"- {one_line(proposal.hypothesis, 160)}" for proposal in series.waiting.values()]
     # Each section has a title, a text, and a limit in characters.
     sections = [
-        ("Goal", _goal(series), 2000),
+        ("Goal", goal(series), 2000),
         ("Metric", _metric(series), 2000),
         ("Rules", _rules(series, held_out), 3000),
+        ("Guards", _guards(series), 1500),
         ("Budget left", budget_left, 200),
         ("Notes from the user", _notes(series), MAX_NOTES),
         ("The best's latest metric output", fenced(series.best_summary.output), 3100),
@@ -75,10 +80,12 @@ def write(
         ("Being judged now, from other proposers", _latest_that_fit(waiting, 1000), 1100),
         ("Try this again: it clashed with a change that was kept meanwhile", retry, 3000),
     ]
-    last_failure = next((trial for trial in reversed(discards) if trial.output), None)
+    sections += [(title, text, MAX_FINDING_CHARACTERS) for title, text in _findings(series)[-MAX_FINDINGS:]]
+    # The output of a trial that a guard failed is the example, which is among the findings.
+    last_failure = next((trial for trial in reversed(discards) if trial.output and not _failed(trial.guards)), None)
     if last_failure:
         sections.append((f"Failing output of trial {last_failure.number}", fenced(last_failure.output), 3100))
-    parts = [_section(title, text, limit, held_out) for title, text, limit in sections if text.strip()]
+    parts = [section(title, text, limit, held_out) for title, text, limit in sections if text.strip()]
     return "\n\n".join([f"# Trial {number}", *parts, _task(series)]) + "\n"
 
 
@@ -107,7 +114,7 @@ def with_section(brief: str, title: str, text: str, held_out: HeldOut) -> str:
     if not text:
         return brief
     before, _, task = brief.rpartition(_TASK_HEADING)
-    return f"{before}{_section(title, text, 3100, held_out)}\n\n{_TASK_HEADING}{task}"
+    return f"{before}{section(title, text, 3100, held_out)}\n\n{_TASK_HEADING}{task}"
 
 
 def fenced(output: str) -> str:
@@ -124,12 +131,13 @@ def describe_trial(trial: Trial, drop: Drop | None) -> str:
     return f"{one_line(trial.hypothesis, 160)} [{verdict}]"
 
 
-def _section(title: str, text: str, limit: int, held_out: HeldOut) -> str:
+def section(title: str, text: str, limit: int, held_out: HeldOut) -> str:
     # The text is masked before it is cut, since a cut could leave half of a held-out name unrecognised.
     text = held_out.masked(plain(text[: limit * 4]))
     if len(text) > limit:
-        closing_fence = f"\n{_FENCE}" if text.startswith(_FENCE) else ""
-        text = f"{text[: limit - 20]}\n(cut short){closing_fence}"
+        text = text[: limit - 20].rstrip("`")
+        closing_fence = f"\n{_FENCE}" if text.count(_FENCE) % 2 else ""
+        text = f"{text}\n(cut short){closing_fence}"
     return f"## {title}\n{text}"
 
 
@@ -143,7 +151,7 @@ def _task(series: Series) -> str:
     return text
 
 
-def _goal(series: Series) -> str:
+def goal(series: Series) -> str:
     assert series.baseline
     return series.config.goal or f"Make {series.baseline.metric.name} {series.baseline.metric.better}."
 
@@ -182,6 +190,35 @@ def _rules(series: Series, held_out: HeldOut) -> str:
     if config.ties == "simpler":
         rules.append("A change that removes code and loses nothing is kept too.")
     return "\n".join(f"- {rule}" for rule in rules)
+
+
+def _guards(series: Series) -> str:
+    lines = []
+    for guard in runner.enabled(series.config):
+        consequence = " (only a warning)" if runner.action(guard, series.config) == "warn" else ""
+        lines.append(f"- {guard.question}{consequence}")
+    if not lines:
+        return ""
+    return "\n".join(["A change is compared with the baseline, and kept only if the answers are yes:", *lines])
+
+
+def _failed(results: list[GuardResult]) -> list[GuardResult]:
+    return [result for result in results if result.status == "failed"]
+
+
+def _findings(series: Series) -> list[tuple[str, str]]:
+    """Give a title and a text for each failure of a guard, oldest first."""
+    judged = [(trial.at, f"trial {trial.number}", trial.guards) for trial in series.trials]
+    if not series.config.scope.hide:  # Verification has the hidden paths, so its examples may come from them.
+        for verification in series.verifications:
+            attempts = verification.attempts or [verification]
+            judged += [(verification.at, "a result in verification", attempt.guards) for attempt in attempts]
+    findings = []
+    for _, subject, results in sorted(judged, key=lambda entry: entry[0]):
+        for result in _failed(results):
+            text = f"{one_line(result.detail, 600)}\n{fenced(result.example)}"
+            findings.append((f"The {result.name} guard failed {subject}", text.strip()))
+    return findings
 
 
 def _notes(series: Series) -> str:

@@ -34,7 +34,7 @@ INSTRUCTIONS = """\
 You improve the code in a repository, using the tools. Paths are relative to its root. You cannot run commands.
 Read before you edit. When your one change is made, answer with no tool call, in one line: "Hypothesis: ..."."""
 _CUT_OFF = "Your reply was cut off at the length limit, and nothing in it was done. Take a smaller step."
-_NO_EDIT = "No file has changed yet. Make your change with edit_file, or answer DONE if you have no idea left."
+_NO_EDIT = "No file has changed yet. Use edit_file or write_file, or answer DONE if you have no idea left."
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class ModelProposer:
             try:
                 proposal = Proposal(conversation.run(brief))
             except ModelFailure as error:
-                never_answered = request.trial == 1 and not conversation.log
+                never_answered = request.trial <= 1 and not conversation.log
                 if isinstance(error, ModelUnreachable) and never_answered:
                     proposal = Proposal("", failure=f"{error}. Start the server, or check its address.", fatal=True)
                 else:
@@ -78,7 +78,8 @@ class _Conversation:
 
     def run(self, brief: str) -> str:
         """Let the model use the tools until it is done or reaches a limit, and return its hypothesis."""
-        messages: list[ModelMessage] = [ModelRequest([SystemPromptPart(INSTRUCTIONS), UserPromptPart(brief)])]
+        instructions = self.request.instructions or INSTRUCTIONS
+        messages: list[ModelMessage] = [ModelRequest([SystemPromptPart(instructions), UserPromptPart(brief)])]
         definitions = [tool.tool_def for tool in self.tools.values()]
         for _ in range(MAX_REQUESTS):
             raise_if_cancelled()

@@ -112,7 +112,7 @@ class CommandProposer:
         cause = f" ({message})" if message else ""
         if outcome.exit_code == os.EX_TEMPFAIL and not outcome.stopped:
             return replace(proposal, failure=f"the proposer is out of quota{cause}", retry_at=_retry_at(usage_text))
-        if outcome.exit_code in CANNOT_START and request.trial == 1:  # Later on, it costs only the one trial.
+        if outcome.exit_code in CANNOT_START and request.trial <= 1:  # Later on, it costs only the one trial.
             advice = "It runs in a copy of the last commit: give an absolute path, or commit the script."
             return replace(proposal, failure=f"The proposer cannot be started{cause}. {advice}", fatal=True)
         return replace(proposal, failure=f"the proposer {describe_exit(outcome)}{cause}")

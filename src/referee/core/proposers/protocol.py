@@ -32,6 +32,8 @@ class ProposalRequest:
     tokens_left: float = math.inf
     provide_tools: Callable[[Path], AbstractContextManager[dict[str, str]]] = lambda _: nullcontext({})
     """This puts the preview script and earlier diffs into a folder, and yields the variables that point to them."""
+    instructions: str | None = None
+    """The built-in agent gets this system prompt in the place of its own, if its task is not to make a change."""
 
 
 @dataclass(frozen=True)

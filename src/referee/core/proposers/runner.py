@@ -60,7 +60,7 @@ class Assignment(FrozenModel):
 
 def propose(assignment: Assignment) -> Proposal:
     """Run the configured proposer. Its failure comes back as a proposal; only a fault of the host is raised."""
-    workspace = _ProposerWorkspace(assignment)
+    workspace = ProposerWorkspace(assignment)
     trial_folder = assignment.directory / UNRECORDED / str(assignment.number)
     progress.step("proposing")
     try:
@@ -121,7 +121,7 @@ def _core_restriction(evaluator: Evaluator) -> AbstractContextManager[object]:
     return nullcontext()
 
 
-class _ProposerWorkspace:
+class ProposerWorkspace:
     """The scratch copy, the brief and the tools of one proposer. Each is prepared only if the proposer asks for it."""
 
     def __init__(self, assignment: Assignment) -> None:

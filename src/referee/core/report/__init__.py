@@ -10,9 +10,9 @@ PAGE = "report.html"
 
 
 def write(series: Series) -> None:
-    """Write results.tsv, report.md, measurements.csv and report.html into the series' folder."""
+    """Write results.tsv, report.md, measurements.csv, report.html and the challenger's scripts."""
     # These modules import pandas, which is too slow to load for a plain `referee show`.
-    from referee.core.report import html_page, markdown, outline
+    from referee.core.report import guard_sections, html_page, markdown, outline
     from referee.core.report.report_data import ReportData
 
     data = ReportData(series)
@@ -21,6 +21,12 @@ def write(series: Series) -> None:
     _write_atomically(series.directory / "report.md", markdown.render(document))
     _write_atomically(series.directory / "measurements.csv", data.measurements.to_csv(index=False))
     _write_atomically(series.directory / PAGE, html_page.render(data, document))
+    for script in series.challenge_scripts:
+        # The ledger may come from another machine, so the name is not trusted to stay in the folder.
+        file = series.directory / guard_sections.SCRIPTS_FOLDER / f"challenge-{script.name.replace('/', '_')}"
+        file.parent.mkdir(exist_ok=True)
+        _write_atomically(file, script.text)
+        file.chmod(0o755)
 
 
 def write_page(series: Series) -> Path:

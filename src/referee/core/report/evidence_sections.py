@@ -4,13 +4,14 @@ from collections import Counter
 
 import pandas as pd
 
+from referee.configs.schema import ProposerConfig
 from referee.configs.units import Unit, format_duration, format_value
 from referee.core import methods
 from referee.core.ledger import spending
 from referee.core.ledger.records import Baseline, Trial, Verification
 from referee.core.methods.pairing import reporting
 from referee.core.model.text import counted, one_line, row_name
-from referee.core.report import wording
+from referee.core.report import guard_sections, guard_summary, wording
 from referee.core.report.change_sections import DIFF_UNAVAILABLE, MAX_DIFF_BYTES, MAX_TABLE_ROWS
 from referee.core.report.document import Block, Code, Collapsible, Facts, Line, Listing, Paragraph, Section, Table
 from referee.core.report.report_data import COMPARISON_LABELS, ReportData
@@ -39,8 +40,6 @@ def conditions(data: ReportData) -> Section:
         facts.append(("Continues", ("series ", Code(started.continues), ", whose result a merge brings along")))
     if series.baseline:
         facts += _metric_facts(data, series.baseline)
-    proposer_kind = config.proposer.kind
-    proposer = (f"{proposer_kind} ", Code(getattr(config.proposer, proposer_kind))) if proposer_kind else "none"
     facts += [
         ("Setup", Code(config.setup) if config.setup else "none"),
         ("Checks", _code_list(config.checks)),
@@ -48,8 +47,8 @@ def conditions(data: ReportData) -> Section:
         ("Behaviour", _code_list(config.same_behaviour.commands) if config.same_behaviour else "not compared"),
         ("Constraints", _code_list([constraint.text for constraint in config.constraints])),
         ("Editable", _code_list(config.scope.edit) if config.scope.edit else "everything that is not protected"),
-        ("Proposer", proposer),
-        ("Proposer's usage", _proposer_usage(data)),
+        ("Proposer", _agent(config.proposer)),
+        *_challenger_and_usage(data),
         ("Evaluator", ("fingerprint ", Code(started.evaluator.fingerprint[:12]))),
         ("Host", "; ".join(f"{name}: {value}" for name, value in started.conditions.items()) or "not recorded"),
     ]
@@ -90,8 +89,18 @@ def _workload_commands(workloads: dict[str, str]) -> Line:
     return tuple(spans[:-1])
 
 
-def _proposer_usage(data: ReportData) -> str:
-    if data.config.proposer.patches:
+def _agent(settings: ProposerConfig) -> Line:
+    return (f"{settings.kind} ", Code(getattr(settings, settings.kind))) if settings.kind else "none"
+
+
+def _challenger_and_usage(data: ReportData) -> list[tuple[str, Line]]:
+    if not data.config.challenger:
+        return [("Proposer's usage", _usage(data))]
+    return [("Challenger", _agent(data.config.with_challenger_proposing().proposer)), ("Usage of both", _usage(data))]
+
+
+def _usage(data: ReportData) -> str:
+    if data.config.proposer.patches and not data.series.challenges:
         return "none: the patches were recorded"
     spent = spending.spent(data.series)
 
@@ -208,7 +217,7 @@ def verifications(data: ReportData) -> Section:
                 _describe_steps(data, verification),
             )
         )
-        if verification.output:
+        if verification.output and not guard_summary.has_failure(verification.guards):  # Guards has their examples.
             outputs.append(Collapsible(f"Failing output in verification {number}", [Listing(verification.output)]))
     table = Table(("Number", "When (UTC)", "Commit", "Status", "Reason", "Steps"), rows)
     return Section("Verifications", [table, *_attempts(data), *outputs])
@@ -276,7 +285,8 @@ def trials(data: ReportData) -> Section:
 
 def _trial_details(data: ReportData, trial: Trial, diff_bytes: int) -> Collapsible:
     blocks: list[Block] = [_trial_facts(data, trial)]
-    if trial.output:
+    blocks += guard_sections.examples(trial.guards)
+    if trial.output and not guard_summary.has_failure(trial.guards):
         blocks.append(Listing(trial.output[-3000:]))
     if trial.commit:
         diff = data.diffs.get((trial.reference, trial.commit))
@@ -306,5 +316,8 @@ def _trial_facts(data: ReportData, trial: Trial) -> Facts:
         facts.append(("Cost", slowdown))
     facts += [("Constraint", text) for text in wording.met_constraints(trial)]
     facts += [("Warning", warning.text) for warning in trial.warnings]
+    said = " ".join([trial.detail, *(warning.text for warning in trial.warnings)])
+    ran = [result for result in trial.guards if result.status != "skipped"]
+    facts += [("Guard", line) for line in guard_summary.guard_lines(ran, said)]
     facts.append(("Commit", Code(trial.commit[:10]) if trial.commit else "none"))
     return Facts(facts)

@@ -8,11 +8,12 @@ from typing import Any
 from referee.configs.errors import SetupError
 from referee.core.ledger.series import Series
 from referee.core.model.text import counted, one_line
-from referee.core.report import guard_summary, markdown, wording
+from referee.core.report import guard_summary, markdown, merge_advice, wording
 from referee.core.system.git import Repository
 
 MAX_BULLETS = 6
 MAX_WORDS_PER_BULLET = 18
+MAX_WORDS_PER_WARNING = 60
 _LOCAL_FOLDER = re.compile(r"(?<![\w.:/])~?(?:/[\w.@+-]+)+/(?=[\w.@+-])")
 
 
@@ -54,21 +55,26 @@ def pull_request(series: Series) -> str:
     else:
         evidence.append(wording.NO_HELD_OUT)
     evidence.append(f"Behaviour is guarded by {guard_summary.means(series) or 'nothing'}.")
-    evidence += guard_summary.guard_lines(verification.guards) or guard_summary.compared_inputs(verification.behaviour)
+    if not verification.guards:
+        evidence += guard_summary.compared_inputs(verification.behaviour)
     evidence += guard_summary.unexecuted_lines(verification.behaviour)
     evidence += guard_summary.gaps_in_checks(series)
 
+    reasons = [_shortened(reason, MAX_WORDS_PER_WARNING) for reason in merge_advice.reasons_for_care(series)]
+    guards = guard_summary.guard_lines(verification.guards)
     sections = (
         _shortened(f"{wording.headline(series)}.", max_words=30),
+        f"Should I merge this? **{merge_advice.WITH_CARE}.** {' '.join(reasons)}" if reasons else "",
         f"### Changes\n{_bullets(changes)}",
         f"### Verified on fresh runs\n{_bullets(evidence[:MAX_BULLETS])}",
+        f"### Guards\n{_bullets(guards, MAX_WORDS_PER_WARNING)}" if guards else "",
         f"Referee series `{series.id}`, {counted(len(series.trials), 'trial')}.",
     )
-    return "\n\n".join(sections)
+    return "\n\n".join(filter(None, sections))
 
 
-def _bullets(items: list[str]) -> str:
-    return "\n".join(f"- {_shortened(item, MAX_WORDS_PER_BULLET)}" for item in items)
+def _bullets(items: list[str], max_words: int = MAX_WORDS_PER_BULLET) -> str:
+    return "\n".join(f"- {_shortened(item, max_words)}" for item in items)
 
 
 def _shortened(text: str, max_words: int) -> str:

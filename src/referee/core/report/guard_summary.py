@@ -6,6 +6,8 @@ from referee.core.ledger.series import Series
 from referee.core.model.behaviour import BehaviourEvidence, GuardResult
 from referee.core.model.text import counted, listed
 
+_WORST_FIRST = ("failed", "warned", "passed", "skipped")
+
 
 def _evidence(series: Series) -> BehaviourEvidence | None:
     return series.verification.behaviour if series.verification else None
@@ -38,12 +40,25 @@ def means(series: Series) -> str:
     return " and ".join(parts)
 
 
-def guard_lines(results: Sequence[GuardResult]) -> list[str]:
-    """Gives each guard a line. Guards that were skipped for one reason share theirs."""
+def guard_rows(results: Sequence[GuardResult]) -> list[tuple[str, str, str]]:
+    """Gives each guard's name, status and detail, the worst first. Guards that were skipped alike share a row."""
     names: dict[tuple[str, str], list[str]] = {}
-    for result in results:
+    for result in sorted(results, key=lambda result: _WORST_FIRST.index(result.status)):
         names.setdefault((result.status, result.detail), []).append(result.name)
-    return [f"{', '.join(guards)}: {status}: {detail}" for (status, detail), guards in names.items()]
+    return [(", ".join(guards), status, detail) for (status, detail), guards in names.items()]
+
+
+def guard_lines(results: Sequence[GuardResult], said_elsewhere: str = "") -> list[str]:
+    """Gives each row as a line. A finding that is a part of the text `said_elsewhere` is not repeated."""
+    lines = []
+    for names, status, detail in guard_rows(results):
+        is_repeat = status != "passed" and detail in said_elsewhere
+        lines.append(f"{names}: {status}" if is_repeat else f"{names}: {status}: {detail}")
+    return lines
+
+
+def has_failure(results: Sequence[GuardResult]) -> bool:
+    return any(result.status == "failed" for result in results)
 
 
 def compared_inputs(evidence: BehaviourEvidence | None) -> list[str]:

@@ -1,13 +1,14 @@
 """The outline of a report: which parts it has, and in which order."""
 
 from referee.core.model.text import one_line
-from referee.core.report import caveat_sections, change_sections, evidence_sections, summary, wording
+from referee.core.report import caveat_sections, change_sections, evidence_sections, guard_sections, summary, wording
 from referee.core.report.document import Document
 from referee.core.report.report_data import ReportData
 
 SECTIONS = (
     change_sections.diff,
     change_sections.commits,
+    guard_sections.guards,
     evidence_sections.conditions,
     evidence_sections.measurements,
     evidence_sections.verifications,

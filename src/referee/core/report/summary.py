@@ -1,11 +1,9 @@
 """A report's opening: should I merge this, how much better is it, how sure is that, and what does it cost?"""
 
 from referee.core.ledger.folder import is_live
-from referee.core.ledger.records import Verification
-from referee.core.ledger.series import Series
 from referee.core.methods.pairing import reporting
 from referee.core.model.text import counted
-from referee.core.report import guard_summary, wording
+from referee.core.report import guard_summary, merge_advice, wording
 from referee.core.report.document import SummaryAnswer, Tone
 from referee.core.report.report_data import ReportData
 
@@ -34,7 +32,7 @@ def warnings(data: ReportData) -> list[str]:
         messages.append(wording.NO_HELD_OUT if series.gains else "There is no held-out workload.")
     if series.stopped and series.stopped.error:
         messages.append(f"The search ended on an error: {series.stopped.error}")
-    statuses = [verification.status for verification in _completed_verifications(series)]
+    statuses = [verification.status for verification in merge_advice.completed_verifications(series)]
     if len(statuses) > 1:
         messages.append(f"This series was verified {len(statuses)} times: {', '.join(statuses)}.")
     messages += [f"A smaller gain is available. {gain}" for gain in wording.small_gains(series)[:3]]
@@ -54,26 +52,16 @@ def resource_ratios(data: ReportData) -> dict[str, float]:
     return {name: ratio for name, ratio in ratios.items() if ratio is not None}
 
 
-def _completed_verifications(series: Series) -> list[Verification]:
-    return [
-        verification
-        for verification in series.verifications
-        if verification.status != "skipped" and not verification.interrupted
-    ]
-
-
 def _should_merge(data: ReportData) -> Reply:
     series, verification = data.series, data.verification
     if not verification:
         state = "The series is still running" if is_live(series) else "No process is running this series any more"
         return "Not yet", f"{state}, and nothing counts until it is verified.", "warn"
     if data.improved:
-        cautions = _merge_cautions(data)
-        if cautions or verification.warnings:
-            exceptions = f", but {', and '.join(cautions)}" if cautions else ""
-            sentences = [warning.text for warning in verification.warnings]
-            sentences.append(f"Fresh runs confirmed the gain{exceptions}.")
-            return "Yes, with care", " ".join(sentences), "warn"
+        if reasons := merge_advice.reasons_for_care(series):
+            if not merge_advice.cautions(series):
+                reasons.append("Fresh runs confirmed the gain.")
+            return merge_advice.WITH_CARE, " ".join(reasons), "warn"
         detail = "Fresh runs confirmed the gain, and the held-out workload passed too. Read the diff first."
         return "Yes", detail, "good"
     if verification.status == "incomplete":
@@ -84,16 +72,6 @@ def _should_merge(data: ReportData) -> Reply:
     if series.keeps:
         detail += f" {counted(len(series.keeps), 'tie')} kept: see the commits."
     return "Nothing to merge", detail, "plain"
-
-
-def _merge_cautions(data: ReportData) -> list[str]:
-    cautions = []
-    if not data.config.metric.held_out:
-        cautions.append("no held-out workload was measured")
-    cautions += guard_summary.doubts(data.series)
-    if any(verification.status != "confirmed" for verification in _completed_verifications(data.series)):
-        cautions.append("an earlier verification did not confirm it")
-    return cautions
 
 
 def _how_much_better(data: ReportData) -> Reply:

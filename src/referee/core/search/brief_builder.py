@@ -39,7 +39,7 @@ class BriefBuilder:
             "brief": brief.write(self.series, self.repository, budget_left, self._earlier_trials, number, retry),
             "diffs": self._diffs(),
             "retry_of": conflict.number if conflict else None,
-            "config_file": self._config_path(),
+            "config_file": self.config_path(),
         }
 
     def _diffs(self) -> dict[str, str]:
@@ -62,7 +62,7 @@ class BriefBuilder:
         diff = self.repository.run("diff-tree", "-r", "-p", "--no-ext-diff", "--no-textconv", old, new, check=False)
         return diff[:MAX_DIFF_BYTES].decode(errors="replace")
 
-    def _config_path(self) -> str | None:
+    def config_path(self) -> str | None:
         """Returns the config's path within the repository, if it is there."""
         file = self.series.started.config_file
         if file and Path(file).is_relative_to(self.repository.root):

@@ -15,6 +15,8 @@ from referee.core.search.time_limits import finite_or
 from referee.core.system import progress
 
 MAX_FAILURES = 3
+CHALLENGER_SHARE = 0.2
+"""With a challenger, the search leaves it this share of the cost and of the tokens."""
 
 
 class Reservation(Protocol):
@@ -34,6 +36,8 @@ class Budget:
         self.series = series
         self.config = series.config.budget
         self.now = now
+        share = 1 - CHALLENGER_SHARE if series.config.challenger else 1
+        self.search_cost, self.search_tokens = self.config.cost * share, self.config.tokens * share
         self.limits = series.baseline.limits if series.baseline else Limits()
 
     @property
@@ -83,8 +87,8 @@ class Budget:
     def share(self, at_work: Collection[Reservation]) -> tuple[float, float] | None:
         """Returns the dollars and the tokens to reserve for one more proposer, or None if it must wait."""
         used = self.spent
-        cost = self._share_of(self.config.cost, used.cost, [other.cost_left for other in at_work])
-        tokens = self._share_of(self.config.tokens, used.tokens, [other.tokens_left for other in at_work])
+        cost = self._share_of(self.search_cost, used.cost, [other.cost_left for other in at_work])
+        tokens = self._share_of(self.search_tokens, used.tokens, [other.tokens_left for other in at_work])
         return None if cost is None or tokens is None else (cost, tokens)
 
     def _share_of(self, limit: float, used: float, reserved: list[float]) -> float | None:
@@ -115,7 +119,7 @@ class Budget:
             "exhausted": begun >= (series.started.proposals or math.inf),
             "stall": self.trials_without_gain >= config.stall,
             "trials": begun >= config.trials,
-            "cost": used.cost >= config.cost or used.tokens >= config.tokens or bool(why_unenforceable),
+            "cost": used.cost >= self.search_cost or used.tokens >= self.search_tokens or bool(why_unenforceable),
             "time": self.now + finite_or(self.limits.trial_timeout) > self.search_ends,
         }
         reason = next((reason for reason, applies in reasons.items() if applies), None)

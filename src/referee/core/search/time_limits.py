@@ -63,6 +63,9 @@ def _estimate(config: Config, calibration: Calibration) -> _Estimates:
     if config.same_behaviour:
         preparing += SCREENING_SECONDS
     guarding = GUARD_SECONDS if config.same_behaviour or config.guards else 0.0
+    challenging = 0.0
+    if config.challenger:  # It may take only half of the reserve, and its scripts have to be run.
+        challenging = 2 * (config.with_challenger_proposing().proposer.timeout + calibration.setup_time + GUARD_SECONDS)
     proposing = 0.0 if config.proposer.patches else config.proposer.timeout + calibration.setup_time
     measuring = 1.5 * method.trial_pairs(config.metric) * pair
     return _Estimates(
@@ -75,7 +78,10 @@ def _estimate(config: Config, calibration: Calibration) -> _Estimates:
         + SLACK
         + min(calibration.run_timeout(config), 60),
         shortest_reserve=2 * preparing + workload_groups * max(method.fewest_pairs, 3) * pair + 1,
-        ample_reserve=6 * (preparing + guarding) + 1.5 * workload_groups * method.verification_time(pair) + SLACK,
+        ample_reserve=6 * (preparing + guarding)
+        + 1.5 * workload_groups * method.verification_time(pair)
+        + challenging
+        + SLACK,
     )
 
 

@@ -9,7 +9,9 @@ from referee.core.ledger.records import DropReason, Excluded, Measurements, Revo
 from referee.core.ledger.series import Series
 from referee.core.model.text import listed
 from referee.core.model.values import VerificationAttempt
+from referee.core.proposers import challenger
 from referee.core.search import ablation, blame
+from referee.core.search.challenge import ChallengeFunction
 from referee.core.search.coordinator import Coordinator
 from referee.core.search.selection import Selection
 from referee.core.search.verification_attempt import AttemptResult, attempt
@@ -20,7 +22,12 @@ from referee.core.system.signals import defer_signals
 _NOTHING_WOULD_BE_LEFT = "That would leave no gain to verify."
 
 
-def verify(coordinator: Coordinator, judge: JudgeFunction, without: Collection[int] = ()) -> None:
+def verify(
+    coordinator: Coordinator,
+    judge: JudgeFunction,
+    without: Collection[int] = (),
+    challenge: ChallengeFunction = challenger.ask,
+) -> None:
     """Verifies a series whose search has ended, or a finished one again. `without` names the keeps to exclude."""
     series = coordinator.series
     if series.is_verified and not series.finished:
@@ -29,7 +36,7 @@ def verify(coordinator: Coordinator, judge: JudgeFunction, without: Collection[i
     if series.finished and series.is_verified and series.gains and not _has_gain(series.lineage.standing):
         progress.note("There is nothing to verify again: every gain of the series was revoked.")
         return
-    verifier = Verifier(coordinator, judge)
+    verifier = Verifier(coordinator, judge, challenge)
     selection = _select(verifier, without)
     attempts = _attempt_until_not_rejected(selection)
     _record(selection, attempts)

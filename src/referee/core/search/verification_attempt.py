@@ -38,6 +38,7 @@ def attempt(verifier: Verifier, keeps: list[Trial]) -> AttemptResult:
     if changed := series.evaluator.differences(coordinator.repository, commit, coordinator.site.carried):
         reason = f"the evaluator's fingerprint differs: {listed(changed)} changed"
         return AttemptResult(VerificationAttempt(status="rejected", reason=reason, commit=commit), keeps)
+    verifier.challenge(commit, keeps)
     first_row = len(verifier.measurements)
     steps = _run_steps(verifier, commit)
     # The rows are labelled, and given back, once it is known which attempt decides.

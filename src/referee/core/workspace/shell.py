@@ -87,7 +87,7 @@ class Shell:
             if not proposer:
                 # A check that calls Referee must not wait for the lock that its own series holds.
                 full[LOCK_VARIABLE] = str(temporary / "referee.lock")
-                if self.config.proposer.kind in ("agent", "model"):
+                if self.config.needs_model_keys:
                     full = {name: value for name, value in full.items() if not secrets.is_model_key(name)}
             wrapper = []
             if self.sandbox_mounts:
