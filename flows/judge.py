@@ -4,7 +4,7 @@ from prefect import flow
 
 from referee.configs.errors import HostFault, SetupError
 from referee.core.operations import remote_judging
-from referee.tasks import connection, pool
+from referee.tasks import connection, work_pool
 from referee.tasks.run_progress import set_up_run
 
 
@@ -12,7 +12,7 @@ from referee.tasks.run_progress import set_up_run
 def judge(parcel: str) -> None:
     """`parcel` is a `RemoteRequest` as JSON. The answer goes into an artifact of the run."""
     set_up_run()
-    with pool.answering() as answer:
+    with work_pool.answering() as answer:
         try:
             request = remote_judging.RemoteRequest.model_validate_json(parcel)
             answer["judgment"] = remote_judging.judge(request).model_dump_json()

@@ -20,9 +20,9 @@ from referee.flows.parameters import (
 from referee.flows.verify import verify_as_subflow
 from referee.tasks import connection
 from referee.tasks.artifacts import name_outcome
+from referee.tasks.propose_and_judge import judge_counter, judge_for, propose
 from referee.tasks.run_progress import running
 from referee.tasks.series import deliver, new_or_resumed, outcome
-from referee.tasks.work import judge_counter, judge_for, propose
 
 
 @flow(name="optimize", persist_result=False, result_storage=connection.NO_RESULTS, on_completion=[name_outcome])
@@ -52,7 +52,9 @@ def optimize(
         extend: Give that series, which has finished, the trials or the time of the budget above.
         challenge: Have a second agent try to break the result: the config's challenger, or else the proposer's own.
     """
-    changes = overrides(repo=repo, ref=ref, goal=goal, budget=budget, proposer=proposer, challenger="true" if challenge else None)
+    changes = overrides(
+        repo=repo, ref=ref, goal=goal, budget=budget, proposer=proposer, challenger="true" if challenge else None
+    )
     with running(new_or_resumed(series, config, changes, require, extend)) as coordinator:
         recovery = HostFaultRecovery(coordinator)
         resume.begin(coordinator)

@@ -9,9 +9,9 @@ from referee.core.search.coordinator import Coordinator
 from referee.flows.parameters import Blank, Repo, Require
 from referee.tasks import connection
 from referee.tasks.artifacts import name_outcome, publish
+from referee.tasks.propose_and_judge import challenge, judge_for
 from referee.tasks.run_progress import Unmet, running
 from referee.tasks.series import hand_over, share, to_verify
-from referee.tasks.work import challenge, judge_for
 
 
 @flow(name="verify", persist_result=False, result_storage=connection.NO_RESULTS, on_completion=[name_outcome])

@@ -7,7 +7,7 @@ from referee.core.prepare import agent_harness, harness_proof, recorded_harness
 from referee.core.prepare.harness_proof import ProofResult
 from referee.core.prepare.request import Harness, PrepareRequest
 from referee.core.system import progress
-from referee.tasks.work import ON_HOST_FAULTS
+from referee.tasks.propose_and_judge import ON_HOST_FAULTS
 
 
 @task(name="build", task_run_name="build-{number}", cache_policy=NO_CACHE)

@@ -17,8 +17,8 @@ from referee.core.ledger.series import LEDGER, Series
 from referee.core.operations import completion, delivery, resume, start
 from referee.core.search.coordinator import Coordinator
 from referee.core.system import remote
+from referee.tasks.propose_and_judge import ON_HOST_FAULTS
 from referee.tasks.run_progress import Unmet, set_up_run
-from referee.tasks.work import ON_HOST_FAULTS
 
 _FIELDS = {
     "--agent": "proposer.agent",

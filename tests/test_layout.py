@@ -11,7 +11,7 @@ from referee.core.methods.pairing.method import MethodTraits
 
 ROOT = Path(__file__).resolve().parents[1] / "src/referee"
 LAYERS = ["cli", "api", "deployments", "flows", "tasks", "core", "configs"]
-ROOMS = [
+PACKAGES = [
     "model", "stats", "readers", "system", "workspace", "evaluator", "methods", "behaviour", "guards", "judging",
     "ledger", "report", "proposers", "search", "prepare", "operations",
 ]  # fmt: skip
@@ -30,19 +30,19 @@ def imports(file):
 def test_a_folder_imports_only_from_below(layer):
     forbidden = [f"referee.{above}" for above in LAYERS[: LAYERS.index(layer)]]
     forbidden += ["prefect"] if layer in ("core", "configs") else []
-    found = [(file.name, name) for file in (ROOT / layer).rglob("*.py") for name in imports(file)]
-    assert found
-    assert [(file, name) for file, name in found if name.startswith(tuple(forbidden))] == []
+    imported = [(file.name, name) for file in (ROOT / layer).rglob("*.py") for name in imports(file)]
+    assert imported
+    assert [(file, name) for file, name in imported if name.startswith(tuple(forbidden))] == []
 
 
-def test_a_room_imports_only_from_those_above_it():
+def test_a_package_of_core_imports_only_from_those_listed_before_it():
     wrong = [
-        (f"{room}/{file.name}", name)
+        (f"{package}/{file.name}", name)
         for file in (ROOT / "core").glob("*/**/*.py")
-        for room in file.relative_to(ROOT / "core").parts[:1]
+        for package in file.relative_to(ROOT / "core").parts[:1]
         for name in imports(file)
         if not name.startswith("referee.core.system.secrets.")  # it imports nothing from Referee
-        if name.startswith("referee.core.") and ROOMS.index(name.split(".")[2]) > ROOMS.index(room)
+        if name.startswith("referee.core.") and PACKAGES.index(name.split(".")[2]) > PACKAGES.index(package)
     ]
     assert wrong == []
 

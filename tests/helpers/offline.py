@@ -16,14 +16,14 @@ from referee.core.search import verification
 from referee.core.search.coordinator import Coordinator
 from referee.core.search.faults import HostFaultRecovery
 from referee.core.search.loop import search
-from referee.deployments import local
+from referee.deployments import local_run
 
 
 @pytest.fixture
 def project(repo, monkeypatch):
     """`project = offline.project` in a test file: its `referee run` and `referee verify` do without Prefect."""
-    monkeypatch.setattr(local, "optimize", lambda series, **_: optimize(series))
-    monkeypatch.setattr(local, "verify", lambda series, without, **_: verify(series, without=without))
+    monkeypatch.setattr(local_run, "optimize", lambda series, **_: optimize(series))
+    monkeypatch.setattr(local_run, "verify", lambda series, without, **_: verify(series, without=without))
     monkeypatch.setattr(verification_steps, "THOROUGH_TIME", 3.0)  # rare seeds are tested on scripted runs
     return repo
 

@@ -6,7 +6,7 @@ import offline
 from referee.core import proposers
 from referee.core.judging.scripted_executor import Script, ScriptedRun
 from referee.core.proposers import Proposal
-from referee.deployments import local
+from referee.deployments import local_run
 
 TUNING, HELD_OUT = "cost tuning", "cost held-out"
 METRIC = {"command": TUNING, "better": "lower"}
@@ -67,6 +67,6 @@ def project(repo, monkeypatch):
     """`project = scripted_series.project` in a test file: its `referee run` and `referee verify` use `.costs`."""
     repo.costs = Costs()
     script = repo.costs.script
-    monkeypatch.setattr(local, "optimize", lambda series, **_: offline.optimize(series, script))
-    monkeypatch.setattr(local, "verify", lambda series, without, **_: offline.verify(series, script, without))
+    monkeypatch.setattr(local_run, "optimize", lambda series, **_: offline.optimize(series, script))
+    monkeypatch.setattr(local_run, "verify", lambda series, without, **_: offline.verify(series, script, without))
     return repo

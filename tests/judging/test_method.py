@@ -11,7 +11,7 @@ from referee.configs.schema import Config
 from referee.core import methods
 from referee.core.judging.scripted_executor import Script, ScriptedRun
 from referee.core.methods import solo
-from referee.core.methods.pairing import selection
+from referee.core.methods.pairing import method_selection
 from referee.core.methods.pairing.comparison import DRAWS
 from referee.core.methods.pairing.method import CalibrationRun, MethodFit
 
@@ -102,4 +102,6 @@ def test_a_rate_that_collapses_on_rare_seeds_is_not_confirmed(judge):
 def test_solo_pairs_are_preferred_only_where_they_are_quiet_and_clearly_quicker(monkeypatch, shared, apart, chosen):
     monkeypatch.setattr(solo.METHOD, "fit", lambda _: MethodFit("", apart, 1.0))
     audition = CalibrationRun(SimpleNamespace(config=Config(metric="true")), 0, [], quick=False)
-    assert selection._against_solo(audition, methods.named("shared"), MethodFit("", shared, 1.0))[0].name == chosen
+    assert (
+        method_selection._against_solo(audition, methods.named("shared"), MethodFit("", shared, 1.0))[0].name == chosen
+    )

@@ -9,7 +9,7 @@ import pytest
 
 from offline import judged
 from referee.core.judging.scripted_executor import Script, ScriptedRun
-from referee.core.methods.pairing import wall_clock
+from referee.core.methods.pairing import wall_clock_check
 from referee.core.methods.pairing.comparison import DRAWS
 
 
@@ -69,12 +69,12 @@ def test_work_that_leaves_the_cpu_clock_is_judged_on_the_wall_clock(judge, harne
 def test_an_honest_gain_stays_on_the_cpu_clock(judge, harness):
     verdict = judge(harness, work=0.9).verdict
     assert (verdict.reason, verdict.method, verdict.warnings) == ("gain", "cpu_timer", [])
-    assert verdict.runs == 2 * (7 + wall_clock.FEWEST_PAIRS)
+    assert verdict.runs == 2 * (7 + wall_clock_check.FEWEST_PAIRS)
 
 
 def test_only_the_real_part_of_a_gain_is_reported(judge):
     verdict = judge(go, work=0.8, moved=0.4).verdict
-    assert (verdict.reason, verdict.method_reason) == ("gain", wall_clock.WORK_MOVED)
+    assert (verdict.reason, verdict.method_reason) == ("gain", wall_clock_check.WORK_MOVED)
     assert verdict.ratio == pytest.approx(0.8, abs=0.02)
 
 
@@ -111,7 +111,7 @@ def test_a_forced_shared_core_does_not_make_waiting_free(repo):
     repo.commit({"side": "old"})
     repo.configure(metric={"command": "bench", "name": "wall_time", "method": "shared"})
     verdict = judged(repo, Script(play), {"side": "new"}).verdict
-    assert (verdict.reason, verdict.method_reason) == ("worse", wall_clock.NOT_ON_WALL_CLOCK)
+    assert (verdict.reason, verdict.method_reason) == ("worse", wall_clock_check.NOT_ON_WALL_CLOCK)
 
 
 NODE_BENCH = """const work = require("./work.js");
@@ -132,4 +132,4 @@ def test_a_real_child_process_is_seen_to_take_the_work(repo):
     repo.write({"work.js": NODE_CHILD})
     verdict = repo.referee("compare", "HEAD", "--json").json
     assert (verdict["decision"], verdict["method"]) == ("discard", "solo")
-    assert verdict["method_reason"] in (wall_clock.WORK_MOVED, wall_clock.NOT_ON_WALL_CLOCK)
+    assert verdict["method_reason"] in (wall_clock_check.WORK_MOVED, wall_clock_check.NOT_ON_WALL_CLOCK)

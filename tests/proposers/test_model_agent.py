@@ -9,7 +9,7 @@ import pytest
 
 from projects import COST, reasons, wait_until
 from proposing import KEY, changed, coordinator_of, forget_keys, propose, stored
-from referee.core.proposers import builtin_agent, endpoint, model_client
+from referee.core.proposers import builtin_agent, model_client, model_endpoint
 from scripted_models import HANG, Refusal, Reply, call, serving
 
 MODELS = {
@@ -171,7 +171,7 @@ def test_what_cannot_work_is_refused_before_a_series_starts(repo, given, budget,
 
 
 def test_a_missing_extra_is_installed_from_where_referee_came(repo, monkeypatch):
-    monkeypatch.setattr(endpoint, "find_spec", lambda name: name != "pydantic_ai" and find_spec(name))
+    monkeypatch.setattr(model_endpoint, "find_spec", lambda name: name != "pydantic_ai" and find_spec(name))
     repo.commit(COST)
     repo.configure(proposer={"model": "openai:x", "base_url": LOCAL})
     result = repo.referee("run")

@@ -6,7 +6,7 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from referee.core.methods.pairing.descriptions import describe
+from referee.core.methods.pairing.result_wording import describe
 from referee.core.stats import Pair, Rule, confirm, decide, estimate, exceeds, resolvable_gain, spread
 
 SOLO = Rule("lower", 0.02)

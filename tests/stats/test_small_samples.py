@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from referee.core.methods.pairing.descriptions import describe
+from referee.core.methods.pairing.result_wording import describe
 from referee.core.stats import Pair, Rule, confirm_single, decide_exact, decide_single
 
 ANY, TWO_PERCENT = Rule("lower", 0), Rule("lower", 0.02)

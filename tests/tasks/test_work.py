@@ -14,7 +14,7 @@ from serving import Api
 
 
 def test_the_wait_for_the_host_stops_the_clock_with_several_proposers_too(project, monkeypatch):
-    from referee.tasks import work
+    from referee.tasks import propose_and_judge
 
     class WaitedEnough(Exception):
         pass
@@ -30,12 +30,12 @@ def test_the_wait_for_the_host_stops_the_clock_with_several_proposers_too(projec
     monkeypatch.setattr("referee.core.system.clock.raise_if_cancelled", look_at_the_clock)
     with open(os.environ["REFEREE_LOCK"], "w") as another_comparison, pytest.raises(WaitedEnough):
         fcntl.flock(another_comparison, fcntl.LOCK_EX)
-        work.judge_for(coordinator)(coordinator.ask())
+        propose_and_judge.judge_for(coordinator)(coordinator.ask())
     assert readings == [readings[0]] * 3
 
 
 def test_a_paused_pool_is_waited_for_no_longer_than_the_request_may_take(project, prefect_api, tmp_path, monkeypatch):
-    from referee.tasks import pool
+    from referee.tasks import work_pool
 
     api, name = Api(prefect_api), f"paused-{uuid.uuid4().hex}"
     api.call("POST", "/work_pools/", {"name": name, "type": "process", "is_paused": True})
@@ -44,10 +44,10 @@ def test_a_paused_pool_is_waited_for_no_longer_than_the_request_may_take(project
     project.git("remote", "add", "origin", tmp_path / "remote.git")
     project.configure(proposer={"command": "true"}, workers={"pool": name})
     coordinator = Coordinator(start.new(None, {}, project.root))
-    monkeypatch.setattr(pool, "_count_online", lambda *_: 1)
-    monkeypatch.setattr(pool, "MAX_SILENCE", 1)
+    monkeypatch.setattr(work_pool, "_count_online", lambda *_: 1)
+    monkeypatch.setattr(work_pool, "MAX_SILENCE", 1)
     with pytest.raises(HostFault, match=f"the pool is paused. `prefect work-pool resume {name}`"):
-        pool.judged(coordinator.ask().model_copy(update={"seconds": 1}), coordinator.site, name)
+        work_pool.judged(coordinator.ask().model_copy(update={"seconds": 1}), coordinator.site, name)
     (run,) = api.call("POST", "/flow_runs/filter", {"work_pools": {"name": {"any_": [name]}}})
     assert run["state_type"] == "CANCELLED"
 

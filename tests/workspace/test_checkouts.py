@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from referee.core.system.git import Repository
-from referee.core.workspace import change_watcher, snapshot
+from referee.core.workspace import change_watcher, file_snapshot
 from referee.core.workspace.checkout import Checkout, CheckoutSource
 
 
@@ -47,5 +47,5 @@ def test_a_quiet_checkout_is_not_scanned(repo, tmp_path, monkeypatch):
     checkout = Checkout(CheckoutSource(Repository.open(repo.root), tmp_path, []), tmp_path / "work/a")
     checkout.load(commit := repo.commit({"a.txt": "a\n"}))
     checkout.mark_clean(commit)
-    monkeypatch.delattr(snapshot, "take")
+    monkeypatch.delattr(file_snapshot, "take")
     assert checkout.restore() == []

@@ -40,7 +40,7 @@ def prepare(
     """
     from referee.cli.terminal import Terminal
     from referee.core.prepare import request as prepare_request
-    from referee.deployments import local
+    from referee.deployments import local_run
 
     if max_iter < 1:
         raise SetupError("--max-iter must be 1 or more.")
@@ -49,7 +49,7 @@ def prepare(
     planned = prepare_request.plan(Path.cwd(), record, goal, overrides)
     terminal = Terminal(json=json, verbose=False)
     with terminal.watching():
-        result = local.prepare(planned, max_iter)
+        result = local_run.prepare(planned, max_iter)
     terminal.show_preparation(result)
     if not result["config"]:
         failed = result["proof"][-1]

@@ -14,7 +14,7 @@ from referee.configs.units import format_value, parse_quantity
 
 if TYPE_CHECKING:
     from referee.core.readers import Output
-    from referee.core.readers.inventory import InventoryEntry
+    from referee.core.readers.value_listing import InventoryEntry
 
 File = Annotated[str, Parameter(allow_leading_hyphen=True)]
 Flag = Annotated[bool, Parameter(negative="")]
@@ -52,8 +52,8 @@ def read(
     """
     from referee.core.readers import NoMetric, extract
     from referee.core.readers.errors import listing
-    from referee.core.readers.inventory import InventoryEntry, list_values
     from referee.core.readers.metric_choice import select
+    from referee.core.readers.value_listing import InventoryEntry, list_values
 
     output = _load(file)
     try:

@@ -200,14 +200,14 @@ def run(
 def run_series(series: "Series", terminal: "Terminal", require: Literal["improved", "target"] | None = None) -> int:
     """Run a series to its end, showing its progress, and return the exit status."""
     from referee.core.ledger.folder import locked
-    from referee.deployments import local
+    from referee.deployments import local_run
 
     finished_before = series.finished
     try:
         with locked(series):
             terminal.show_history(series)
             with terminal.watching():
-                local.optimize(series, verbose=terminal.verbose, require=require)
+                local_run.optimize(series, verbose=terminal.verbose, require=require)
     except BaseException as error:
         if series.directory.exists():
             series.refresh()
@@ -258,13 +258,13 @@ def verify(
     from referee.cli.terminal import Terminal
     from referee.core.operations import start
     from referee.core.search import verification
-    from referee.deployments import local
+    from referee.deployments import local_run
 
     terminal = Terminal(json=json, verbose=verbose)
     with terminal.watching():
         stored = start.stored(series, None, repo, Path.cwd())
         verification.require_separable(stored, without or ())
-        local.verify(stored, verbose=verbose, without=without or ())
+        local_run.verify(stored, verbose=verbose, without=without or ())
     stored.refresh()
     terminal.show_outcome(stored)
     return 0 if stored.status == "improved" else 1

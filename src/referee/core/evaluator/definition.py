@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from referee.configs.errors import SetupError
 from referee.configs.loader import Loaded
 from referee.configs.schema import Config
-from referee.core.evaluator import build_metric, command_parsing, dependencies, scope, uncommitted_files
+from referee.core.evaluator import build_metric, command_parsing, scope, uncommitted_dependencies, uncommitted_files
 from referee.core.evaluator.calibration import Calibration
 from referee.core.evaluator.scope import Scope
 from referee.core.model.patterns import is_under
@@ -77,7 +77,7 @@ class Evaluator(BaseModel, frozen=True):
 def freeze(loaded: Loaded, repository: Repository, baseline: str) -> tuple[Evaluator, list[str]]:
     """Gives the evaluator for a baseline, and warnings about it. Runs no command and writes nothing."""
     _require_workdir(loaded.config.workdir, repository, baseline)
-    config, notes = dependencies.with_installed(secret_store.conceal(loaded.config), repository, baseline)
+    config, notes = uncommitted_dependencies.with_installed(secret_store.conceal(loaded.config), repository, baseline)
     if config.metric.format and config.metric.format.lower() not in FORMATS:
         raise SetupError(f"metric.format: {config.metric.format!r} is not one of {', '.join(FORMATS)}.")
     own = (Path(path).resolve() for path in (loaded.file, config.proposer.patches, config.notes) if path)

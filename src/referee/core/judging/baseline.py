@@ -14,7 +14,7 @@ from referee.core.judging import benchmark_validation, guard_steps
 from referee.core.judging.local_executor import LocalExecutor
 from referee.core.judging.request import JudgeRequest, Judgment
 from referee.core.methods import solo
-from referee.core.methods.pairing import constraints, runs, selection
+from referee.core.methods.pairing import constraints, method_selection, runs
 from referee.core.methods.pairing.comparison import Comparison, MeasurementLog, new_seed
 from referee.core.methods.pairing.executor import Execution, Executor, Side
 from referee.core.methods.pairing.method import CALIBRATION_TIME, CalibrationRun
@@ -65,7 +65,7 @@ def calibrate(request: JudgeRequest, executor: Executor) -> Judgment:
         alone = Comparison(log, side, twin, solo.METHOD, "baseline")
         if log.same_output:
             alone.require_alike(first.runs, alone.run_alone(twin, first.seed))
-        method, fit = selection.choose(CalibrationRun(alone, first.seed, first.runs, request.quick))
+        method, fit = method_selection.choose(CalibrationRun(alone, first.seed, first.runs, request.quick))
         solo_runs = first.runs + alone.unpaired + [run for pair in alone.pairs() for run in pair]
         if not is_gate:
             constraints.require_of_baseline(config.constraints, solo_runs, first.metric)
@@ -91,10 +91,10 @@ def calibrate(request: JudgeRequest, executor: Executor) -> Judgment:
         sets_up_once=findings.sets_up_once,
         doubts=doubts,
     )
-    selection.require_enough_pairs(config, calibration, is_gate=is_gate)
+    method_selection.require_enough_pairs(config, calibration, is_gate=is_gate)
     warnings = [doubt.text for doubt in doubts] + findings.warnings
     if not is_gate:
-        warnings += selection.noise_warnings(config.metric, calibration)
+        warnings += method_selection.noise_warnings(config.metric, calibration)
     return Judgment(calibration=calibration.model_copy(update={"warnings": warnings}), measurements=log.measurements)
 
 

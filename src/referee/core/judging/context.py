@@ -7,8 +7,8 @@ from referee.core import methods
 from referee.core.guards.context import GuardContext
 from referee.core.judging.request import JudgeRequest
 from referee.core.methods.pairing.comparison import Comparison, MeasurementLog
-from referee.core.methods.pairing.confirmation import Conclusion
 from referee.core.methods.pairing.executor import Executor, Side
+from referee.core.methods.pairing.verification_sampling import Conclusion
 from referee.core.model.behaviour import BehaviourEvidence, GuardResult
 from referee.core.model.values import ConstraintResult
 from referee.core.model.verdicts import KEEP_REASONS, reason_for

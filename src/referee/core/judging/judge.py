@@ -11,7 +11,7 @@ from referee.core.judging.failure_attribution import FailureAttribution, OpenExe
 from referee.core.judging.local_executor import LocalExecutor
 from referee.core.judging.request import JudgeRequest, JudgeSite, Judgment, Purpose
 from referee.core.methods.pairing import runs
-from referee.core.methods.pairing.descriptions import describe
+from referee.core.methods.pairing.result_wording import describe
 from referee.core.model.behaviour import BehaviourEvidence
 from referee.core.model.values import Evidence, Verdict
 from referee.core.model.verdicts import KEEP_REASONS, Discard, Reason, reason_for

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 from referee.core.judging import code_size
 from referee.core.judging.context import JudgingContext
-from referee.core.methods.pairing import plausibility, wall_clock
+from referee.core.methods.pairing import self_timing_check, wall_clock_check
 from referee.core.methods.pairing.comparison import Comparison
-from referee.core.methods.pairing.confirmation import Conclusion
 from referee.core.methods.pairing.constraints import ConstraintChecker
-from referee.core.methods.pairing.descriptions import describe, describe_change
+from referee.core.methods.pairing.result_wording import describe, describe_change
+from referee.core.methods.pairing.verification_sampling import Conclusion
 from referee.core.model.text import listed
 from referee.core.model.verdicts import Discard
 from referee.core.stats import TestResult
@@ -47,11 +47,11 @@ def checks(context: JudgingContext) -> None:
 def measure(context: JudgingContext) -> None:
     comparison = context.compare()
     result = _decide(context, comparison)
-    if (context.holds or context.near_miss) and not wall_clock.audit(comparison, result):
+    if (context.holds or context.near_miss) and not wall_clock_check.audit(comparison, result):
         result = _decide(context, comparison)
     if result.outcome == "gain":
-        plausibility.require_plausible(comparison)
-        wall_clock.warn_if_work_vanished(comparison)
+        self_timing_check.require_plausible(comparison)
+        wall_clock_check.warn_if_work_vanished(comparison)
 
 
 def _decide(context: JudgingContext, comparison: Comparison) -> TestResult:
@@ -99,13 +99,13 @@ def _without_unproven_regression(result: TestResult) -> TestResult:
 def gate(context: JudgingContext) -> None:
     comparison, margin = context.compare(), context.request.margin or 0.0
     result = comparison.method.gate(comparison, margin)
-    if result.outcome == "within" and not wall_clock.audit(comparison, result):
+    if result.outcome == "within" and not wall_clock_check.audit(comparison, result):
         result = comparison.method.gate(comparison, margin)
     over_the_limit = f"shown to lose more than the {margin * 100:.3g}% allowed"
     detail = ""
     if result.outcome == "within":
         detail = f"not {over_the_limit}"
-        wall_clock.warn_if_work_vanished(comparison)
+        wall_clock_check.warn_if_work_vanished(comparison)
     elif result.outcome == "exceeded":
         detail = f"{describe_change(result)}: {over_the_limit}" if result.sizes.row else over_the_limit
     context.conclusion = Conclusion(result, detail)

@@ -5,7 +5,7 @@ import contextlib
 from referee.core.evaluator.metric import ChosenMetric
 from referee.core.judging.context import JudgingContext
 from referee.core.methods import Method
-from referee.core.methods.pairing import confirmation, plausibility, runs, wall_clock
+from referee.core.methods.pairing import runs, self_timing_check, verification_sampling, wall_clock_check
 from referee.core.methods.pairing.comparison import Comparison, new_seed
 from referee.core.methods.pairing.constraints import ConstraintChecker
 from referee.core.methods.pairing.runs import Values
@@ -19,17 +19,17 @@ TARGET_RUNS = 40
 
 def confirm(context: JudgingContext) -> None:
     comparison = context.compare()
-    context.conclusion = confirmation.confirm(comparison, context.request.needs, THOROUGH_TIME)
+    context.conclusion = verification_sampling.confirm(comparison, context.request.needs, THOROUGH_TIME)
     if not context.conclusion.is_rejected:
-        plausibility.require_plausible(comparison)
-        wall_clock.warn_if_work_vanished(comparison)
+        self_timing_check.require_plausible(comparison)
+        wall_clock_check.warn_if_work_vanished(comparison)
         ConstraintChecker(comparison, context.constraints).require_all()
 
 
 def solo_cross_check(context: JudgingContext) -> None:
     assert context.comparison and context.conclusion
     if context.holds:
-        context.conclusion = confirmation.solo_cross_check(context.comparison, context.conclusion)
+        context.conclusion = verification_sampling.solo_cross_check(context.comparison, context.conclusion)
 
 
 def ablate(context: JudgingContext) -> None:
@@ -38,7 +38,7 @@ def ablate(context: JudgingContext) -> None:
     without_keep = comparison.reference
     if without_keep.commit != context.request.evaluator.baseline:
         context.executor.check(without_keep)
-    context.conclusion = confirmation.sample(comparison, context.request.needs)
+    context.conclusion = verification_sampling.sample(comparison, context.request.needs)
     if context.conclusion.is_rejected and context.config.constraints:
         method = comparison.method.fallback
         reversed_ = Comparison(context.log, comparison.candidate, without_keep, method, comparison.label, held_out=True)
@@ -52,7 +52,7 @@ def ablate(context: JudgingContext) -> None:
 def blame(context: JudgingContext) -> None:
     """Tests whether one keep does harm, against the commit before it. These runs only choose what to verify next."""
     comparison = context.compare()
-    context.conclusion = confirmation.sample_for_blame(comparison, context.request.needs, context.request.seed)
+    context.conclusion = verification_sampling.sample_for_blame(comparison, context.request.needs, context.request.seed)
     ConstraintChecker(comparison, context.constraints).require_all()
 
 

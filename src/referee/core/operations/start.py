@@ -27,7 +27,7 @@ from referee.core.ledger.records import Started
 from referee.core.ledger.series import LEDGER, Series
 from referee.core.operations import record_sync, series_lookup, working_tree
 from referee.core.operations.starting_point import StartingPoint, find_starting_point
-from referee.core.proposers import endpoint, patches
+from referee.core.proposers import model_endpoint, patches
 from referee.core.search import commits
 from referee.core.system import progress, remote, secret_store
 from referee.core.system.git import Repository
@@ -220,7 +220,7 @@ def create(plan: Plan) -> Series:
         branch=branch,
         proposals=len(played) if played else None,
         conditions=_conditions(),
-        warnings=[*plan.warnings, *endpoint.warnings(config)],
+        warnings=[*plan.warnings, *model_endpoint.warnings(config)],
         uncommitted=plan.uncommitted,
         upstream=plan.origin.upstream,
         continues=plan.origin.continues,

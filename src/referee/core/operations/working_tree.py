@@ -6,7 +6,7 @@ from referee.configs.schema import Config
 from referee.core.model.patterns import matches
 from referee.core.system.git import Repository, join_nul, split_nul
 from referee.core.system.home import home
-from referee.core.workspace.scratch import TOOL_ARTIFACTS
+from referee.core.workspace.scratch_copy import TOOL_ARTIFACTS
 
 
 def tree(repository: Repository, config: Config, base: str, config_file: Path | None) -> str:

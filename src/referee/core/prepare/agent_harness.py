@@ -17,7 +17,7 @@ from referee.core.system.clock import Clock
 from referee.core.system.git import LINK, SUBMODULE
 from referee.core.system.home import remove
 from referee.core.workspace.checkout import CheckoutSource
-from referee.core.workspace.scratch import Scratch
+from referee.core.workspace.scratch_copy import Scratch
 from referee.core.workspace.shell import Shell
 
 KEYS = ("setup", "checks", "metric", "same_output", "same_behaviour", "service", "scope", "constraints")

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from referee.configs.errors import SetupError
 from referee.configs.schema import Config
-from referee.core.proposers import endpoint, key_leaks, patches, presets
-from referee.core.proposers.agent import AgentProposer
+from referee.core.proposers import key_leaks, model_endpoint, patches, presets
+from referee.core.proposers.cli_agent import AgentProposer
 from referee.core.proposers.command import CommandProposer
 from referee.core.proposers.protocol import DONE, Proposal, ProposalRequest, Proposer
 from referee.core.system import secrets
@@ -36,14 +36,14 @@ def _check_proposer(config: Config) -> None:
             "There is no proposer. Give one of --agent, --model, --proposer and --patches, or set `proposer`."
         )
     if proposer.base_url:
-        endpoint.host_of(proposer.base_url)
+        model_endpoint.host_of(proposer.base_url)
     key_leaks.refuse_keys_in_config(config)
     if proposer.patches:
         patches.find(Path(proposer.patches))
     elif proposer.agent:
         presets.check(proposer.agent, config)
     elif proposer.model:
-        endpoint.check(config)
+        model_endpoint.check(config)
 
 
 def describe(config: Config) -> str:
@@ -59,8 +59,8 @@ def make(config: Config, frozen_patches: Path) -> Proposer:
     if config.proposer.agent:
         return key_leaks.KeyScreenedProposer(AgentProposer(presets.PRESETS[config.proposer.agent]))
     if config.proposer.model:
-        endpoint.check(config)  # A resumed series may have lost its key.
+        model_endpoint.check(config)  # A resumed series may have lost its key.
         from referee.core.proposers.builtin_agent import ModelProposer
 
-        return key_leaks.KeyScreenedProposer(ModelProposer(endpoint.find(config)))
+        return key_leaks.KeyScreenedProposer(ModelProposer(model_endpoint.find(config)))
     return patches.PatchesProposer(frozen_patches)

@@ -7,7 +7,7 @@ from pathlib import Path
 from referee.configs.errors import SetupError
 from referee.configs.schema import Config
 from referee.core.proposers import command, reply_parsing
-from referee.core.proposers.agent import AgentReply, Launch, Preset
+from referee.core.proposers.cli_agent import AgentReply, Launch, Preset
 from referee.core.proposers.protocol import DONE, ProposalRequest
 from referee.core.system import secrets
 from referee.core.workspace.shell import Place

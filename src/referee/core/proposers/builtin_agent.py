@@ -19,9 +19,9 @@ from pydantic_ai.messages import (
 
 from referee.core.model.text import one_line
 from referee.core.proposers import reply_parsing
-from referee.core.proposers.endpoint import Endpoint
 from referee.core.proposers.file_tools import FileTools, ToolError
 from referee.core.proposers.model_client import ModelClient, ModelFailure, ModelUnreachable, connected
+from referee.core.proposers.model_endpoint import Endpoint
 from referee.core.proposers.protocol import DONE, UNFINISHED, Proposal, ProposalRequest
 from referee.core.system.signals import raise_if_cancelled
 

@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from referee.core.proposers import reply_parsing
-from referee.core.proposers.agent import AgentReply, Launch, Login, Preset
+from referee.core.proposers.cli_agent import AgentReply, Launch, Login, Preset
 from referee.core.proposers.protocol import RETRY_TIME_UNKNOWN, UNFINISHED, ProposalRequest
 from referee.core.workspace.shell import Place
 

@@ -7,7 +7,7 @@ from referee.configs.errors import SetupError
 from referee.configs.schema import Config
 from referee.core.model.values import Usage
 from referee.core.proposers import reply_parsing
-from referee.core.proposers.agent import AgentReply, Launch, Login, Preset
+from referee.core.proposers.cli_agent import AgentReply, Launch, Login, Preset
 from referee.core.proposers.protocol import ProposalRequest
 from referee.core.workspace import sandbox
 from referee.core.workspace.shell import Place

@@ -6,7 +6,7 @@ from typing import Any
 
 from referee.core.model.values import Usage
 from referee.core.proposers import command, reply_parsing
-from referee.core.proposers.agent import AgentReply, Launch, Preset
+from referee.core.proposers.cli_agent import AgentReply, Launch, Preset
 from referee.core.proposers.protocol import ProposalRequest
 from referee.core.workspace.shell import Place
 

@@ -16,8 +16,8 @@ from referee.core.model.text import listed
 from referee.core.proposers.protocol import Proposal, ProposalRequest, Proposer
 from referee.core.system import secrets
 from referee.core.system.home import remove
-from referee.core.workspace import snapshot
-from referee.core.workspace.scratch import TOOL_ARTIFACTS
+from referee.core.workspace import file_snapshot
+from referee.core.workspace.scratch_copy import TOOL_ARTIFACTS
 
 _KEY_ARGUMENT = re.compile(r"(?i)(api[-_]?key|(auth|bearer|access)[-_]?token|authorization)[\"']?($|\s*[=:])")
 _FIX = "The config is frozen into the ledger, so put the key in an environment variable instead."
@@ -53,12 +53,12 @@ class KeyScreenedProposer:
     proposer: Proposer
 
     def propose(self, request: ProposalRequest) -> Proposal:
-        before: dict[Path, snapshot.Snapshot] = {}
+        before: dict[Path, file_snapshot.Snapshot] = {}
 
         def scratch() -> Path:
             root = request.scratch()
             if root not in before and secrets.distinctive():
-                before[root] = snapshot.take(root)
+                before[root] = file_snapshot.take(root)
             return root
 
         try:
@@ -70,9 +70,9 @@ class KeyScreenedProposer:
         return proposal
 
 
-def _remove_keys(root: Path, before: snapshot.Snapshot, request: ProposalRequest) -> Iterator[str]:
+def _remove_keys(root: Path, before: file_snapshot.Snapshot, request: ProposalRequest) -> Iterator[str]:
     """Remove the keys that the proposer wrote into files or their names, and yield each such path."""
-    difference = snapshot.difference(before, snapshot.take(root))
+    difference = file_snapshot.difference(before, file_snapshot.take(root))
     keys = [os.fsencode(value) for value in secrets.distinctive()]
     for path in (*difference.added, *difference.altered):
         file = root / path

@@ -18,7 +18,7 @@ from pydantic_ai.tools import ToolDefinition
 from referee.core.model.text import one_line
 from referee.core.model.values import Usage
 from referee.core.proposers import outages, reply_parsing
-from referee.core.proposers.endpoint import PROVIDERS, Endpoint
+from referee.core.proposers.model_endpoint import PROVIDERS, Endpoint
 from referee.core.proposers.protocol import RETRY_TIME_UNKNOWN
 from referee.core.system import progress
 

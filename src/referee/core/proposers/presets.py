@@ -9,7 +9,7 @@ from pathlib import Path
 from referee.configs.errors import SetupError
 from referee.configs.schema import Config
 from referee.core.proposers import aider, claude, codex, gemini
-from referee.core.proposers.agent import Login
+from referee.core.proposers.cli_agent import Login
 
 PRESETS = {module.PRESET.program: module.PRESET for module in (claude, codex, gemini, aider)}
 _REFRESH_TOKEN = re.compile(rb'(?i)"refresh_?token"\s*:\s*"[^"]')

@@ -18,7 +18,7 @@ from referee.core.judging.request import JudgeSite
 from referee.core.ledger.folder import PATCHES, UNRECORDED
 from referee.core.model.text import plain
 from referee.core.model.values import FrozenModel
-from referee.core.proposers import brief, outages, preview, profile
+from referee.core.proposers import brief, outages, profile, try_script
 from referee.core.proposers.held_out import HeldOut
 from referee.core.proposers.protocol import Proposal, ProposalRequest
 from referee.core.system import host, progress
@@ -27,7 +27,7 @@ from referee.core.system.git import Repository
 from referee.core.system.host_monitor import HostMonitor
 from referee.core.system.signals import defer_signals
 from referee.core.workspace.checkout import CheckoutSource
-from referee.core.workspace.scratch import Scratch
+from referee.core.workspace.scratch_copy import Scratch
 from referee.core.workspace.shell import Shell
 
 _PROPOSAL_JSON = TypeAdapter(Proposal)
@@ -189,7 +189,7 @@ class ProposerWorkspace:
         trials_folder.mkdir()
         for name, diff in assignment.diffs.items():
             (trials_folder / f"{name}.diff").write_text(self._held_out.masked(diff), encoding="utf-8", errors="replace")
-        previewer = preview.Previewer(
+        previewer = try_script.Previewer(
             evaluator=assignment.evaluator,
             site=assignment.site,
             best=assignment.best,
@@ -197,5 +197,5 @@ class ProposerWorkspace:
             held_out=lambda: self._held_out,
             judge_cores=self.judge_cores,
         )
-        with preview.serving(folder, previewer) as script:
+        with try_script.serving(folder, previewer) as script:
             yield {"REFEREE_TRIALS": str(trials_folder), "REFEREE_TRY": str(script)}

@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict
 from referee.configs.conditions import Target
 from referee.configs.schema import Metric
 from referee.configs.units import Better, Unit
-from referee.core.readers import metric_checks, shared_core
+from referee.core.readers import metric_checks, shared_core_values
 from referee.core.readers.errors import NoMetric, listing
 from referee.core.readers.format_detection import as_crash_if_failed, readings, require_valid_run, resolve_format
 from referee.core.readers.formats import lone_number
@@ -295,8 +295,8 @@ def _build_choice(
     choice = MetricChoice(format=format, name=name, unit=first.unit, better=first.better, rows=labels)
     if not choice.is_time:
         return choice
-    mean = shared_core.mean_value_name(format, name, rows)
-    cpu = shared_core.cpu_value_name(format, name, rows)
+    mean = shared_core_values.mean_value_name(format, name, rows)
+    cpu = shared_core_values.cpu_value_name(format, name, rows)
     return choice.model_copy(update={"mean": mean, "cpu": cpu})
 
 

@@ -8,7 +8,7 @@ from collections.abc import Container
 from referee.core.ledger.records import DropReason, Revoked, Trial
 from referee.core.model.values import Contribution
 from referee.core.search import blame
-from referee.core.search.selection import Selection
+from referee.core.search.surviving_keeps import Selection
 from referee.core.stats import Needs
 from referee.core.system import progress
 

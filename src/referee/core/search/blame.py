@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from referee.core.judging.request import Judgment
 from referee.core.ledger.records import DropReason, Revoked, Trial
-from referee.core.search.verifier import Verifier
+from referee.core.search.verification_requests import Verifier
 from referee.core.system import progress
 
 

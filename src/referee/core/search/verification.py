@@ -13,9 +13,9 @@ from referee.core.proposers import challenger
 from referee.core.search import ablation, blame
 from referee.core.search.challenge import ChallengeFunction
 from referee.core.search.coordinator import Coordinator
-from referee.core.search.selection import Selection
+from referee.core.search.surviving_keeps import Selection
 from referee.core.search.verification_attempt import AttemptResult, attempt
-from referee.core.search.verifier import JudgeFunction, Verifier
+from referee.core.search.verification_requests import JudgeFunction, Verifier
 from referee.core.system import progress
 from referee.core.system.signals import defer_signals
 

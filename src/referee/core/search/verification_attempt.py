@@ -7,7 +7,7 @@ from referee.core.ledger.records import Trial
 from referee.core.model.text import listed, plain
 from referee.core.model.values import Measurement, VerificationAttempt
 from referee.core.model.warnings import WarningKind, distinct
-from referee.core.search.verifier import Verifier
+from referee.core.search.verification_requests import Verifier
 
 TUNING_SHARE = 0.55
 """Tuning gets this share of the time left if held-out follows, since it also sets up the checkouts and runs checks."""

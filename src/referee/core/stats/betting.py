@@ -17,7 +17,7 @@ import numpy as np
 from scipy.special import beta, expit, ndtri
 
 from referee.core.stats.datatypes import Interval
-from referee.core.stats.scale import Array, median
+from referee.core.stats.gain_scale import Array, median
 
 # The working model is a grid of hypotheses: a signal, a kind of noise and a width.
 WIDTHS = np.geomspace(0.002, 1.2, 13)  # the scale of the noise in a pair's log ratio

@@ -20,8 +20,8 @@ from referee.core.stats.datatypes import (
     TestResult,
     fewest_pairs,
 )
-from referee.core.stats.scale import Array, GainScale
-from referee.core.stats.totals import total_gain
+from referee.core.stats.gain_scale import Array, GainScale
+from referee.core.stats.total_gain import total_gain
 
 FUTILITY_CHANCE = 0.015
 """A trial stops when its chance of success is below this. Stopping early costs power, never validity."""

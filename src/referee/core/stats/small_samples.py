@@ -19,9 +19,9 @@ from referee.core.stats.datatypes import (
     Samples,
     TestResult,
 )
-from referee.core.stats.scale import Array, GainScale
+from referee.core.stats.gain_scale import Array, GainScale
 from referee.core.stats.suites import best_row, with_row_outcome
-from referee.core.stats.totals import total_gain
+from referee.core.stats.total_gain import total_gain
 
 
 def decide_exact(samples: Samples, rule: Rule, *, tie: bool = False) -> TestResult:

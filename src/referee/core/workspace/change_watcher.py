@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from referee.core.workspace.snapshot import FOLDER, Snapshot
+from referee.core.workspace.file_snapshot import FOLDER, Snapshot
 
 if TYPE_CHECKING:
     from inotify_simple import INotify

@@ -15,7 +15,7 @@ from pathlib import Path, PurePosixPath
 from referee.core.model.patterns import matches
 from referee.core.system.git import SUBMODULE, Repository, split_nul
 from referee.core.system.home import remove
-from referee.core.workspace import carried_files, snapshot, submodules
+from referee.core.workspace import carried_files, file_snapshot, submodules
 from referee.core.workspace.change_watcher import ChangeWatcher
 
 _BYTECODE = re.compile(r"(.*/)?__pycache__/([^/.]+)\.(cpython|pypy)-?\d+(\.opt-\d|-pytest-[\d.]+)?\.pyc")
@@ -59,7 +59,7 @@ class Checkout:
         self.tracked: set[str] = set()
         self.carried: set[str] = set()
         self.rewritten_by_setup: list[str] = []
-        self.state: snapshot.Snapshot = {}
+        self.state: file_snapshot.Snapshot = {}
         """Every run starts from this state of the files."""
         self._state_folder = path.with_name(f"{path.name}.state")
         self.index = self._state_folder / "index"
@@ -104,7 +104,7 @@ class Checkout:
             (self._state_folder / "note").unlink()  # It is used up, so that a crash leaves none.
         except (OSError, EOFError, ValueError):
             return
-        if even_if_touched or not saved["tree"] or snapshot.take(self.path) == saved["state"]:
+        if even_if_touched or not saved["tree"] or file_snapshot.take(self.path) == saved["state"]:
             vars(self).update(saved)
 
     def load(self, commit: str) -> None:
@@ -180,13 +180,13 @@ class Checkout:
         self._take_snapshot()
         remove(self._state_folder / "saved")
         for path in self._volatile & self.state.keys():
-            if self.state[path] != snapshot.FOLDER:
+            if self.state[path] != file_snapshot.FOLDER:
                 copy = self._state_folder / "saved" / path
                 copy.parent.mkdir(parents=True, exist_ok=True)
                 shutil.copy2(self.path / path, copy, follow_symlinks=False)
 
     def _take_snapshot(self) -> None:
-        self.state = snapshot.take(self.path)
+        self.state = file_snapshot.take(self.path)
         self._watcher.begin(self.state)
 
     def wrote(self, path: str) -> bool:
@@ -203,8 +203,8 @@ class Checkout:
         """
         if self._watcher.is_unchanged():
             return []
-        now = snapshot.take(self.path)
-        difference = snapshot.difference(self.state, now)
+        now = file_snapshot.take(self.path)
+        difference = file_snapshot.difference(self.state, now)
         if not difference.added and not difference.altered:
             self._watcher.begin(now)
             return []
@@ -219,7 +219,7 @@ class Checkout:
             self.wipe()
         return rewritten
 
-    def _remove_added(self, added: list[str], now: snapshot.Snapshot) -> None:
+    def _remove_added(self, added: list[str], now: file_snapshot.Snapshot) -> None:
         staying = {path for path in added if self._may_stay(path, now)}
         staying |= {str(folder) for path in staying for folder in PurePosixPath(path).parents}
         for path in reversed(added):
@@ -232,13 +232,13 @@ class Checkout:
         if target.parent.resolve() != self.path.resolve() / posixpath.dirname(path):
             return False  # A folder above it has become a link.
         remove(target)
-        if self.state[path] == snapshot.FOLDER:
+        if self.state[path] == file_snapshot.FOLDER:
             target.mkdir()
         else:
             shutil.copy2(saved, target, follow_symlinks=False)
         return True
 
-    def _is_harmless(self, path: str, now: snapshot.Snapshot) -> bool:
+    def _is_harmless(self, path: str, now: file_snapshot.Snapshot) -> bool:
         """Tell whether a change to this path needs no undoing."""
         if path in self.tracked or path in self.carried:
             return False
@@ -247,7 +247,7 @@ class Checkout:
         removed_bytecode = path not in now and "__pycache__" in path.split("/")
         return only_ctime_changed or removed_bytecode or path == ".git/index" or self._may_stay(path, now)
 
-    def _may_stay(self, path: str, now: snapshot.Snapshot) -> bool:
+    def _may_stay(self, path: str, now: file_snapshot.Snapshot) -> bool:
         """Tell whether a run may leave this path behind: a build tool's output, or bytecode that matches its source."""
         if self.source.build_folders and matches(self.source.build_folders, path):
             return True

@@ -10,8 +10,8 @@ from referee.core import readers, stats
 from referee.core.evaluator.calibration import Calibration
 from referee.core.evaluator.metric import ChosenMetric
 from referee.core.methods.pairing import row_filters, runs
-from referee.core.methods.pairing.descriptions import describe
 from referee.core.methods.pairing.executor import Execution, Executor, Side
+from referee.core.methods.pairing.result_wording import describe
 from referee.core.methods.pairing.runs import Run
 from referee.core.model.text import row_name
 from referee.core.model.values import Evidence, Measurement, RowEvidence, Summary

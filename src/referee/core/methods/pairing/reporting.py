@@ -7,7 +7,7 @@ from referee.configs.units import format_duration
 from referee.core import methods, stats
 from referee.core.evaluator.calibration import Calibration
 from referee.core.evaluator.metric import ChosenMetric
-from referee.core.methods.pairing import selection
+from referee.core.methods.pairing import method_selection
 from referee.core.methods.pairing.method import Method
 from referee.core.model.values import Evidence, Verdict
 
@@ -37,7 +37,7 @@ def verdict_cost(calibration: Calibration, config: Metric) -> str:
         qualifier = "at least" if method.traits.sequential else "about"
         return f"a verdict should take {qualifier} {format_duration(math.ceil(seconds))}"
     pair_time = calibration.pair_time or 2 * calibration.run_time
-    measuring = min(selection.verdict_time(spread, pair_time, config.confidence), config.max_pairs * pair_time)
+    measuring = min(method_selection.verdict_time(spread, pair_time, config.confidence), config.max_pairs * pair_time)
     duration = format_duration(math.ceil(overhead + measuring))
     smallest_gain = max(stats.resolvable_gain(spread, config.max_pairs, config.confidence), 0.001)
     return f"a verdict should take about {duration}, and can see gains from about {smallest_gain:.1%}"

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 
 from referee.core import stats
 from referee.core.evaluator.metric import overall
-from referee.core.methods.pairing import wall_clock
+from referee.core.methods.pairing import wall_clock_check
 from referee.core.methods.pairing.comparison import Comparison
-from referee.core.methods.pairing.descriptions import describe
+from referee.core.methods.pairing.result_wording import describe
 from referee.core.methods.pairing.runs import Run
 from referee.core.stats import Needs, TestResult
 
@@ -46,7 +46,7 @@ def confirm(comparison: Comparison, needs: Needs, thorough_time: float) -> Concl
     else:
         patience = min(thorough_time, time_left / 3)
     conclusion = sample(comparison, needs, patience=patience, spare=for_solo_pairs)
-    if conclusion.result.outcome == "confirmed" and not wall_clock.audit(comparison, conclusion.result):
+    if conclusion.result.outcome == "confirmed" and not wall_clock_check.audit(comparison, conclusion.result):
         return sample(comparison, needs)
     return conclusion
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from referee.core.ledger.records import Drop, DropReason, Excluded, Revoked, Trial
 from referee.core.model.values import Contribution
-from referee.core.search.verifier import Verifier
+from referee.core.search.verification_requests import Verifier
 
 
 class Selection:

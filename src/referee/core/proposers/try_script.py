@@ -24,7 +24,7 @@ from referee.core.proposers.held_out import HeldOut
 from referee.core.report import wording
 from referee.core.system import signals
 from referee.core.system.clock import Clock, host_lock
-from referee.core.workspace.scratch import Scratch
+from referee.core.workspace.scratch_copy import Scratch
 
 MAX_PAIRS = 12
 MAX_WAITING_CALLERS = 8

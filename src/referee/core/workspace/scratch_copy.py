@@ -10,7 +10,7 @@ from referee.core.model.text import tail
 from referee.core.system.git import git, join_nul, split_nul
 from referee.core.system.home import remove
 from referee.core.system.processes import describe_exit
-from referee.core.workspace import snapshot
+from referee.core.workspace import file_snapshot
 from referee.core.workspace.checkout import Checkout, CheckoutSource
 from referee.core.workspace.shell import Shell
 
@@ -93,10 +93,10 @@ class Scratch:
                 "[core]\nbare = false\n[user]\nname = Proposer\nemail = proposer@localhost\n[commit]\ngpgSign = false\n"
             )
 
-    def _difference(self) -> snapshot.SnapshotDiff:
-        now = snapshot.take(self.checkout.path) if self.checkout.tree else {}
-        difference = snapshot.difference(self.checkout.state, now)
-        return snapshot.SnapshotDiff(_outside_git_dir(difference.added), _outside_git_dir(difference.altered))
+    def _difference(self) -> file_snapshot.SnapshotDiff:
+        now = file_snapshot.take(self.checkout.path) if self.checkout.tree else {}
+        difference = file_snapshot.difference(self.checkout.state, now)
+        return file_snapshot.SnapshotDiff(_outside_git_dir(difference.added), _outside_git_dir(difference.altered))
 
     def close(self) -> str | None:
         """Return the tree that the proposer left, whatever it committed, or None if it never opened the copy."""

@@ -17,9 +17,9 @@ from referee.core.proposers import Proposal, challenger, runner
 from referee.core.proposers.challenger import ChallengerAnswer
 from referee.core.proposers.runner import Assignment
 from referee.core.search.coordinator import Coordinator
-from referee.core.search.verifier import JudgeFunction
+from referee.core.search.verification_requests import JudgeFunction
 from referee.core.system.clock import host_lock
-from referee.tasks import pool
+from referee.tasks import work_pool
 
 BACKSTOP = 60.0
 """Prefect's timeout comes this long after Referee's own deadline, which is what ends child processes."""
@@ -65,10 +65,12 @@ def judge_here(request: JudgeRequest, site: JudgeSite) -> str:
     persist_result=True,
     result_serializer="json",
     retries=3,
-    retry_condition_fn=lambda _task, _run, state: isinstance(state.result(raise_on_failure=False), pool.WorkerLost),
+    retry_condition_fn=lambda _task, _run, state: isinstance(
+        state.result(raise_on_failure=False), work_pool.WorkerLost
+    ),
 )
 def judge_on_pool(request: JudgeRequest, site: JudgeSite, name: str) -> str:
-    return pool.judged(request, site, name)
+    return work_pool.judged(request, site, name)
 
 
 @task(name="propose", task_run_name="propose-{assignment.number}", cache_policy=NO_CACHE)
@@ -106,7 +108,7 @@ def judge_for(coordinator: Coordinator) -> JudgeFunction:
 def judge_counter(coordinator: Coordinator) -> Callable[[], int]:
     """Returns a function that says how many requests can be judged at once."""
     workers = coordinator.config.workers
-    return lambda: max(pool.online(workers.pool), 1) if workers else 1
+    return lambda: max(work_pool.online(workers.pool), 1) if workers else 1
 
 
 def challenge(assignment: Assignment) -> ChallengerAnswer:

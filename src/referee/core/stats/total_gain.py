@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from referee.core.stats.scale import Array, GainScale
+from referee.core.stats.gain_scale import Array, GainScale
 
 
 def total_gain(scale: GainScale, standard_errors: float = 0) -> float:
