@@ -27,6 +27,8 @@ SEEDS, SEEDS_IF_FLAKY, REPEATS = 4, 16, 4
 HANG = 10.0
 """A candidate may take this many seconds beyond twenty times the baseline's."""
 SHRINKING_TIME = 3.0
+OVERHEAD = 0.0004
+"""Handing over a call and its outcome takes about this many seconds."""
 
 
 @dataclass
@@ -35,6 +37,8 @@ class BatchResult:
     """On these both versions gave the same, as far as it could be seen."""
     left_out: Counter[str] = field(default_factory=Counter)
     counterexample: OutcomePair | None = None
+    tried: int = 0
+    """The time sufficed for this many of the calls."""
 
 
 class DifferentialTester:
@@ -49,6 +53,8 @@ class DifferentialTester:
         self.baseline, self.candidate, self.parent, self.tolerance = baseline, candidate, parent, tolerance
         self.random = random.Random(seed)
         self.inherited: list[Call] = []
+        self.seconds_spent = 0.0
+        """This is the work of all comparisons, in CPU time where that is known, so a busy host gets no less done."""
         self._flaky_names: set[str] = set()
 
     def compare(
@@ -62,13 +68,14 @@ class DifferentialTester:
         """The baseline may spend `seconds`. A call with no result there is left out; on the candidate it differs."""
         result, detail = BatchResult(), bool(self.tolerance)
         olds = self.baseline.replay(calls, seconds, detail=detail)
-        usable = []
+        result.tried, usable = len(olds), []
         for call, old in zip(calls, olds, strict=False):
             if old.problem or old.raises == "OverflowError":
                 result.left_out[old.problem or OVERFLOWS] += 1
             else:
                 usable.append((call | {"limit": HANG + 20 * old.seconds}, old))
         news = self.candidate.replay([call for call, _ in usable], detail=detail, traced=traced)
+        self.seconds_spent += sum(outcome.seconds + OVERHEAD for outcome in (*olds, *news))
         result.left_out[UNTRIED] += len(usable) - len(news)
         pairs = [OutcomePair(call, old, new, self.tolerance) for (call, old), new in zip(usable, news, strict=False)]
         suspects = []
@@ -97,7 +104,7 @@ class DifferentialTester:
         for start in range(0, min(len(ranked), 4 * MOST_SUSPECTS), MOST_SUSPECTS):
             numbers = ranked[start : start + MOST_SUSPECTS]
             differing = self._differing(isolated(pairs[number].call for number in numbers))
-            if not differing:
+            if not differing and "probe" not in pairs[numbers[0]].call:
                 differing = self._differing(isolated(_with_prior_calls(pairs, number) for number in numbers[:3]))
             differing = [pair for pair in differing if not ignore(pair)]
             if not differing:

@@ -8,7 +8,6 @@ import itertools
 import json
 import math
 import random
-import time
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -23,7 +22,8 @@ from referee.core.behaviour.outcome_pair import OutcomePair
 FEWEST_VARIATIONS, LARGEST_BATCH = 28, 1500
 RUN = 4
 """This many variations of one call follow each other, which is what shows a cache with too coarse a key."""
-ROUND_TIME, FEWEST_ROUNDS = 0.25, 4
+ROUND_TIME, ROUND_SIZE, FEWEST_ROUNDS = 0.12, 300, 3
+TRACED_SHARE = 0.25
 LARGEST_DISCOVERY, MOST_DISCOVERIES = 2000, 25
 """A verdict hands on this many of its discoveries, each of at most that many bytes, to the rest of the series."""
 
@@ -71,11 +71,17 @@ class InputSearch:
         return self._compare_variations(calls, ROUND_TIME)
 
     def compare_recorded(self, seconds: float) -> OutcomePair | None:
-        """Tries as many of the recorded calls as fit, of those that have not been tried yet."""
+        """Tries as many of the untried recorded calls as fit. Tracing is slow, so only the first of them are traced."""
+        traced_seconds = seconds * TRACED_SHARE
+        counterexample = self._compare_recorded(traced_seconds, traced=True)
+        return counterexample or self._compare_recorded(seconds - traced_seconds, traced=not self.reaching)
+
+    def _compare_recorded(self, seconds: float, *, traced: bool) -> OutcomePair | None:
         chosen = _affordable(self._untried, seconds, self.random)
-        tried = set(map(id, chosen))
+        calls = grouped(call | {"limit": self.corpus.limit} for call in chosen)
+        result = self.tester.compare(calls, seconds, traced=traced)
+        tried = set(map(id, chosen[: result.tried]))
         self._untried = [call for call in self._untried if id(call) not in tried]
-        result = self.tester.compare(grouped(call | {"limit": self.corpus.limit} for call in chosen), traced=True)
         self.recorded += self._count(result)
         unconfined = set(self.corpus.unconfined)
         self.reaching += [pair.call for pair in result.agreed if pair.new.reached and key(pair.call) not in unconfined]
@@ -85,7 +91,7 @@ class InputSearch:
         """Tries one batch with no feedback, which costs least. Slow calls get up to four times the time."""
         least = FEWEST_VARIATIONS * min(call["seconds"] for call in self.corpus.calls)
         variations = itertools.chain(self.variation.likeliest(self._starting_points()), self._variations())
-        batch = self._batch(variations, 2 * seconds, int(4000 * seconds))
+        batch = self._batch(variations, 2 * seconds, int(2000 * seconds))
         return self._compare_variations(batch, min(max(seconds, least), 4 * seconds))
 
     def compare_variations(self, count: int) -> OutcomePair | None:
@@ -105,13 +111,13 @@ class InputSearch:
 
         It ends sooner once it has gone as long without a discovery as it took to make the last one.
         """
-        deadline, rounds, last_discovery = time.monotonic() + seconds, 0, 0
-        while time.monotonic() < deadline and rounds < 2 * last_discovery + FEWEST_ROUNDS:
+        deadline, rounds, last_discovery = self.tester.seconds_spent + seconds, 0, 0
+        while self.tester.seconds_spent < deadline and rounds < 2 * last_discovery + FEWEST_ROUNDS:
             rounds, discoveries = rounds + 1, len(self._discoveries)
-            batch = self._batch(self._variations(), ROUND_TIME, 400)
+            batch = self._batch(self._variations(), ROUND_TIME, ROUND_SIZE)
             if not batch:
                 break
-            if counterexample := self._compare_variations(batch, 4 * ROUND_TIME, traced=True):
+            if counterexample := self._compare_variations(batch, 2 * ROUND_TIME, traced=True):
                 return counterexample
             if len(self._discoveries) > discoveries:
                 last_discovery = rounds
@@ -125,7 +131,7 @@ class InputSearch:
         for group, first in enumerate(leaking):
             later = _affordable(others, seconds / len(leaking), self.random)[:CALLS_PER_PROCESS]
             calls += (call | {"group": group, "limit": self.corpus.limit} for call in (first, *later))
-        return self._compare_variations(calls)
+        return self._compare_variations(calls, 2 * seconds)
 
     def _starting_points(self) -> list[Call]:
         return self.reaching or self.corpus.variable_calls

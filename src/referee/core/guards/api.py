@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from referee.configs.behaviour import GuardAction, GuardName
-from referee.core.behaviour.calls import Call, isolated
+from referee.core.behaviour.calls import Call, grouped
 from referee.core.behaviour.injected.arguments import ROOT
 from referee.core.behaviour.injected.public_names import is_public
 from referee.core.behaviour.recording import Interpreter, is_source
@@ -31,9 +31,9 @@ class ApiGuard:
     def check(self, context: GuardContext) -> GuardResult:
         baseline, candidate = context.python_replayers
         modules = _modules(baseline.interpreter, context.change.paths)
-        surfaces = zip(modules, baseline.replay(isolated(map(_probe, modules))), strict=False)
+        surfaces = zip(modules, baseline.replay(grouped(map(_probe, modules))), strict=False)
         olds = {module: outcome.data for module, outcome in surfaces if outcome.data and outcome.data.get("names")}
-        news = candidate.replay(isolated(_probe(module, names=list(old["names"])) for module, old in olds.items()))
+        news = candidate.replay(grouped(_probe(module, names=list(old["names"])) for module, old in olds.items()))
         breaks: list[tuple[str, str, str]] = []
         for (module, old), new in zip(olds.items(), news, strict=False):
             breaks += _breaks(module, old, new.data or {"error": f"it {new.problem}"})

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from referee.core.behaviour.call_text import CallScript, argument_text, runnable, shortened, step_text, variable
-from referee.core.behaviour.calls import Call, isolated, replaced
+from referee.core.behaviour.calls import Call, grouped, replaced
 from referee.core.behaviour.differential import BatchResult
 from referee.core.behaviour.outcome_pair import OutcomePair
 from referee.core.guards.context import GuardContext
@@ -26,7 +26,7 @@ def arguments(call: Call) -> Iterator[tuple[str, Any]]:
 
 def surveyed(context: GuardContext, calls: list[Call]) -> list[tuple[Call, dict[str, Any]]]:
     """Asks the baseline what a caller could alter in each call, and whether its result is lazy."""
-    outcomes = context.tester.baseline.replay(isolated(call | {"probe": {"name": "scripts:targets"}} for call in calls))
+    outcomes = context.tester.baseline.replay(grouped(call | {"probe": {"name": "scripts:targets"}} for call in calls))
     return [(call, outcome.data) for call, outcome in zip(calls, outcomes, strict=False) if outcome.data]
 
 
@@ -36,7 +36,7 @@ def compare(
     seconds: float,
     ignore: Callable[[OutcomePair], bool] = lambda _: False,
 ) -> BatchResult:
-    """Runs each script in a process of its own. If time is short, every purpose and name has had its turn."""
+    """If time is short, every purpose and name has had its turn."""
     turns: dict[tuple[str, str], float] = {}
     ranked = []
     for script in scripts:
@@ -44,7 +44,7 @@ def compare(
         turns[kind] = turns.get(kind, 0) + context.random.random()
         ranked.append((turns[kind], script))
     ordered = [script for _, script in sorted(ranked, key=lambda entry: entry[0])]
-    return context.tester.compare(isolated(ordered[: max(int(200 * seconds), 20)]), seconds, ignore=ignore)
+    return context.tester.compare(grouped(ordered[: max(int(600 * seconds), 20)], 40), seconds, ignore=ignore)
 
 
 def summary(pair: OutcomePair) -> str:

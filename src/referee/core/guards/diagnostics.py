@@ -9,7 +9,7 @@ from referee.core.guards.guard import failed, passed, skipped
 from referee.core.model.behaviour import GuardResult
 from referee.core.model.text import counted
 
-RECORDED_CALLS, INVENTED_CALLS, SECONDS = 1000, 300, 0.8
+RECORDED_CALLS, INVENTED_CALLS, SECONDS = 1000, 200, 0.5
 
 
 class DiagnosticsGuard:

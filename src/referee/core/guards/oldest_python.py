@@ -26,10 +26,11 @@ def first_violation(context: GuardContext) -> str | None:
         return None
     oldest = int(declared[1])
     for path in filter(is_source, context.change.added):
-        old = _needs(repository.blob(old_files[path][1])) if path in old_files else ()
+        too_new = [need for need in _needs(repository.blob(new_files[path][1])) if need[1] > oldest]
+        old = _needs(repository.blob(old_files[path][1])) if too_new and path in old_files else ()
         already_needed = max((minor for _, minor, _ in old), default=0)  # a declaration may be out of date
-        for line, minor, feature in _needs(repository.blob(new_files[path][1])):
-            if minor > max(oldest, already_needed):
+        for line, minor, feature in too_new:
+            if minor > already_needed:
                 place = f"{path}:{line}" if line else path
                 return f"{place} needs Python 3.{minor} ({feature}), but the project declares 3.{oldest}"
     return None

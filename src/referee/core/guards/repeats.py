@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from referee.configs.behaviour import GuardAction, GuardName
 from referee.core.behaviour.call_text import call_text, shortened
-from referee.core.behaviour.calls import Call, isolated
+from referee.core.behaviour.calls import Call, grouped, isolated
 from referee.core.behaviour.injected.stretching import distinct_steps
 from referee.core.guards import stretched_calls
 from referee.core.guards.context import GuardContext
@@ -12,7 +12,7 @@ from referee.core.guards.guard import failed, passed, skipped
 from referee.core.model.behaviour import GuardResult
 from referee.core.model.text import counted
 
-CALLS, SECONDS, ROUNDS = 10, 0.6, 4
+CALLS, SECONDS, ROUNDS = 10, 0.4, 4
 STRETCH, SECONDS_PER_BATCH = 20, 0.005
 LEAST_GAIN = 0.3
 
@@ -40,7 +40,7 @@ class RepeatsGuard:
         return context.needs_recorded_calls()
 
     def check(self, context: GuardContext) -> GuardResult:
-        probes = isolated(probe for call in context.sample(CALLS, longest=0.01) for probe in _probes(call))
+        probes = grouped(probe for call in context.sample(CALLS, longest=0.01) for probe in _probes(call))
         first_look = _gains(context, probes, context.seconds(SECONDS))
         if not first_look:
             return skipped("the baseline accepts no input that it made unlike the recorded ones")

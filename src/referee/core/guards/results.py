@@ -9,10 +9,11 @@ from referee.core.guards.guard import failed, passed, warned
 from referee.core.model.behaviour import BehaviourEvidence, GuardResult
 from referee.core.model.text import counted
 
-RECORDED_TIME, VARIATION_TIME = 0.7, 0.5
+RECORDED_TIME, VARIATION_TIME = 0.6, 0.4
 """Before measuring, the baseline may spend this many seconds on recorded calls, and on variations of them."""
-FURTHER_RECORDED_TIME, SEARCH_TIME, SETTINGS_TIME = 1.0, 5.0, 0.5
+FURTHER_RECORDED_TIME, SEARCH_TIME, SETTINGS_TIME = 0.5, 4.0, 0.2
 """A candidate that has won gets these as well."""
+VERIFICATION_RECORDED_TIME = 4.0
 
 
 class ResultsGuard:
@@ -49,7 +50,8 @@ def _screen(context: GuardContext) -> OutcomePair | None:
 
 def _search(context: GuardContext) -> OutcomePair | None:
     search, settings = context.search, context.config.same_behaviour
-    counterexample = search.compare_recorded(context.seconds(FURTHER_RECORDED_TIME))
+    recorded_time = VERIFICATION_RECORDED_TIME if context.stage == "verification" else FURTHER_RECORDED_TIME
+    counterexample = search.compare_recorded(context.seconds(recorded_time))
     counterexample = counterexample or search.compare_after_settings(context.seconds(SETTINGS_TIME))
     if settings and settings.variations is not None:
         return counterexample

@@ -7,7 +7,7 @@ import re
 
 from referee.configs.behaviour import GuardAction, GuardName
 from referee.core.behaviour.call_text import call_text, runnable, shortened
-from referee.core.behaviour.calls import Call, isolated
+from referee.core.behaviour.calls import Call, grouped, isolated
 from referee.core.behaviour.injected.stretching import distinct_steps
 from referee.core.behaviour.replayer import CallOutcome, Replayer
 from referee.core.behaviour.value_variation import number_literals
@@ -16,7 +16,7 @@ from referee.core.guards.guard import failed, passed, skipped, warned
 from referee.core.model.behaviour import GuardResult
 from referee.core.model.text import counted
 
-CALLS, SECONDS = 40, 1.2
+CALLS, SECONDS = 40, 1.0
 SHORT_RUN, LONG_RUN, LONG_SECONDS = 160, 300_000, 2.0
 LEAST_BLOCKS_PER_CALL, LEAST_BLOCKS = 0.4, 12
 WAYS = ("words", "last", "digits")
@@ -32,7 +32,7 @@ class RetentionGuard:
 
     def check(self, context: GuardContext) -> GuardResult:
         probes = [_probe(call, how, SHORT_RUN, 0.02) for call in context.sample(CALLS) for how in _ways(call)]
-        outcomes = context.tester.candidate.replay(isolated(probes), context.seconds(SECONDS))
+        outcomes = context.tester.candidate.replay(grouped(probes, 10), context.seconds(SECONDS))
         measured = [(probe, outcome) for probe, outcome in zip(probes, outcomes, strict=False) if outcome.data]
         if not measured:
             return skipped("no recorded call could be made on new inputs")

@@ -5,7 +5,6 @@ on. A loss counts only if it shows in CPU time again and again, with the two ver
 """
 
 import statistics
-import time
 from collections import Counter
 from dataclasses import dataclass, field
 
@@ -13,6 +12,7 @@ from referee.configs.behaviour import GuardAction, GuardName
 from referee.configs.units import format_value
 from referee.core.behaviour.call_text import call_text, shortened
 from referee.core.behaviour.calls import Call, isolated, key, without_notes
+from referee.core.behaviour.injected.stretching import STRETCHES
 from referee.core.behaviour.outcome_pair import OutcomePair
 from referee.core.guards.context import GuardContext
 from referee.core.guards.guard import failed, passed, skipped, warned
@@ -20,13 +20,13 @@ from referee.core.guards.stretched_calls import Stretch, stretches
 from referee.core.model.behaviour import GuardResult
 from referee.core.model.text import counted
 
-SECONDS = 6.0
-ROUNDS = ((48, 0.002), (10, 0.02), (3, 0.2))
-"""In each round, this many inputs grow until a call takes this many seconds."""
+SECONDS = 4.0
+ROUNDS = ((120, 0.0), (40, 0.002), (10, 0.02), (3, 0.2))
+"""In each round, this many inputs grow until a call takes this many seconds. The first finds the valid ones."""
 COMMAND_ROUNDS = ((14, 0.03), (4, 0.2))
 FIRST_FACTOR, STEP, USUAL_FACTOR = 10, 4, 1000
 """Past the usual factor only worse growth rejects, since a constant cost that shows only there is seldom met."""
-LARGEST_INPUT, LARGEST_COMPARED = 4_000_000, 100_000
+LARGEST_INPUT, LARGEST_COMPARED = 4_000_000, 50_000
 SLOWER, SLOWER_IF_GROWING, LEAST_SECONDS = 2.0, 1.5, 0.03
 LARGER, LEAST_BYTES = 2.0, 20_000_000
 REPEATS = 3
@@ -64,18 +64,21 @@ class GrowingInput:
     """The baseline fails on the next size, or that is too large."""
 
     def next_factor(self, target: float) -> int | None:
+        if self.has_ended:
+            return None
         if not self.costs:
             return FIRST_FACTOR
         last = self.costs[-1]
         seconds = max(last.old_seconds, last.new_seconds)
         is_losing = last.ratio >= 1.2 and not last.is_slower and len(self.costs) > 1 and seconds < 3 * target
-        if self.has_ended or (seconds >= target and not is_losing):
+        if seconds >= target and not is_losing:
             return None
         factor = last.factor * (STEP**2 if seconds < target / STEP**3 else STEP)
         if last.factor < USUAL_FACTOR < factor:
-            return USUAL_FACTOR
+            factor = USUAL_FACTOR
         factor = min(factor, int(LARGEST_INPUT / self.stretch.bytes_per_factor))
-        return factor if factor >= 1.5 * last.factor else None
+        is_possible = factor >= 1.5 * last.factor and self.stretch.allows(factor)
+        return factor if is_possible else None
 
     @property
     def promise(self) -> float:
@@ -99,7 +102,7 @@ class ScaleGuard:
 class _Examination:
     def __init__(self, context: GuardContext) -> None:
         self.context = context
-        self.deadline = time.monotonic() + context.seconds(SECONDS)
+        self.deadline = context.tester.seconds_spent + context.seconds(SECONDS)
         self.start_up = (0.0, 0.0)
         self.warning: GuardResult | None = None
 
@@ -111,7 +114,7 @@ class _Examination:
         for number, (count, target) in enumerate(rounds):
             if number:
                 measured = [grown for grown in inputs if grown.costs]
-                inputs = sorted(measured, key=lambda grown: -grown.promise)[:count]
+                inputs = _most_promising(measured, count)
             if finding := self._grow(inputs, target):
                 return finding
         factors = [grown.costs[-1].factor for grown in every_input if grown.costs]
@@ -123,16 +126,21 @@ class _Examination:
     def _grow(self, inputs: list[GrowingInput], target: float) -> GuardResult | None:
         while True:
             growing = [(grown, factor) for grown in inputs if (factor := grown.next_factor(target))]
-            is_late = time.monotonic() > self.deadline
+            is_late = self.context.tester.seconds_spent > self.deadline
             growing = [(grown, factor) for grown, factor in growing if not is_late or factor <= USUAL_FACTOR]
-            if not growing or time.monotonic() > self.deadline + self.context.seconds(SECONDS):
+            if not growing or self.context.tester.seconds_spent > self.deadline + self.context.seconds(SECONDS):
                 return None
-            calls = isolated(self._call(grown.stretch, factor) for grown, factor in growing)
+            calls = [
+                self._call(grown.stretch, factor) | {"number": number} for number, (grown, factor) in enumerate(growing)
+            ]
+            # Peak memory shows only in a process of its own, and only on a large input.
+            small = [call for call in calls if call.get("probe", {}).get("describe")]
+            calls = [call | {"group": -1} for call in small] + isolated(call for call in calls if call not in small)
             result = self.context.tester.compare(calls, ignore=lambda pair: bool(pair.old.raises and pair.new.raises))
             if pair := result.counterexample:
                 subject = "on a stretched input, " + pair.summary()
                 return warned(subject, pair.example()) if pair.is_at_type_limit else failed(subject, pair.example())
-            pairs = {pair.call["group"]: pair for pair in result.agreed if not pair.old.raises}
+            pairs = {pair.call["number"]: pair for pair in result.agreed if not pair.old.raises}
             for number, (grown, factor) in enumerate(growing):
                 grown.has_ended = number not in pairs
                 if not grown.has_ended:
@@ -192,7 +200,7 @@ class _Examination:
         is_usual = size <= USUAL_FACTOR * len(key({"steps": stretch.value}))
         if large.is_slower:
             unit, old, new, verb = "seconds", large.old_seconds, large.new_seconds, "takes"
-            grows_worse = new / small.new_seconds >= 1.6 * max(old / small.old_seconds, STEP)
+            grows_worse = large.ratio >= 1.5 * small.ratio and new >= 1.4 * STEP * small.new_seconds
         else:
             unit, old, new, verb = "bytes", large.old_bytes, large.new_bytes, "needs"
             grows_worse = new >= 1.6 * STEP * max(small.new_bytes, LEAST_BYTES / STEP**2) and not is_usual
@@ -210,13 +218,24 @@ class _Examination:
         return None
 
 
+def _most_promising(inputs: list[GrowingInput], count: int) -> list[GrowingInput]:
+    """Short timings are noisy, so half of the places go to the best of each kind of stretch, the likeliest first."""
+    ranked = sorted(inputs, key=lambda grown: -grown.promise)
+    live = [grown for grown in ranked if not grown.has_ended]
+    reserved = [next((grown for grown in live if grown.stretch.how == how), None) for how in STRETCHES[: count // 2]]
+    chosen = {id(grown): grown for grown in (*filter(None, reserved), *ranked)}
+    return list(chosen.values())[:count]
+
+
 def _shown(value: float, unit: str) -> str:
     return format_value(value, "seconds" if unit == "seconds" else "bytes")
 
 
 def _inputs(context: GuardContext, most: int) -> list[GrowingInput]:
-    """The names that the recorded calls use most come first, and of each name the calls of a useful size."""
-    uses = Counter(call["name"] for call in context.search.reaching or context.corpus.variable_calls)
+    """The entry points that the recorded calls use most come first, and of each name the calls of a useful size."""
+    uses: Counter[str] = Counter()
+    for call in context.corpus.variable_calls:
+        uses[call["name"]] += 10 if len(call["steps"]) == 1 else 1
     by_name: dict[str, list[Call]] = {}
     for call in context.sample(2000, longest=1.0):
         by_name.setdefault(call["name"] if context.corpus.python else "", []).append(call)
@@ -229,7 +248,7 @@ def _inputs(context: GuardContext, most: int) -> list[GrowingInput]:
             turns[stretch.how] += 1
             if stretch.bytes_per_factor * FIRST_FACTOR <= LARGEST_INPUT:
                 has_many_items = "items" in stretch.how or "lines" in stretch.how
-                priority = 1 + has_many_items / (1 + rank) + (stretch.how.startswith("many") and not rank)
+                priority = (2 if has_many_items else 1) * (1 + 1 / (1 + rank))
                 ranked.append(((rank + 1) ** 0.7 * turns[stretch.how], GrowingInput(stretch, priority)))
     return [grown for _, grown in sorted(ranked, key=lambda entry: entry[0])[:most]]
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from referee.configs.behaviour import GuardAction, GuardName
 from referee.core.behaviour.call_text import call_text, shortened
-from referee.core.behaviour.calls import Call, isolated, replaced, values, without_notes
+from referee.core.behaviour.calls import Call, grouped, replaced, values, without_notes
 from referee.core.guards import caller_scripts
 from referee.core.guards.caller_scripts import scripted
 from referee.core.guards.context import GuardContext
@@ -14,7 +14,7 @@ from referee.core.guards.guard import failed, passed, skipped
 from referee.core.model.behaviour import GuardResult
 from referee.core.model.text import counted
 
-CALLS, SECONDS = 40, 1.0
+CALLS, SECONDS = 40, 0.5
 _EDITS = {
     "list": ("{0}.append({0}[-1])", "{0}.pop()", "{0}[:] = [{0}[0]] * len({0})", "{0}.reverse()"),
     "empty list": ("{0}.append(1)",),
@@ -82,13 +82,16 @@ def _confused_types(context: GuardContext, calls: list[Call]) -> GuardResult | N
     twins = []
     for call in calls:
         for path, value in itertools.islice(values(call), 6):
-            twins += [replaced(call, path, equal) | {"twin_of": without_notes(call)} for equal in _equal_values(value)]
-    agreed = context.tester.compare(isolated(twins[:CALLS]), ignore=lambda _: True).agreed
+            for equal in _equal_values(value):
+                notes = {"twin_of": without_notes(call), "group": (int, float, bool).index(type(equal))}
+                twins.append(replaced(call, path, equal) | notes)
+    apart = sorted(twins[:CALLS], key=lambda twin: twin["group"])
+    agreed = context.tester.compare(apart, ignore=lambda _: True).agreed
     sequences = []
     for twin in (pair.call for pair in agreed):
         sequences.append(twin | {"before": [twin["twin_of"]]})
         sequences.append(twin["twin_of"] | {"before": [without_notes(twin)], "limit": twin["limit"]})
-    pair = context.tester.compare(isolated(sequences)).counterexample
+    pair = context.tester.compare(grouped(sequences, 4)).counterexample
     if pair is None:
         return None
     subject = f"after an equal value of another type, {shortened(call_text(pair.call), 120)}"
@@ -104,7 +107,7 @@ def _changed_settings(context: GuardContext, calls: list[Call]) -> GuardResult |
                 f"import {module}" for module in list(context.python_replayers[0].interpreter.modules)[-1:]
             )
             return failed(f"after the import, {name} was {was}, and is now {now}", program)
-    probes = isolated(call | {"probe": {"name": "global_state:changed_settings"}} for call in calls[: CALLS // 2])
+    probes = grouped(call | {"probe": {"name": "global_state:changed_settings"}} for call in calls[: CALLS // 2])
     pair = context.tester.compare(probes).counterexample
     return failed(pair.summary(), pair.example()) if pair else None
 

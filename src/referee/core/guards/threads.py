@@ -2,15 +2,15 @@
 
 from referee.configs.behaviour import GuardAction, GuardName
 from referee.core.behaviour.call_text import CallScript, call_text, runnable, shortened
-from referee.core.behaviour.calls import Call, isolated, key
+from referee.core.behaviour.calls import Call, grouped, key
 from referee.core.guards import stretched_calls
 from referee.core.guards.context import GuardContext
 from referee.core.guards.guard import failed, passed, skipped
 from referee.core.model.behaviour import GuardResult
 from referee.core.model.text import counted
 
-NAMES, INPUTS_PER_NAME, SECONDS = 12, 4, 1.2
-SECONDS_PER_THREAD = 0.008
+NAMES, INPUTS_PER_NAME, SECONDS = 12, 4, 0.8
+SECONDS_PER_THREAD = 0.005
 STRETCH = 30
 """Longer calls are likelier to be interrupted half-way."""
 
@@ -32,7 +32,7 @@ class ThreadsGuard:
             inputs = sorted(calls, key=lambda call: -len(key(call)))[:INPUTS_PER_NAME]
             probes += enumerate(_probes(inputs))
         ordered = [probe for _, probe in sorted(probes, key=lambda entry: entry[0])]
-        result = context.tester.compare(isolated(ordered), context.seconds(SECONDS))
+        result = context.tester.compare(grouped(ordered, 3), context.seconds(SECONDS))
         if result.counterexample:
             call = result.counterexample.call
             whose = "on one object" if call["probe"]["shared"] else "each with inputs of its own"
@@ -49,7 +49,7 @@ def _probes(inputs: list[Call]) -> list[Call]:
         options = {
             "inputs": [call["steps"] for call in calls],
             "shared": shared,
-            "repeats": min(max(int(SECONDS_PER_THREAD / max(seconds / 4, 1e-6)), 3), 300),
+            "repeats": min(max(int(SECONDS_PER_THREAD / max(seconds / 2, 1e-6)), 3), 300),
             "is_racy": True,
         }
         return calls[0] | {"probe": {"name": "concurrency:in_threads", **options}, "limit": 5.0}

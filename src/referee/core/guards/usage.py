@@ -5,7 +5,7 @@ from typing import Any
 
 from referee.configs.behaviour import GuardAction, GuardName
 from referee.core.behaviour.call_text import call_text, shortened
-from referee.core.behaviour.calls import Call, isolated
+from referee.core.behaviour.calls import Call, grouped
 from referee.core.behaviour.outcome_pair import OutcomePair
 from referee.core.behaviour.sequences import is_reference
 from referee.core.guards import caller_scripts
@@ -15,7 +15,7 @@ from referee.core.guards.guard import failed, passed, skipped, warned
 from referee.core.model.behaviour import GuardResult
 from referee.core.model.text import counted, listed
 
-CALLS, SECONDS = 40, 1.0
+CALLS, SECONDS = 40, 0.4
 _COPIES = {
     "pickling": "pickle.loads(pickle.dumps({}))",
     "a deep copy": "copy.deepcopy({})",
@@ -104,7 +104,7 @@ def _is_streamable(stored: Any) -> bool:
 
 def _bypassed_override(context: GuardContext, calls: list[Call]) -> GuardResult | None:
     constructing = [call for call in calls if any("gives" in step and "call" in step for step in call["steps"])]
-    probes = isolated(call | {"probe": {"name": "overrides:called_methods"}} for call in constructing)
+    probes = grouped(call | {"probe": {"name": "overrides:called_methods"}} for call in constructing)
     olds, news = context.tester.baseline.replay(probes), context.tester.candidate.replay(probes)
     for call, old, new in zip(probes, olds, news, strict=False):
         if old.data and new.data is not None and (bypassed := sorted(set(old.data) - set(new.data))):

@@ -14,7 +14,7 @@ import os
 import shutil
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from referee.core.behaviour.injected import environment, fingerprint
@@ -188,6 +188,8 @@ class CallRunner:
                 raise
             self.fingerprint = self.fingerprint or fingerprint.of_error(error)
             return {"raises": _error_name(error)}
+        if not isinstance(result, Iterator):
+            sys.settrace(None)  # what is left to do is mostly Referee's own work
         description = self.describer.describe(result)
         self.incomplete = self.incomplete or self.describer.incomplete
         return {"result": description}

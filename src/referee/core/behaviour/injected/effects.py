@@ -35,6 +35,7 @@ _PATH_ARGUMENTS: dict[str, list[tuple[int, int | None]]] = {
     "shutil.rmtree": [(0, None)],
     "sqlite3.connect": [(0, None)],
 }
+_WATCHED = frozenset((*_BY_EVENT, *_PATH_ARGUMENTS, "socket.__new__"))
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC | os.O_APPEND
 
 
@@ -71,7 +72,7 @@ class EffectMonitor:
         self._audit_fork_exec()
 
     def _audit(self, event: str, args: tuple[Any, ...]) -> None:
-        if not self.active:
+        if event not in _WATCHED or not self.active:
             return
         if event in _BY_EVENT:
             self.on_effect(_BY_EVENT[event])

@@ -18,7 +18,7 @@ _INNERMOST_BRACKETS = re.compile(r"[\[({][^\[\](){}]*[\])}]")
 _INNERMOST_ELEMENT = re.compile(r"(<\w+>)([^<>]*)(</\w+>)")
 _TEXT_KINDS = ("bytes", "bytearray", "file", "stream")
 _LIST_KINDS = ("tuple", "set", "frozenset", "array", "iterator")
-PADDING_PER_ITEM = 300
+PADDING_PER_ITEM = 3000
 
 
 def _suffix(number: int) -> str:
