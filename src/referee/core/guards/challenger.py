@@ -37,7 +37,7 @@ class _Finding(StrEnum):
     PASSES = "passed on both versions"
     INVALID = "did not pass on the baseline"
     UNSTEADY = "did not repeat"
-    INSPECTS = "depended on the code's text, history or private names"
+    INSPECTS = "depended on the code's text or history or on private names"
     TAMPERS = "rewrote a protected file"
     NOT_RUN = "could not be settled in the time left"
 
