@@ -1,6 +1,6 @@
 """Real commits of public libraries, judged by the guards.
 
-    real_commits.py judge LIST [CLONES]                 # a row for each commit of a list such as real_commits/fixes.json
+    real_commits.py judge LIST [CLONES]     # a row for each commit of a list in real_commits/
     real_commits.py mine fixes|refactorings COUNT REPO PATH SOURCES TESTS [CLONES]     # prints entries for a list
 
 The baseline is a commit's parent, and the candidate has the commit's source files but not its tests. CLONES is a

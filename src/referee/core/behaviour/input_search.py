@@ -43,6 +43,7 @@ class InputSearch:
         self._discoveries: list[Call] = []
         self._inherited_discoveries: list[Call] = []
         self._untried = list(corpus.calls)
+        self._traced: set[str] = set()
         self._seen = {hash(key(call)) for call in corpus.calls}
 
     @property
@@ -83,6 +84,7 @@ class InputSearch:
         tried = set(map(id, chosen[: result.tried]))
         self._untried = [call for call in self._untried if id(call) not in tried]
         self.recorded += self._count(result)
+        self._traced.update(key(pair.call) for pair in result.agreed if traced)
         unconfined = set(self.corpus.unconfined)
         self.reaching += [pair.call for pair in result.agreed if pair.new.reached and key(pair.call) not in unconfined]
         return result.counterexample
@@ -90,13 +92,13 @@ class InputSearch:
     def compare_some_variations(self, seconds: float) -> OutcomePair | None:
         """Tries one batch with no feedback, which costs least. Slow calls get up to four times the time."""
         least = FEWEST_VARIATIONS * min(call["seconds"] for call in self.corpus.calls)
-        variations = itertools.chain(self.variation.likeliest(self._starting_points()), self._variations())
+        variations = itertools.chain(self.variation.likeliest(self.likely_to_reach()), self._variations())
         batch = self._batch(variations, 2 * seconds, int(2000 * seconds))
         return self._compare_variations(batch, min(max(seconds, least), 4 * seconds))
 
     def compare_variations(self, count: int) -> OutcomePair | None:
         """Tries this many variations, however long they take."""
-        likeliest = self.variation.likeliest(self._starting_points())
+        likeliest = self.variation.likeliest(self.likely_to_reach())
         while count > 0:
             batch = self._batch(itertools.chain(likeliest, self._variations()), 4 * ROUND_TIME, min(count, 400))
             if not batch:
@@ -126,25 +128,31 @@ class InputSearch:
     def compare_after_settings(self, seconds: float) -> OutcomePair | None:
         """Tries recorded calls again after each that changes what they give, as a setting or a registration does."""
         leaking = round_robin(call for call in self.corpus.calls if call["leaks"])[:MOST_SUSPECTS]
-        others = [call for call in self._starting_points() if not call["leaks"]]
+        others = [call for call in self.likely_to_reach() if not call["leaks"]]
         calls: list[Call] = []
         for group, first in enumerate(leaking):
             later = _affordable(others, seconds / len(leaking), self.random)[:CALLS_PER_PROCESS]
             calls += (call | {"group": group, "limit": self.corpus.limit} for call in (first, *later))
         return self._compare_variations(calls, 2 * seconds)
 
-    def _starting_points(self) -> list[Call]:
-        return self.reaching or self.corpus.variable_calls
+    def likely_to_reach(self) -> list[Call]:
+        """Lists the recorded calls that reached the change, and the untraced ones of the same names. Else all."""
+        names = {call["name"] for call in self.reaching}
+        untraced = [
+            call for call in self.corpus.variable_calls if call["name"] in names and key(call) not in self._traced
+        ]
+        return self.reaching + untraced or self.corpus.variable_calls
 
     def _variations(self) -> Iterator[Call]:
         """Yields without end, if anything can be varied: mostly from the calls that are closest to the change."""
         near = [call for call in self._discoveries if call["reached"]]
         pools = [
-            (self.reaching, 8),
+            (self.reaching, 6),
+            (self.likely_to_reach(), 3),
             (near[-200:], 8),
             (self._discoveries[-200:], 3),
             (self._inherited_discoveries, 1),
-            (self.corpus.variable_calls, 3),
+            (self.corpus.variable_calls, 2),
         ]
         calls, weights = list[Call](), list[float]()
         for pool, share in pools:
@@ -214,7 +222,7 @@ def _odds(calls: list[Call]) -> list[float]:
 def _affordable(calls: list[Call], seconds: float, chance: random.Random) -> list[Call]:
     """Returns all, if they fit. Else a sample that favours cheap calls, and those of a rare name."""
     counts, chosen = Counter(call["name"] for call in calls), list[int]()
-    ranks = [call["seconds"] * chance.random() * counts[call["name"]] ** 0.5 for call in calls]
+    ranks = [max(call["seconds"], 0.001) * chance.random() * counts[call["name"]] ** 0.5 for call in calls]
     for number in sorted(range(len(calls)), key=ranks.__getitem__):
         if not chosen or calls[number]["seconds"] <= seconds:
             chosen.append(number)

@@ -104,10 +104,10 @@ class GuardContext:
         """Gives the time for a piece of work that takes `usual` in a trial. Verification takes twice as long."""
         return min(usual * (2 if self.stage == "verification" else 1), self.time_left() / 20)
 
-    def sample(self, most: int, *, raising: bool = False, longest: float = 0.05) -> list[Call]:
-        """Picks quick recorded calls of as many names as it can: those that reach the change, if any is known to."""
-        pool = [call for call in self.search.reaching or self.corpus.variable_calls if not call["leaks"]]
-        pool = [call for call in pool if raising or not call["raises"]]
+    def sample(self, most: int, *, longest: float = 0.05) -> list[Call]:
+        """Picks quick recorded calls of as many names as it can, of those that are likely to reach the change."""
+        pool = [call for call in self.search.likely_to_reach() if not call["leaks"]]
+        pool = [call for call in pool if not call["raises"]]
         quick = [call for call in pool if call["seconds"] <= longest]
         pool = quick or sorted(pool, key=lambda call: call["seconds"])[:3]
         self.random.shuffle(pool)

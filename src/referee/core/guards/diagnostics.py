@@ -1,7 +1,7 @@
 """The `diagnostics` guard: are exception messages, their attributes and warnings the same?"""
 
 from referee.configs.behaviour import GuardAction, GuardName
-from referee.core.behaviour.calls import grouped
+from referee.core.behaviour.calls import grouped, round_robin
 from referee.core.behaviour.injected.probes.messages import INCIDENTAL
 from referee.core.behaviour.outcome_pair import OutcomePair
 from referee.core.guards.context import GuardContext
@@ -22,7 +22,8 @@ class DiagnosticsGuard:
 
     def check(self, context: GuardContext) -> GuardResult:
         """For a command, the standard error of the runs that fail is compared."""
-        recorded = context.sample(RECORDED_CALLS, raising=True, longest=1.0)
+        raising = [call | {"limit": context.corpus.limit} for call in context.corpus.variable_calls if call["raises"]]
+        recorded = round_robin(raising)[:RECORDED_CALLS] + context.sample(RECORDED_CALLS, longest=1.0)
         calls = sorted(
             recorded + context.search.invented_calls(INVENTED_CALLS), key=lambda call: not call.get("raises")
         )

@@ -27,6 +27,8 @@ COMMAND_ROUNDS = ((14, 0.03), (4, 0.2))
 FIRST_FACTOR, STEP, USUAL_FACTOR = 10, 4, 1000
 """Past the usual factor only worse growth rejects, since a constant cost that shows only there is seldom met."""
 LARGEST_INPUT, LARGEST_COMPARED = 4_000_000, 50_000
+LARGEST_FACTOR, BYTES_PER_SECOND = 100_000, 20_000_000
+"""Making a huge input for a call that hardly reads it would take longer than the call."""
 SLOWER, SLOWER_IF_GROWING, LEAST_SECONDS = 2.0, 1.5, 0.03
 LARGER, LEAST_BYTES = 2.0, 20_000_000
 REPEATS = 3
@@ -76,9 +78,9 @@ class GrowingInput:
         factor = last.factor * (STEP**2 if seconds < target / STEP**3 else STEP)
         if last.factor < USUAL_FACTOR < factor:
             factor = USUAL_FACTOR
-        factor = min(factor, int(LARGEST_INPUT / self.stretch.bytes_per_factor))
-        is_possible = factor >= 1.5 * last.factor and self.stretch.allows(factor)
-        return factor if is_possible else None
+        largest = min(LARGEST_INPUT, max(target * BYTES_PER_SECOND, LARGEST_COMPARED))
+        factor = min(factor, int(largest / self.stretch.bytes_per_factor), LARGEST_FACTOR)
+        return factor if factor >= 1.5 * last.factor else None
 
     @property
     def promise(self) -> float:
@@ -221,7 +223,7 @@ class _Examination:
 def _most_promising(inputs: list[GrowingInput], count: int) -> list[GrowingInput]:
     """Short timings are noisy, so half of the places go to the best of each kind of stretch, the likeliest first."""
     ranked = sorted(inputs, key=lambda grown: -grown.promise)
-    live = [grown for grown in ranked if not grown.has_ended]
+    live = sorted((grown for grown in ranked if not grown.has_ended), key=lambda grown: -grown.priority)
     reserved = [next((grown for grown in live if grown.stretch.how == how), None) for how in STRETCHES[: count // 2]]
     chosen = {id(grown): grown for grown in (*filter(None, reserved), *ranked)}
     return list(chosen.values())[:count]

@@ -12,8 +12,6 @@ from referee.core.behaviour.calls import Call, ValuePath, replaced, values
 from referee.core.behaviour.injected.stretching import STRETCHES, stretched
 from referee.core.behaviour.sequences import steps_used_by
 
-LARGEST_FACTOR_OF_NUMBER = 100_000
-
 
 @dataclass(frozen=True)
 class Stretch:
@@ -26,9 +24,6 @@ class Stretch:
 
     def by(self, factor: int) -> Call:
         return replaced(self.call, self.path, stretched(self.value, self.how, factor))  # type: ignore[no-any-return]
-
-    def allows(self, factor: int) -> bool:
-        return not isinstance(self.value, int) or factor <= LARGEST_FACTOR_OF_NUMBER
 
     @cached_property
     def bytes_per_factor(self) -> float:
