@@ -10,9 +10,12 @@ import shlex
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
+from referee.core.behaviour import line_coverage
 from referee.core.behaviour.calls import Call, key
+from referee.core.behaviour.changes import Lines
 from referee.core.behaviour.injected.arguments import ROOT, TEMPORARY
 from referee.core.behaviour.injected.call_runner import EXHAUSTS, TOO_SLOW
+from referee.core.behaviour.line_coverage import LineCoverage, NodeCoverage
 from referee.core.behaviour.replayer import CallOutcome, Replayer, Version
 from referee.core.system import processes
 from referee.core.system.processes import Outcome
@@ -41,13 +44,24 @@ def portable_text(place: Place, output: bytes) -> str:
 
 
 class CommandReplayer(Replayer):
-    """`unconfined` holds the keys of those of the user's own inputs on which the command fails when it is confined."""
+    """`unconfined` holds the keys of those of the user's own inputs on which the command fails when it is confined.
+
+    A traced run tells which of the `watched` lines of JavaScript it executed.
+    """
 
     def __init__(
-        self, version: Version, unconfined: Collection[str] = (), *, is_baseline: bool = True, seed: int = 0
+        self,
+        version: Version,
+        unconfined: Collection[str] = (),
+        *,
+        is_baseline: bool = True,
+        seed: int = 0,
+        watched: Lines | None = None,
     ) -> None:
         super().__init__(version, is_baseline=is_baseline, seed=seed)
         self.unconfined = unconfined
+        self.coverage: LineCoverage = {}
+        self._watched = line_coverage.of_javascript(watched or {})
         self._features: set[str] = set()
 
     def replay(
@@ -58,11 +72,21 @@ class CommandReplayer(Replayer):
         for call in calls:
             assert confined
             is_users_own = bool(self.unconfined) and key(call) in self.unconfined
-            outcomes.append(self._run(self.place if is_users_own else confined, call, detail))
+            run = self._run_traced if traced and self._watched else self._run
+            outcomes.append(run(self.place if is_users_own else confined, call, detail))
             seconds -= outcomes[-1].seconds
             if seconds < 0 or (outcomes[-1].problem == TOO_SLOW and not self.is_baseline):
                 break
         return outcomes
+
+    def _run_traced(self, place: Place, call: Call, detail: bool) -> CallOutcome:
+        node = NodeCoverage(place, self._watched)
+        outcome = self._run(node.place, call, detail)
+        node.collect()
+        self.coverage = line_coverage.merged(self.coverage, node.lines)
+        branches = node.branches - self._features
+        self._features |= branches
+        return replace(outcome, reached=any(node.lines.values()), features=[*outcome.features, *sorted(branches)])
 
     def _run(self, place: Place, call: Call, detail: bool) -> CallOutcome:
         outcome = run_on_input(place, call)

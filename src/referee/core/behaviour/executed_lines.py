@@ -1,13 +1,15 @@
-"""Finds the changed lines that one of the user's commands does not execute."""
+"""Finds the changed lines that one of the user's commands executes."""
 
 from referee.core.behaviour import injection
-from referee.core.behaviour.changes import Lines, without
+from referee.core.behaviour.changes import Lines
+from referee.core.behaviour.line_coverage import LineCoverage, NodeCoverage
 from referee.core.workspace.shell import Place
 
 
-def not_executed_by(place: Place, command: str, lines: Lines, timeout: float) -> Lines | None:
-    """Returns None if the command could not be watched to its end. This run never decides a verdict."""
-    outcome, folder = injection.run_hooked(place, command, {"start": "line_marks", "changed": lines}, timeout)
+def watch(place: Place, command: str, python: Lines, javascript: Lines, timeout: float) -> tuple[LineCoverage, bool]:
+    """Also says whether the command could be watched to its end. This run never decides a verdict."""
+    node = NodeCoverage(place, javascript)
+    outcome, folder = injection.run_hooked(node.place, command, {"start": "line_marks", "changed": python}, timeout)
+    node.collect()
     executed = [(path, number) for path, numbers in injection.read(folder, "*.lines") for number in numbers]
-    left = without(lines, executed)
-    return left if outcome.ok or not left else None
+    return node.lines | dict.fromkeys(executed, True), outcome.ok

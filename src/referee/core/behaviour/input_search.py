@@ -38,6 +38,8 @@ class InputSearch:
         self.left_out = Counter(corpus.left_out)
         self.reaching: list[Call] = []
         """These recorded calls executed changed code."""
+        self.agreed: list[Call] = []
+        """On these calls, recorded or varied, both versions gave the same."""
         self.at_type_limit: OutcomePair | None = None
         """This is a difference on an invented input with a number at a type's limits. The search goes on past it."""
         self._discoveries: list[Call] = []
@@ -55,6 +57,10 @@ class InputSearch:
         """These are the kept variations that later candidates should start from, the most recent first."""
         keys = (key(call) for call in reversed(self._discoveries) if call["reached"] or not self.corpus.python)
         return list(itertools.islice((text for text in keys if len(text) <= LARGEST_DISCOVERY), MOST_DISCOVERIES))
+
+    @property
+    def discovered_calls(self) -> list[Call]:
+        return [*self._discoveries, *self._inherited_discoveries]
 
     def invented_calls(self, most: int) -> list[Call]:
         """Gives discoveries and new variations, for other guards that ask their questions of odd inputs too."""
@@ -204,6 +210,7 @@ class InputSearch:
     def _count(self, result: BatchResult) -> int:
         """Notes what was left out, and returns how many calls were compared whole."""
         whole = [pair for pair in result.agreed if not pair.old.incomplete]
+        self.agreed += (pair.call for pair in whole)
         self.left_out += result.left_out
         self.left_out[OPAQUE] += len(result.agreed) - len(whole)
         self.reaching_count += sum(pair.new.reached for pair in whole)

@@ -51,6 +51,10 @@ class CallOutcome:
         return {"is": "outcome", "fields": fields}
 
 
+def confined_without_secrets(place: Place) -> Place:
+    return place.with_env(stand_ins.applied(dict(place.env), stand_ins.for_secrets())).confined()
+
+
 class Replayer(ABC):
     """Replays calls on one version, confined. It keeps its checkout from the first call until it is closed."""
 
@@ -84,8 +88,7 @@ class Replayer(ABC):
 
     @property
     def confined_place(self) -> Place:
-        place = self.place
-        return place.with_env(stand_ins.applied(dict(place.env), stand_ins.for_secrets())).confined()
+        return confined_without_secrets(self.place)
 
     def __enter__(self) -> Self:
         return self

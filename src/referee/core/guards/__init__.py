@@ -4,6 +4,7 @@ from referee.core.guards import (
     api,
     challenger,
     diagnostics,
+    native,
     repeats,
     results,
     retention,
@@ -28,6 +29,7 @@ ALL: tuple[Guard, ...] = (
     retention.GUARD,
     startup.GUARD,
     repeats.GUARD,
+    native.GUARD,
     challenger.GUARD,
 )
 """These examine a candidate that would be kept, and the result in verification."""

@@ -2,7 +2,7 @@
 
 import random
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
@@ -20,6 +20,7 @@ from referee.core.behaviour.replayer import Replayer, Version
 from referee.core.model.behaviour import BehaviourEvidence
 from referee.core.model.challenges import Challenge
 from referee.core.system.git import Repository
+from referee.core.workspace.shell import Place
 
 Stage = Literal["screening", "keep", "verification"]
 """Screening comes before any measuring, and must be quick. The other two examine a candidate that has won."""
@@ -36,6 +37,8 @@ class GuardContext:
     parent: Version | None
     """The candidate was made from this commit. It is None if that is the baseline."""
     load_corpus: Callable[[], Corpus]
+    untimed_place: Callable[[str, str], AbstractContextManager[Place]]
+    """See `Executor.untimed_place`."""
     time_left: Callable[[], float]
     seed: int
     counterexamples: Sequence[str] = ()
@@ -78,7 +81,13 @@ class GuardContext:
                     change=self.change if version is self.candidate else None,
                 )
             else:
-                made = CommandReplayer(version, set(self.corpus.unconfined), is_baseline=is_baseline, seed=self.seed)
+                made = CommandReplayer(
+                    version,
+                    set(self.corpus.unconfined),
+                    is_baseline=is_baseline,
+                    seed=self.seed,
+                    watched=self.change.added if version is self.candidate else None,
+                )
             self._replayers.append(made)
             return made
 

@@ -1,7 +1,9 @@
 """The `results` guard: does the candidate give the baseline's answers, on recorded and searched-for inputs?"""
 
 from referee.configs.behaviour import GuardAction, GuardName
+from referee.core.behaviour import line_coverage
 from referee.core.behaviour.calls import key
+from referee.core.behaviour.command_replayer import CommandReplayer
 from referee.core.behaviour.outcome_pair import OutcomePair
 from referee.core.behaviour.recording import reasons
 from referee.core.guards.context import GuardContext
@@ -74,6 +76,9 @@ def _evidence(context: GuardContext, counterexample: OutcomePair | None) -> Beha
         # What changes only at import, such as a table, may bear on any call.
         is_import_only = not change.functions and bool(executed)
         reaching = search.reaching_count or (search.recorded + search.varied if is_import_only else 0)
+    elif isinstance(context.tester.candidate, CommandReplayer) and context.tester.candidate.coverage:
+        unexecuted = line_coverage.unexecuted(context.tester.candidate.coverage)
+        reaching = search.reaching_count
     calls = [counterexample.call] if counterexample else context.tester.inherited[:3]
     return BehaviourEvidence(
         recorded=search.recorded,

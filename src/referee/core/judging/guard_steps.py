@@ -10,7 +10,7 @@ from functools import partial
 from referee.configs.behaviour import SameBehaviour
 from referee.configs.errors import SetupError
 from referee.core import guards
-from referee.core.behaviour import changes, corpus, executed_lines
+from referee.core.behaviour import changes, corpus, executed_lines, line_coverage
 from referee.core.behaviour.corpus import Corpus
 from referee.core.behaviour.replayer import Version
 from referee.core.guards import runner
@@ -91,6 +91,7 @@ def _new_guard_context(context: JudgingContext) -> GuardContext:
         candidate=version(executor, candidate),
         parent=None if is_on_baseline or request.verifies else version(executor, reference),
         load_corpus=partial(_corpus_for_guards, executor, baseline),
+        untimed_place=executor.untimed_place,
         time_left=executor.time_left,
         seed=secrets.randbits(32) if request.verifies else int(candidate.tree[:8], 16),
         counterexamples=request.witnesses,
@@ -109,28 +110,33 @@ def _corpus_for_guards(executor: Executor, baseline: Side) -> Corpus:
 
 
 def unexecuted_lines(context: JudgingContext) -> None:
-    """Runs the checks again, watched, for the changed lines that no replay reached."""
+    """Runs the checks again, watched, for the changed lines of Python and JavaScript that no replay reached."""
     request, executor, config, evidence = context.request, context.executor, context.config, context.behaviour
-    if not context.holds:
-        return
-    if evidence and evidence.unexecuted is not None:
-        left = evidence.unexecuted
-    else:
-        left = changes.between(executor.repository, request.reference, request.candidate).unexecuted(set())
     commands = [*config.checks, *(config.metric.workloads().values() if config.same_output else ())]
-    if not left or not commands:
+    if not context.holds or not commands:
+        return
+    change = changes.between(executor.repository, request.reference, request.candidate)
+    if evidence and evidence.unexecuted is not None and config.same_behaviour:
+        unexecuted = evidence.unexecuted
+        javascript = line_coverage.of_javascript(unexecuted)
+    else:
+        unexecuted = change.unexecuted(set()) | ((evidence and evidence.unexecuted) or {})
+        javascript = line_coverage.of_javascript(change.added)
+    coverage = {(path, number): False for path, numbers in unexecuted.items() for number in numbers}
+    python = {path: numbers for path, numbers in unexecuted.items() if path in change.statements}
+    if not python and not javascript:
         return
     progress.step("looking for changed lines that nothing executes")
     deadline = executor.now() + executor.time_left() / 4
     for command in commands:
         with executor.place(context.sides[1], 0) as place:
             timeout = max(min(deadline - executor.now(), place.shell.run_timeout), 0.01)
-            still_left = executed_lines.not_executed_by(place, command, left, timeout)
-        if still_left is None:
-            return
-        left = still_left
-        if not left:
+            seen, is_whole = executed_lines.watch(place, command, python, javascript, timeout)
+        coverage = line_coverage.merged(coverage, seen)
+        if coverage and all(coverage.values()):
             break
-    context.behaviour = (evidence or BehaviourEvidence()).model_copy(
-        update={"unexecuted": left, "checks_watched": True}
-    )
+        if not is_whole:
+            return
+    if coverage:
+        update = {"unexecuted": line_coverage.unexecuted(coverage), "checks_watched": True}
+        context.behaviour = (evidence or BehaviourEvidence()).model_copy(update=update)

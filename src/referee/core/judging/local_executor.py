@@ -153,6 +153,17 @@ class LocalExecutor:
             raise
         self._blame(side, self.checkouts[side.slot].restore(), "its code")
 
+    @contextmanager
+    def untimed_place(self, commit: str, name: str) -> Iterator[Place]:
+        checkout = Checkout(self.checkouts[0].source, self.folder / name)
+        try:
+            checkout.load(commit)
+            checkout.add_git_dir(commit)
+            with self.shell.at(checkout.path, {"REFEREE_SEED": "1", "PYTHONHASHSEED": "1"}) as place:
+                yield place
+        finally:
+            checkout.wipe()
+
     def _blame(self, side: Side, rewritten: list[str], who: str) -> None:
         result_file = [self.config.metric.file] if self.config.metric.file else []
         protected = [

@@ -102,6 +102,9 @@ class ScriptedExecutor:
     def place(self, side: Side, seed: int) -> AbstractContextManager[Place]:
         raise NotImplementedError("A script has no checkouts, so no guard can run on it.")
 
+    def untimed_place(self, commit: str, name: str) -> AbstractContextManager[Place]:
+        raise NotImplementedError("A script has no checkouts, so no guard can run on it.")
+
     def require_sound(self) -> None:
         pass
 

@@ -58,6 +58,9 @@ class Executor(Protocol):
     def place(self, side: Side, seed: int) -> AbstractContextManager[Place]:
         """Gives a place to run any command in the side's checkout, and restores the checkout afterwards."""
 
+    def untimed_place(self, commit: str, name: str) -> AbstractContextManager[Place]:
+        """Gives a place in a new checkout that is not set up, for a build that must never be timed."""
+
     def check(self, side: Side) -> None: ...
 
     def require_sound(self) -> None:
