@@ -1,6 +1,8 @@
 """Seeded variations of whole calls: of their values, their optional arguments and their sequence of steps."""
 
+import base64
 import itertools
+import pickle
 import random
 import re
 from collections.abc import Iterator
@@ -14,7 +16,16 @@ from referee.core.behaviour.value_variation import WHOLE_TEXT_EDITS, ValueVariat
 
 MOST_VALUES = 300
 LARGEST_PEER = 20_000
-_BY_ANNOTATION = {"bool": True, "int": 1, "float": 1.0, "str": "a"}
+_BY_TYPE = {
+    "bool": True,
+    "int": 1,
+    "float": 1.0,
+    "str": "a",
+    "bytes": {"bytes": "a"},
+    "list": [1, 2],
+    "tuple": {"tuple": [1, 2]},
+    "slice": {"pickle": base64.b64encode(pickle.dumps(slice(1), 2)).decode(), "text": "slice(1)"},
+}
 
 
 def _step_name(step: Step) -> str:
@@ -27,6 +38,14 @@ def _slot(call: Call, path: ValuePath, value: Any) -> tuple[object, ...]:
     """Values in the same slot are the same argument of the same function, or at the same depth within it."""
     inner = [step for step in path[4:] if isinstance(step, str)]
     return _step_name(call["steps"][path[1]]), *path[2:4], len(path), *inner, type(value)
+
+
+def _one_sided_type_tests(changed_text: str) -> list[Any]:
+    """Gives a value of each builtin type that the change newly tests for with `isinstance`, or no longer does."""
+    tested: dict[str, set[str]] = {"+": set(), "-": set()}
+    for sign, types in re.findall(r"(?m)^([-+]).*isinstance\([^,]+,([^:]+)", changed_text):
+        tested[sign].update(re.findall(r"\w+", types))
+    return [value for name, value in _BY_TYPE.items() if name in tested["+"] ^ tested["-"]]
 
 
 def _encodable(path: ValuePath, value: Any) -> Any:
@@ -42,6 +61,7 @@ class CallVariation:
         self.values = ValueVariation(chance, change.text, change.surroundings)
         self.sequences = SequenceEditor(corpus.variable_calls, chance)
         self._changed_words = set(re.findall(r"\w+", change.text))
+        self._tested_types = _one_sided_type_tests(change.text)
         self._peers: dict[tuple[object, ...], list[Any]] = {}
         self._by_parameter: dict[str, list[Any]] = {}
         self._keywords: dict[str, dict[str, None]] = {}
@@ -90,7 +110,9 @@ class CallVariation:
             if self.random.random() < 0.7:
                 call = self._with_own_words(call, steps)
             return call if self.random.random() < 0.7 else self._with_values_varied(call)
-        if draw > 0.8:
+        if draw > 0.93:
+            return self._with_other_type(call)
+        if draw > 0.75:
             call = self._with_option(call)
             if self.random.random() < 0.6:
                 return call
@@ -107,6 +129,22 @@ class CallVariation:
             peer = self.random.choice(self._peers.get(_slot(call, path, value)) or [value])
             varied = replaced(varied, path, _encodable(path, self.values.varied(value, peer)))
         return varied
+
+    def _with_other_type(self, call: Call) -> Call:
+        """Uses a type that the code is known to take: one that the change tests for, or a float for an integer."""
+        number, last = len(call["steps"]) - 1, call["steps"][-1]
+        annotations = {
+            parameter["position"]: parameter["annotation"] for parameter in self.parameters.get(_step_name(last), ())
+        }
+        options = []
+        for position, value in enumerate(last["args"]):
+            path = ("steps", number, "args", position)
+            if not isinstance(value, dict):
+                options += [(path, other) for other in self._tested_types]
+            takes_floats = "float" in annotations.get(position, "") or _slot(call, path, 0.0) in self._peers
+            if type(value) is int and abs(value) < 2**53 and takes_floats:
+                options.append((path, float(value)))
+        return replaced(call, *self.random.choice(options)) if options else self._with_values_varied(call)
 
     def _with_own_words(self, call: Call, first_new_step: int) -> Call:
         """Gives new steps keys that the call's own inputs have, since another call's keys would not be found."""
@@ -143,7 +181,7 @@ class CallVariation:
             return self.random.choice(known)
         if default is None:
             kinds = re.findall(r"(?<![\[\w])(?:Optional\[)?(bool|int|float|str)\b", parameter.get("annotation", ""))
-            default = _BY_ANNOTATION[kinds[0]] if kinds else None
+            default = _BY_TYPE[kinds[0]] if kinds else None
         if isinstance(default, str) and self.random.random() < 0.5:
             return self.values.word()
         return None if default is None else self.values.varied(default, default)

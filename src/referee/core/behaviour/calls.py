@@ -3,7 +3,7 @@
 import itertools
 import json
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import Any, TypeVar, cast
 
 from referee.core.behaviour.injected.arguments import ROOT
 
@@ -18,6 +18,7 @@ A call may also have a `context` (see `injected.environment`), calls to make `be
 in another way. Any other key is a note, such as its cost in `seconds`.
 """
 ValuePath = tuple[str | int, ...]
+_Whole = TypeVar("_Whole", dict[str, Any], list[Any])
 BINARY = ("bytes", "bytearray", "file")
 """These kinds of argument hold bytes, as Latin-1 text."""
 CALLS_PER_PROCESS = 100
@@ -63,13 +64,11 @@ def _values_within(value: Any, path: ValuePath) -> Iterator[tuple[ValuePath, Any
         yield path, value
 
 
-def replaced(whole: Any, path: ValuePath, value: Any) -> Any:
+def replaced(whole: _Whole, path: ValuePath, value: Any) -> _Whole:
     """Returns a copy with another value at that path. What is off the path is shared."""
-    if not path:
-        return value
-    copy = whole.copy()
-    copy[path[0]] = replaced(whole[path[0]], path[1:], value) if path[1:] else value
-    return copy
+    copy: Any = whole.copy()
+    copy[path[0]] = replaced(copy[path[0]], path[1:], value) if path[1:] else value
+    return cast(_Whole, copy)
 
 
 def round_robin(calls: Iterable[Call]) -> list[Call]:

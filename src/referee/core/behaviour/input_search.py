@@ -10,6 +10,7 @@ import math
 import random
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 
 from referee.core.behaviour.call_variation import CallVariation
 from referee.core.behaviour.calls import CALLS_PER_PROCESS, Call, grouped, isolated, key, round_robin, without_notes
@@ -18,11 +19,12 @@ from referee.core.behaviour.corpus import UNTRIED, Corpus
 from referee.core.behaviour.differential import MOST_SUSPECTS, BatchResult, DifferentialTester
 from referee.core.behaviour.injected.call_runner import OPAQUE
 from referee.core.behaviour.outcome_pair import OutcomePair
+from referee.core.behaviour.value_variation import string_literals
 
 FEWEST_VARIATIONS, LARGEST_BATCH = 28, 1500
 RUN = 4
 """This many variations of one call follow each other, which is what shows a cache with too coarse a key."""
-ROUND_TIME, ROUND_SIZE, FEWEST_ROUNDS = 0.12, 300, 3
+ROUND_TIME, ROUND_SIZE, FEWEST_ROUNDS = 0.12, 300, 6
 TRACED_SHARE = 0.25
 LARGEST_DISCOVERY, MOST_DISCOVERIES = 2000, 25
 """A verdict hands on this many of its discoveries, each of at most that many bytes, to the rest of the series."""
@@ -34,6 +36,7 @@ class InputSearch:
     def __init__(self, tester: DifferentialTester, corpus: Corpus, change: Change, chance: random.Random) -> None:
         self.tester, self.corpus, self.random = tester, corpus, chance
         self.variation = CallVariation(corpus, change, chance)
+        self._changed_text = change.text
         self.recorded = self.varied = self.reaching_count = 0
         self.left_out = Counter(corpus.left_out)
         self.reaching: list[Call] = []
@@ -149,6 +152,18 @@ class InputSearch:
         ]
         return self.reaching + untraced or self.corpus.variable_calls
 
+    @cached_property
+    def _with_changed_literals(self) -> list[Call]:
+        """These recorded calls hold a text that the changed lines hold too, such as a key of a changed table."""
+        literals = [json.dumps(text)[1:-1] for text in string_literals(self._changed_text) if len(text) > 1]
+        arguments = [
+            json.dumps([[step["args"], step["kwargs"]] for step in call["steps"]])
+            for call in self.corpus.variable_calls
+        ]
+        holders = [[number for number, text in enumerate(arguments) if literal in text] for literal in literals[:40]]
+        rare = {number for numbers in holders if len(numbers) <= max(len(arguments) / 10, 3) for number in numbers}
+        return [call for number, call in enumerate(self.corpus.variable_calls) if number in rare]
+
     def _variations(self) -> Iterator[Call]:
         """Yields without end, if anything can be varied: mostly from the calls that are closest to the change."""
         near = [call for call in self._discoveries if call["reached"]]
@@ -156,6 +171,7 @@ class InputSearch:
             (self.reaching, 6),
             (self.likely_to_reach(), 3),
             (near[-200:], 8),
+            (self._with_changed_literals, 3),
             (self._discoveries[-200:], 3),
             (self._inherited_discoveries, 1),
             (self.corpus.variable_calls, 2),

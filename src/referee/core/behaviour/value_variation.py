@@ -1,8 +1,10 @@
 """Seeded variations of one value. It keeps its type: nobody expects a change to keep what a wrong type does."""
 
+import itertools
 import math
 import random
 import re
+from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
@@ -12,6 +14,8 @@ EDGES = (
     *("\u0663", "\uff11", "\xb2", "\xe9", "e\u0301", "\xdf", "\u0130", "\u01c5", "\u03a3", "\u4e2d", "\U0001f600"),
     *"\"'\\/-+_.,;:#%&*=<>()[]{}0aZ",
 )
+_SPACES = [edge for edge in EDGES if edge.isspace()]
+"""Which of these count as white space is the commonest thing for a rewrite to change."""
 WHOLE_TEXT_EDITS: tuple[Callable[[str], str], ...] = (
     lambda text: text + "\n",
     lambda text: text.rstrip("\r\n"),
@@ -34,7 +38,7 @@ _FLOATS = (0.0, -0.0, 0.5, 1.0, -1.0, 1.5, 2.5, 0.1, 1e-9, 1e16, 5e-324, 1.7e308
 _NUMBER_SPELLINGS = ("{}.0", "{}.5", "{}e2", "{}E-2", "-{}", "+{}", "0{}", "{}.", ".{}", "0x{}", "{0}_{0}", "{}e999")
 _OFFSETS = (1e3, 1e6, 1.7e9)
 """Numbers that are large and close together, as timestamps are, show cancellation."""
-_STRING_LITERAL = re.compile(r"""(["'])((?:[^"'\\\n]|\\.){1,40})\1""")
+_STRING_LITERAL = re.compile(r"""(["'])((?:[^"'\\\n]|\\.){1,120})\1""")
 _NUMBER_LITERAL = re.compile(r"(?<![\w.])\d[\d_]{0,17}(?![\w])")
 _ESCAPES = {"\\n": "\n", "\\t": "\t", "\\r": "\r", "\\\\": "\\"}
 
@@ -49,6 +53,17 @@ def string_literals(source: str) -> list[str]:
     return list(dict.fromkeys(literals))
 
 
+def one_sided_literals(changed_text: str) -> list[str]:
+    """Finds the literals, and the marks within them, that a change's added and removed lines do not share."""
+    counts: Counter[str] = Counter()
+    for line in changed_text.splitlines():
+        for literal in _STRING_LITERAL.findall(line):
+            pieces = [*string_literals(f"{literal[0]}{literal[1]}{literal[0]}"), *re.findall(r"[^\w\s\\]", literal[1])]
+            for piece in pieces:
+                counts[piece] += 1 if line.startswith("+") else -1
+    return [piece for piece, count in counts.items() if count and len(piece) <= 40]
+
+
 def number_literals(source: str) -> list[int]:
     return list(dict.fromkeys(int(digits.replace("_", "")) for digits in _NUMBER_LITERAL.findall(source)))
 
@@ -58,7 +73,9 @@ class ValueVariation:
 
     def __init__(self, chance: random.Random, changed_source: str, surroundings: str) -> None:
         self.random = chance
-        self._words = [words for words in map(string_literals, (changed_source, surroundings)) if words] or [[*EDGES]]
+        one_sided = one_sided_literals(changed_source)
+        pools = (one_sided, one_sided, string_literals(changed_source), string_literals(surroundings))
+        self._words = [words for words in pools if words] or [[*EDGES]]
         self._numbers = [numbers for numbers in map(number_literals, (changed_source, surroundings)) if numbers]
 
     def word(self) -> str:
@@ -83,7 +100,8 @@ class ValueVariation:
 
     def _text(self, text: str, peer: str) -> str:
         pick = self.random.choice
-        edits = [self._with_edge] * 3 + [self._with_literal, self._cut, self._with_token_edited, self._spliced]
+        edits: list[Callable[[str, str], str]] = [self._with_edge] * 3 + [self._with_literal] * 2
+        edits += [self._cut, self._with_token_edited, self._spliced]
         edits += [self._spliced, self._with_tokens_moved, self._with_number_changed, self._edited_whole]
         if "\n" in text.rstrip():
             edits += [self._with_lines_moved] * 4
@@ -91,11 +109,16 @@ class ValueVariation:
 
     def _position(self, text: str) -> int:
         anywhere = [self.random.randint(0, len(text)) for _ in range(3)]
-        return self.random.choice((0, len(text), *anywhere))
+        boundaries = [token.start() for token in itertools.islice(TOKEN.finditer(text), 500)] or [0]
+        return self.random.choice((0, len(text), *anywhere, *self.random.choices(boundaries, k=2)))
 
     def _with_edge(self, text: str, _: str) -> str:
         at = self._position(text)
-        return text[:at] + self.random.choice(EDGES) + text[at + self.random.choice((0, 0, 1)) :]
+        return (
+            text[:at]
+            + self.random.choice(_SPACES if self.random.random() < 0.3 else EDGES)
+            + text[at + self.random.choice((0, 0, 1)) :]
+        )
 
     def _with_literal(self, text: str, _: str) -> str:
         at = self._position(text)
@@ -127,7 +150,7 @@ class ValueVariation:
         number, length = self.random.choice(numbers), self.random.choice(TOKEN_LENGTHS)
         changed = str(self._integer(int(number[0])))
         respelled = self.random.choice(_NUMBER_SPELLINGS).format(number[0])
-        new = self.random.choice((changed, changed, respelled, (number[0] * length)[:length]))
+        new = self.random.choice((changed, changed, respelled, number[0][:-1], (number[0] * length)[:length]))
         return text[: number.start()] + new + text[number.end() :]
 
     def _spliced(self, text: str, peer: str) -> str:

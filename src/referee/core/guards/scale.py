@@ -132,7 +132,7 @@ class _Examination:
             growing = [(grown, factor) for grown, factor in growing if not is_late or factor <= USUAL_FACTOR]
             if not growing or self.context.tester.seconds_spent > self.deadline + self.context.seconds(SECONDS):
                 return None
-            calls = [
+            calls: list[Call] = [
                 self._call(grown.stretch, factor) | {"number": number} for number, (grown, factor) in enumerate(growing)
             ]
             # Peak memory shows only in a process of its own, and only on a large input.

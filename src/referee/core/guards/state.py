@@ -79,7 +79,7 @@ def _equal_values(value: Any) -> list[Any]:
 
 def _confused_types(context: GuardContext, calls: list[Call]) -> GuardResult | None:
     """A cache takes 1, 1.0 and True for one key. Only a value on which both versions agree by itself is tried."""
-    twins = []
+    twins: list[Call] = []
     for call in calls:
         for path, value in itertools.islice(values(call), 6):
             for equal in _equal_values(value):

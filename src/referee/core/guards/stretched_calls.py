@@ -23,7 +23,7 @@ class Stretch:
     how: str
 
     def by(self, factor: int) -> Call:
-        return replaced(self.call, self.path, stretched(self.value, self.how, factor))  # type: ignore[no-any-return]
+        return replaced(self.call, self.path, stretched(self.value, self.how, factor))
 
     @cached_property
     def bytes_per_factor(self) -> float:
