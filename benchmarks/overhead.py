@@ -32,9 +32,10 @@ def repository_of(root: Path, files: int, metric: dict[str, str], trials: int) -
 
 
 def trial_times(series: dict) -> list[float]:
-    """From one verdict to the next: all that Referee and Prefect do for a trial."""
+    """Gives the seconds from each verdict to the next, which hold all that Referee and Prefect do for a trial."""
     records = map(json.loads, (Path(series["directory"]) / "ledger.jsonl").read_text().splitlines())
-    return [b - a for a, b in pairwise(each["elapsed"] for each in records if each["type"] in ("baseline", "trial"))]
+    moments = [record["elapsed"] for record in records if record["type"] in ("baseline", "trial")]
+    return [later - earlier for earlier, later in pairwise(moments)]
 
 
 def trials(folder: Path) -> None:
@@ -46,24 +47,29 @@ def trials(folder: Path) -> None:
         timed = repository_of(folder / f"timed{files}", files, metric, 20).referee("run")
         runs = statistics.median(trial["runs"] for trial in timed["trials"])
         row(f"a trial, wall_time ({runs:g} runs), {files:,} files", f"{statistics.median(trial_times(timed)):.2f} s")
-        gaps = [b - a for a, b in pairwise(map(float, log.read_text().split()))]
+        gaps = [later - earlier for earlier, later in pairwise(map(float, log.read_text().split()))]
         row(f"from one run's start to the next, {files:,} files", f"{statistics.median(gaps) * 1000:.1f} ms")
 
 
 def is_server(process: psutil.Process) -> bool:
-    return any("uvicorn" in word for word in process.cmdline())
+    return "referee.deployments.server_main" in process.cmdline()
+
+
+def peak_memory(process: psutil.Process) -> int:
+    status = Path(f"/proc/{process.pid}/status").read_text()
+    return int(status.split("VmHWM:")[1].split()[0]) * 1024
 
 
 def long(folder: Path) -> None:
     repository = repository_of(folder / "long", 1000, {"command": READ, "better": "lower"}, 510)
-    peaks: dict[bool, int] = {}
+    peaks = {"referee": 0, "server": 0}
     with (folder / "long.json").open("w") as out:
         process = psutil.Popen([*REFEREE, "run", "--json"], cwd=repository.root, stdout=out, stderr=subprocess.DEVNULL)
         while process.poll() is None:
             try:
-                for each in (process, *(child for child in process.children(True) if is_server(child))):
-                    status = Path(f"/proc/{each.pid}/status").read_text()
-                    peaks[each is process] = int(status.split("VmHWM:")[1].split()[0]) * 1024
+                peaks["referee"] = peak_memory(process)
+                for server in filter(is_server, process.children(recursive=True)):
+                    peaks["server"] = peak_memory(server)
             except (psutil.Error, OSError, IndexError):
                 pass  # it ended while it was being read
             time.sleep(0.5)
@@ -72,7 +78,7 @@ def long(folder: Path) -> None:
     row("trials around 500 against those around 10", f"{late / early:.2f} times ({late:.2f} s and {early:.2f} s)")
     row(
         "peak memory over 510 trials",
-        f"{peaks[True] / 1e6:.0f} MB, and {peaks.get(False, 0) / 1e6:.0f} MB for Prefect's server",
+        f"{peaks['referee'] / 1e6:.0f} MB, and {peaks['server'] / 1e6:.0f} MB for Prefect's server",
     )
 
 
@@ -92,8 +98,9 @@ def clock(folder: Path) -> None:
             capture_output=True,
         )
         theirs.append(json.loads((repository.root / "h.json").read_text())["results"][0]["median"])
-    a, b = statistics.median(ours), statistics.median(theirs)
-    row("a 50 ms command, against hyperfine", f"{a * 1000:.2f} ms and {b * 1000:.2f} ms: {a / b - 1:+.1%}")
+    our_time, their_time = statistics.median(ours), statistics.median(theirs)
+    times = f"{our_time * 1000:.2f} ms and {their_time * 1000:.2f} ms"
+    row("a 50 ms command, against hyperfine", f"{times}: {our_time / their_time - 1:+.1%}")
 
 
 def start(folder: Path) -> None:

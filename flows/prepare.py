@@ -18,6 +18,7 @@ def prepare(job: PrepareRequest, attempts: int) -> dict[str, Any]:
             harness = build(job, number, harness, faults)
             tests = prove(job, number, harness)
             tried.append((harness, tests))
-            if not (faults := [test.detail for test in tests if not test.passed]):
+            faults = [test.detail for test in tests if not test.passed]
+            if not faults:
                 break
         return preparation.conclude(job, tried)

@@ -56,4 +56,4 @@ def ledger(directory):
 
 def stored():
     """The folders of the series that have begun."""
-    return {each for each in Path(os.environ["REFEREE_HOME"]).glob("series/*") if ledger(each)}
+    return {folder for folder in Path(os.environ["REFEREE_HOME"]).glob("series/*") if ledger(folder)}

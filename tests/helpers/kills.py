@@ -57,7 +57,7 @@ def _configure_parallel(project, parallel):
 
 
 def _users_own(project):
-    files = {each: each.read_bytes() for each in project.root.rglob("*") if each.is_file() and ".git" not in each.parts}
+    files = {path: path.read_bytes() for path in project.root.rglob("*") if path.is_file() and ".git" not in path.parts}
     kept = [(project.root / ".git" / name).read_bytes() for name in ("HEAD", "index", "config")]
     return files, kept, project.git("rev-parse", "main"), project.git("stash", "list")
 
@@ -90,7 +90,8 @@ def _one_series(project, rng, kills, moments):
             assert result.status == 0, result.err
             assert len(stored() - earlier) == 1
             return result.json, seen
-        moments[next((each["type"] for each in reversed(seen) if each["type"] != "resumed"), "nothing")] += 1
+        types = [record["type"] for record in seen if record["type"] != "resumed"]
+        moments[types[-1] if types else "nothing"] += 1
 
 
 def fault_run(project, seed, kills, parallel=1):
@@ -98,7 +99,10 @@ def fault_run(project, seed, kills, parallel=1):
     rng, moments, count = random.Random(seed), collections.Counter(), 0
     _prepare(project)
     while moments.total() < kills:
-        _configure_parallel(project, parallel) if parallel > 1 else _configure(project, with_command=count % 2 == 0)
+        if parallel > 1:
+            _configure_parallel(project, parallel)
+        else:
+            _configure(project, with_command=count % 2 == 0)
         before = _users_own(project)
         series, records = _one_series(project, rng, kills, moments)
         count += 1
@@ -106,16 +110,16 @@ def fault_run(project, seed, kills, parallel=1):
         assert (reasons(series), series["status"], series["result_value"]) == (REASONS, "improved", 50)
         assert [trial["hypothesis"] for trial in series["trials"]] == [f"Try {cost}" for cost in COSTS]
         for kind in ("proposed", "trial"):
-            own = [each for each in records if each["type"] == kind]
+            own = [record for record in records if record["type"] == kind]
             if parallel > 1 and kind == "proposed":  # once for each best that it was rebased on
-                assert len({(each["number"], each["reference"]) for each in own}) == len(own)
+                assert len({(record["number"], record["reference"]) for record in own}) == len(own)
             else:
-                assert sorted(each["number"] for each in own) == [1, 2, 3, 4]
-        assert [each["type"] for each in records if each["type"] in ("baseline", "verification")] == [
+                assert sorted(record["number"] for record in own) == [1, 2, 3, 4]
+        assert [record["type"] for record in records if record["type"] in ("baseline", "verification")] == [
             "baseline",
             "verification",
         ]
-        clock = [each["elapsed"] for each in records]
+        clock = [record["elapsed"] for record in records]
         assert clock == sorted(clock), "the budget did not go on"
         assert project.git("rev-parse", series["branch"]) == series["result"]
         for trial in series["trials"]:

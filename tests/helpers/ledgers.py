@@ -13,8 +13,8 @@ STEPS = ["fingerprint", "scope", "checks", "constraints", "tuning", "held_out"]
 
 
 def evidence(ratio, before=0.1, **fields):
-    found = {"before": before, "after": before * ratio, "ratio": ratio, "interval": (ratio - 0.02, ratio + 0.02)}
-    return found | {"runs": 20, "method": "solo", "cpu_ratio": ratio, "memory_ratio": 1.0} | fields
+    values = {"before": before, "after": before * ratio, "ratio": ratio, "interval": (ratio - 0.02, ratio + 0.02)}
+    return values | {"runs": 20, "method": "solo", "cpu_ratio": ratio, "memory_ratio": 1.0} | fields
 
 
 class Written:
@@ -55,25 +55,25 @@ class Written:
     def verify(self, status, reason="a reason", pairs=10, workloads=("tuning",), **fields):
         """Measurements to match `tuning` and `held_out`, the verification, and the series' end."""
         series, noise, rows = self.series, random.Random(1), []
-        for name in (each for each in ("tuning", "held_out") if each in fields):
-            found = fields[name] = Evidence(**fields[name])
+        for name in (key for key in ("tuning", "held_out") if key in fields):
+            measured = fields[name] = Evidence(**fields[name])
             rows += [
                 Measurement(
                     comparison=name,
                     pair=pair,
                     side=side,
                     first=True,
-                    method=found.method,
+                    method=measured.method,
                     workload=workload,
                     seed=pair,
                     wall_time=0.1,
                     cpu_time=0.1,
                     peak_memory=10**7,
-                    value=value * (1 if found.method == "exact" else noise.gauss(1, 0.03)),
+                    value=value * (1 if measured.method == "exact" else noise.gauss(1, 0.03)),
                 )
                 for pair in range(1, pairs + 1)
                 for workload in (workloads if name == "tuning" else [name])
-                for side, value in (("reference", found.before), ("candidate", found.after))
+                for side, value in (("reference", measured.before), ("candidate", measured.after))
             ]
         known = {"commit": series.best if series.gains else None, "finished": STEPS if status == "confirmed" else []}
         self.append(

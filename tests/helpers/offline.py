@@ -71,9 +71,9 @@ def judged(project, script, files, purpose="trial", **fields):
     candidate = project.commit(files)
     project.git("reset", "--quiet", "--hard", evaluator.baseline)
     judge = Judge(JudgeSite(repository=project.root, folder=Path(), carried=Path(), owner="test"), script.opened)
-    found = judge.judge(JudgeRequest.of_baseline(evaluator, margin=fields.get("margin"))).calibration
+    calibration = judge.judge(JudgeRequest.of_baseline(evaluator, margin=fields.get("margin"))).calibration
     commits = {"reference": evaluator.baseline, "candidate": candidate}
-    return judge.judge(JudgeRequest(evaluator=evaluator.calibrated(found), purpose=purpose, **commits, **fields))
+    return judge.judge(JudgeRequest(evaluator=evaluator.calibrated(calibration), purpose=purpose, **commits, **fields))
 
 
 def night(project, cost, *, scripted=True, **config):

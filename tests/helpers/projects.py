@@ -104,18 +104,18 @@ def reasons(series):
 
 def wait_until(condition, timeout=120):
     give_up = time.monotonic() + timeout
-    while not (found := condition()):
+    while not (result := condition()):
         assert time.monotonic() < give_up, "it never happened"
         time.sleep(0.05)
-    return found
+    return result
 
 
 def survivors():
     """Live processes that Referee started for this test, known by the REFEREE_HOME that they inherited."""
-    found = []
+    commands = []
     for process in psutil.process_iter():
         with contextlib.suppress(psutil.Error):
             env = process.environ()
             if "REFEREE_RUN" in env and env.get("REFEREE_HOME") == os.environ["REFEREE_HOME"]:
-                found.append(process.cmdline())
-    return found
+                commands.append(process.cmdline())
+    return commands

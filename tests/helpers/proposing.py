@@ -27,9 +27,10 @@ def forget_keys(monkeypatch):
 
 @contextlib.contextmanager
 def coordinator_of(repo, **config):
-    """Of a series whose baseline is measured."""
+    """Gives the coordinator of a series whose baseline is measured."""
     repo.configure(**config)
-    with locked(series := start.create(start.plan(None, {}, repo.root))):
+    series = start.create(start.plan(None, {}, repo.root))
+    with locked(series):
         coordinator = Coordinator(series)
         request = coordinator.ask()
         coordinator.tell(Judge(coordinator.site).judge(request), request)

@@ -102,7 +102,7 @@ def _exported(repository, folder):
 
 
 def _copy(source, target, old, new):
-    for file in (each for each in source.rglob("*") if each.is_file()):
+    for file in (path for path in source.rglob("*") if path.is_file()):
         copy = target / file.relative_to(source)
         copy.parent.mkdir(parents=True, exist_ok=True)
         copy.write_bytes(file.read_bytes().replace(old, new))

@@ -38,12 +38,18 @@ def call(tool, **args):
     return Reply(tool=tool, args=args)
 
 
+def _stop_reason(reply, *, at_limit, tool, text):
+    if reply.at_limit:
+        return at_limit
+    return tool if reply.tool else text
+
+
 def _chat(reply, request, name):
     message = {"role": "assistant", "content": reply.text or None}
     if reply.tool:
         function = {"name": reply.tool, "arguments": reply.arguments}
         message["tool_calls"] = [{"index": 0, "id": name, "type": "function", "function": function}]
-    finish = "length" if reply.at_limit else "tool_calls" if reply.tool else "stop"
+    finish = _stop_reason(reply, at_limit="length", tool="tool_calls", text="stop")
     choice = {"index": 0, "finish_reason": finish, "delta" if request.get("stream") else "message": message}
     body = {"id": name, "object": "chat.completion", "created": 1, "model": request["model"], "choices": [choice]}
     if reply.counted:
@@ -54,7 +60,7 @@ def _chat(reply, request, name):
 
 def _messages(reply, request, name):
     text, use = {"type": "text", "text": reply.text}, {"type": "tool_use", "id": name, "name": reply.tool}
-    stop = "max_tokens" if reply.at_limit else "tool_use" if reply.tool else "end_turn"
+    stop = _stop_reason(reply, at_limit="max_tokens", tool="tool_use", text="end_turn")
     usage = {"input_tokens": INPUT_TOKENS, "output_tokens": OUTPUT_TOKENS}
     body = {"id": name, "type": "message", "role": "assistant", "model": request["model"], "usage": usage}
     if not request.get("stream"):
@@ -124,10 +130,11 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         server, path = self.server, self.path.partition("?")[0]
         data = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        protocol = next((each for ending, each in _PROTOCOLS.items() if path.endswith(ending)), None)
+        protocol = next((render for ending, render in _PROTOCOLS.items() if path.endswith(ending)), None)
         if not protocol:
             return self.send_error(404)
-        server.requests.append(request := json.loads(data))
+        request = json.loads(data)
+        server.requests.append(request)
         server.headers.append(dict(self.headers))
         step = server.script[min(len(server.requests), len(server.script)) - 1]  # the last step repeats
         if step is HANG:
@@ -140,8 +147,8 @@ class _Handler(BaseHTTPRequestHandler):
     def _send(self, status, body, headers, torn=False):
         kind, text = "application/json", json.dumps(body)
         if isinstance(body, list):
-            events = (f"event: {each['type']}\n" if "type" in each else "" for each in body)
-            text = "".join(f"{event}data: {json.dumps(each)}\n\n" for event, each in zip(events, body, strict=True))
+            events = (f"event: {chunk['type']}\n" if "type" in chunk else "" for chunk in body)
+            text = "".join(f"{event}data: {json.dumps(chunk)}\n\n" for event, chunk in zip(events, body, strict=True))
             kind = "text/event-stream"
         self.send_response(status)
         for name, value in {

@@ -36,23 +36,25 @@ class Api:
     def ended(self, run):
         def final():
             time.sleep(0.5)
-            found = self.call("GET", f"/flow_runs/{run}")
-            return found["state_type"] in FINAL and found
+            flow_run = self.call("GET", f"/flow_runs/{run}")
+            return flow_run["state_type"] in FINAL and flow_run
 
         return wait_until(final, timeout=400)
 
     def completed(self, run):
-        found = self.ended(run)
-        assert found["state_type"] == "COMPLETED", (found["state"]["message"], self.log(run))
-        return found
+        flow_run = self.ended(run)
+        assert flow_run["state_type"] == "COMPLETED", (flow_run["state"]["message"], self.log(run))
+        return flow_run
 
     def log(self, run):
-        found = self.call("POST", "/logs/filter", {"logs": {"flow_run_id": {"any_": [run]}}})
-        return "\n".join(each["message"] for each in found)
+        entries = self.call("POST", "/logs/filter", {"logs": {"flow_run_id": {"any_": [run]}}})
+        return "\n".join(entry["message"] for entry in entries)
 
     def artifacts(self, run):
-        found = self.call("POST", "/artifacts/filter", {"artifacts": {"flow_run_id": {"any_": [run]}}})
-        return {each["type"]: each for each in found if not (each["key"] or "").startswith("all-series")}
+        artifacts = self.call("POST", "/artifacts/filter", {"artifacts": {"flow_run_id": {"any_": [run]}}})
+        return {
+            artifact["type"]: artifact for artifact in artifacts if not (artifact["key"] or "").startswith("all-series")
+        }
 
 
 def _hear_ctrl_c():
@@ -114,7 +116,7 @@ class Relay:
             sink.shutdown(socket.SHUT_WR)
 
     def cut(self):
-        for each in self.sockets:
+        for connection in self.sockets:
             with contextlib.suppress(OSError):
-                each.shutdown(socket.SHUT_RDWR)
-            each.close()
+                connection.shutdown(socket.SHUT_RDWR)
+            connection.close()

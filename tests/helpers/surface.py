@@ -83,11 +83,11 @@ gate rows.txt BenchmarkOld BenchmarkOther
 def leaves(value, path=""):
     """Each value of a JSON document, with the path to it."""
     if isinstance(value, dict):
-        for key, each in value.items():
-            yield from leaves(each, f"{path}.{key}")
+        for key, child in value.items():
+            yield from leaves(child, f"{path}.{key}")
     elif isinstance(value, list):
-        for index, each in enumerate(value):
-            yield from leaves(each, f"{path}[{index}]")
+        for index, child in enumerate(value):
+            yield from leaves(child, f"{path}[{index}]")
     else:
         yield path, value
 
@@ -117,22 +117,27 @@ def _schema(schema, root, path=""):
         yield f"{path} may be {choice}"
     if "properties" in schema:
         yield f"{path or '.'} requires {sorted(schema.get('required', []))}"
-    for key, each in schema.get("properties", {}).items():
+    for key, child in schema.get("properties", {}).items():
         yield f"has {path}.{key}"
-        yield from _schema(each, root, f"{path}.{key}")
+        yield from _schema(child, root, f"{path}.{key}")
 
 
 def commands(project):
     for command in (name for name in app if not name.startswith("-")):
         arguments = app[command].assemble_argument_collection()
-        yield f"{command} requires {sum(each.required for each in arguments)} arguments"
-        for each in arguments:
-            if each.index is not None:
-                yield f"{command} takes {each.field_info.name} as argument {each.index + 1}"
-            kind = "a switch" if each.is_flag() else "repeatable" if each.token_count()[1] else "a value"
-            for flag in (name for name in each.names if name.startswith("-")):
+        yield f"{command} requires {sum(argument.required for argument in arguments)} arguments"
+        for argument in arguments:
+            if argument.index is not None:
+                yield f"{command} takes {argument.field_info.name} as argument {argument.index + 1}"
+            if argument.is_flag():
+                kind = "a switch"
+            elif argument.token_count()[1]:
+                kind = "repeatable"
+            else:
+                kind = "a value"
+            for flag in (name for name in argument.names if name.startswith("-")):
                 yield f"{command} {flag} is {kind}"
-                yield from (f"{command} {flag} may be {choice}" for choice in each.get_choices() or ())
+                yield from (f"{command} {flag} may be {choice}" for choice in argument.get_choices() or ())
 
 
 def config(project):
@@ -192,22 +197,24 @@ def python(project):
         member = getattr(api, name)
         if inspect.isfunction(member):
             parameters = list(inspect.signature(member).parameters.values())
-            yield f"{name} requires {[each.name for each in parameters if each.default is each.empty]}"
-            for number, each in enumerate(parameters, 1):
-                yield f"{name} takes {each.name}{'' if each.default is each.empty else f'={each.default!r}'}"
-                if each.kind is not each.KEYWORD_ONLY:
-                    yield f"{name} takes {each.name} as argument {number}"
+            required = [parameter.name for parameter in parameters if parameter.default is parameter.empty]
+            yield f"{name} requires {required}"
+            for number, parameter in enumerate(parameters, 1):
+                default = "" if parameter.default is parameter.empty else f"={parameter.default!r}"
+                yield f"{name} takes {parameter.name}{default}"
+                if parameter.kind is not parameter.KEYWORD_ONLY:
+                    yield f"{name} takes {parameter.name} as argument {number}"
         elif dataclasses.is_dataclass(member):
-            attributes = {*dir(member), *(each.name for each in dataclasses.fields(member))}
-            yield from (f"{name} has {each}" for each in attributes if each[0] != "_" or each == "__bool__")
+            attributes = {*dir(member), *(field.name for field in dataclasses.fields(member))}
+            yield from (f"{name} has {attr}" for attr in attributes if attr[0] != "_" or attr == "__bool__")
         else:
             yield f"{name} {'is' if issubclass(member, Exception) else 'is not'} an exception"
 
 
 def deployments(project):
-    for each in yaml.safe_load(files("referee.deployments").joinpath("prefect.yaml").read_text())["deployments"]:
-        flow = pkgutil.resolve_name(each["entrypoint"])
-        yield f"{flow.name}/{each['name']} runs {each['entrypoint']}"
+    for deployment in yaml.safe_load(files("referee.deployments").joinpath("prefect.yaml").read_text())["deployments"]:
+        flow = pkgutil.resolve_name(deployment["entrypoint"])
+        yield f"{flow.name}/{deployment['name']} runs {deployment['entrypoint']}"
         schema = flow.parameters.model_dump_for_openapi()
         yield from (f"{flow.name}: {fact}" for fact in _schema(schema, schema))
 

@@ -1,4 +1,4 @@
-"""Where the best spends its time, for the brief. It is candidate code, and runs once for each best."""
+"""Profiles the best commit for the brief. That runs candidate code, and is done once for each best."""
 
 import itertools
 import re
@@ -26,21 +26,23 @@ from referee.core.workspace.shell import Place, Shell
 MAX_CHARACTERS = 3000
 _CODE = re.compile(r"\.(pyx?|rs|go|[cm]?[jt]sx?|c|cc|cpp|cu|h|hpp|cs|java|kt|exs?|rb|php|swift|zig|sh|sql)$")
 TIME_SHARE = 1 / 3
-"""Of the trial's time. The rest is the proposer's and the judge's."""
+"""A profile may take this share of the trial's time. The rest is the proposer's and the judge's."""
 
 
 def of_best(evaluator: Evaluator, site: JudgeSite, best: str, shell: Shell, store: Path) -> str:
-    """Empty if there is none to be had, which the user is told once."""
-    if not (command := evaluator.config.profile):
+    """Returns the best's profile. If none can be taken, it is empty, and the user is told once."""
+    command = evaluator.config.profile
+    if not command:
         return ""
-    if not (stored := store / f"profile-{best[:12]}.txt").exists():
-        case = JudgeRequest(
+    stored = store / f"profile-{best[:12]}.txt"
+    if not stored.exists():
+        request = JudgeRequest(
             evaluator=evaluator, reference=best, candidate=best, purpose="trial", seconds=shell.time_left
         )
         try:
-            with host_lock(shell.clock), LocalExecutor.opened(case, site) as bench:
-                text = stored.read_text(encoding="utf-8") if stored.exists() else _take(bench, best, command)
-                _keep(text, stored)  # within the lock, for a proposer that waits for the same
+            with host_lock(shell.clock), LocalExecutor.opened(request, site) as executor:
+                text = stored.read_text(encoding="utf-8") if stored.exists() else _take(executor, best, command)
+                _keep(text, stored)  # This is within the lock, since another proposer may be waiting for it.
         except Discard as failure:
             last_line = one_line(failure.output.rstrip().rpartition("\n")[2], 200)
             progress.note(f"The brief has no profile: {failure.detail}" + (f" ({last_line})." if last_line else "."))
@@ -55,31 +57,31 @@ def _keep(text: str, stored: Path) -> None:
 
 
 def hot_spots(profile: str, evaluator: Evaluator, repository: Repository) -> list[str]:
-    """The functions of an automatic profile's hottest lines; else the editable sources, largest first."""
-    if found := re.findall(r"(?m)^ *\d+%  (.+?):\d+ in (\S+):", profile):
-        return list(dict.fromkeys(f"{function} in {path}" for path, function in found))
+    """Lists the functions of an automatic profile's hottest lines, or else the editable sources, largest first."""
+    if hot := re.findall(r"(?m)^ *\d+%  (.+?):\d+ in (\S+):", profile):
+        return list(dict.fromkeys(f"{function} in {path}" for path, function in hot))
     rows = (line.split(None, 4) for line in split_nul(repository.run("ls-tree", "-r", "-l", "-z", evaluator.baseline)))
     sizes = {row[4]: int(row[3]) for row in rows if row[3].isdigit() and _CODE.search(row[4])}
     largest = sorted(sizes, key=lambda path: -sizes[path])
     return list(itertools.islice((path for path in largest if not evaluator.scope.protection(path)), 64))
 
 
-def _take(bench: LocalExecutor, best: str, command: str) -> str:
-    if HeldOut(bench.evaluator, bench.repository).named_in(command):
+def _take(executor: LocalExecutor, best: str, command: str) -> str:
+    if HeldOut(executor.evaluator, executor.repository).named_in(command):
         raise Discard("scope", "`profile` names a held-out workload, which no proposer may see; give it a tuning one")
-    side, seed, server = bench.side(best), str(new_seed()), bench.config.service
-    bench.set_up(side)
+    side, seed, server = executor.side(best), str(new_seed()), executor.config.service
+    executor.set_up(side)
     progress.step("profiling")
-    checkout = bench.checkouts[side.slot]
+    checkout = executor.checkouts[side.slot]
     env = {"REFEREE_SEED": seed} | ({"REFEREE_PORT": str(service.free_port())} if server else {})
     with ExitStack() as stack:
         stack.callback(checkout.restore)
-        place = stack.enter_context(bench.shell.at(checkout.path, env))
+        place = stack.enter_context(executor.shell.at(checkout.path, env))
         if server:
             stack.enter_context(service.serving(server, place))
-        run = partial(_run, place, bench.now() + bench.time_left() * TIME_SHARE)
+        run = partial(_run, place, executor.now() + executor.time_left() * TIME_SHARE)
         if command.strip().lower() == "auto":
-            return _automatic(bench.evaluator, checkout, place, run)
+            return _automatic(executor.evaluator, checkout, place, run)
         outcome = run(command)
         # Profilers put the hottest first.
         text = plain(decode((outcome.stdout.strip() or outcome.stderr)[: MAX_CHARACTERS * 8]))
@@ -90,7 +92,8 @@ def _take(bench: LocalExecutor, best: str, command: str) -> str:
 
 def _run(place: Place, deadline: float, command: str) -> Outcome:
     timeout = min(max(deadline - place.shell.clock.now(), 0.001), place.shell.run_timeout)
-    if not (outcome := processes.run(place.job(command, timeout))[0]).ok:
+    (outcome,) = processes.run(place.job(command, timeout))
+    if not outcome.ok:
         raise Discard("crash", f"its command {describe_exit(outcome)}", tail(outcome.stdout, outcome.stderr))
     return outcome
 
@@ -102,8 +105,8 @@ def _automatic(evaluator: Evaluator, checkout: Checkout, place: Place, run: hot_
 
     workloads = evaluator.config.metric.workloads().values()
     for profiler in (hot_lines.with_pprof, hot_lines.with_inspector, hot_lines.with_py_spy, hot_lines.with_cprofile):
-        if found := profiler(place, workloads, run, editable):
-            return found
+        if profile := profiler(place, workloads, run, editable):
+            return profile
     raise Discard(
         "no_metric",
         "`auto` saw no editable Python, Node or `go test` code run; for other languages, give a profiler's command",

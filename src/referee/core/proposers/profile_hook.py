@@ -22,7 +22,8 @@ def _write(profiler: cProfile.Profile, folder: str, root: str) -> None:
     with open(os.path.join(folder, f"{os.getpid()}.stacks"), "w", encoding="utf-8", errors="replace") as file:
         entries: Any = profiler.getstats()
         for entry in entries:
-            if is_ours(code := entry.code):
+            code = entry.code
+            if is_ours(code):
                 outside = sum(call.totaltime for call in entry.calls or () if not is_ours(call.code))
                 spent = entry.inlinetime + (outside if code.co_name != "<module>" else 0)  # imports are no hot spot
                 place = f"{os.path.abspath(code.co_filename)}:{code.co_firstlineno}"

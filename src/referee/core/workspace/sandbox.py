@@ -82,7 +82,8 @@ def _working_bubblewrap() -> str:
 def obstacle(options: Iterable[str] = ("--ro-bind", "/", "/")) -> str | None:
     """Why bubblewrap cannot start, with the remedy if it is known. With none on the PATH, a tool may bring its own."""
     restricted = os.geteuid() != 0 and _APPARMOR_RULE.exists() and _APPARMOR_RULE.read_text().strip() == "1"
-    if not (program := shutil.which("bwrap")):
+    program = shutil.which("bwrap")
+    if not program:
         return _APPARMOR_REMEDY if restricted else None
     tried = subprocess.run([program, *options, "--unshare-net", "true"], capture_output=True, text=True, check=False)
     if not tried.returncode:

@@ -9,7 +9,7 @@ time.perf_counter = lambda: time.process_time() * _RATE
 time.perf_counter_ns = lambda: time.process_time_ns() * _RATE
 
 # The interpreter may have a file of this name too.
-sys.path[:] = [each for each in sys.path if each != os.path.dirname(__file__)]
+sys.path[:] = [folder for folder in sys.path if folder != os.path.dirname(__file__)]
 _this = sys.modules.pop(__name__)
 try:
     __import__(__name__)
