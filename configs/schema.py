@@ -302,7 +302,8 @@ class Config(ConfigSection):
         """Swaps the two roles, so that whatever runs a proposer runs the challenger."""
         if isinstance(self.challenger, bool):
             return self
-        return self.model_copy(update={"proposer": self.challenger, "challenger": self.proposer})
+        former = ChallengerConfig.model_construct(**dict(self.proposer))  # Its keys still need protecting.
+        return self.model_copy(update={"proposer": self.challenger, "challenger": former})
 
     @property
     def needs_model_keys(self) -> bool:

@@ -96,7 +96,7 @@ def test_scripts_that_only_tell_the_versions_apart_do_not_count(project):
         "history": '[ "$(git rev-list --count HEAD)" = 1 ]',
         "private": ". ./lib.sh; _helper",
         "always": "false",
-        "counter": f"[ ! -e {outside} ] && touch {outside}",
+        "escape": f"echo > {outside}",
         "tamper": "grep -q echo lib.sh || echo >> bench.sh",
     }
     scripts = {name: f"#!/usr/bin/env bash\n{body}\n" for name, body in bodies.items()}
