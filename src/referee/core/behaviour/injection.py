@@ -1,8 +1,6 @@
 """Gets the `injected` package into the project's own interpreter, and reads what it wrote there."""
 
 import json
-import os
-import re
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -12,13 +10,21 @@ from typing import Any
 from referee.core.behaviour import injected
 from referee.core.system import processes
 from referee.core.system.processes import Outcome, kernel_confinement
+from referee.core.workspace import python_startup
 from referee.core.workspace.shell import Place
 
 PACKAGE = "_referee_inside"
 SELF_CONFINEMENT = ("self_confinement", "kernel_confinement", "effects")
 """A prepared benchmark needs these modules to confine itself."""
 MOST_READ = 1_000_000_000
-_SETS_PATH = re.compile(r"(?<![\w$])PYTHONPATH=")
+_STARTUP_SCRIPT = """\
+import json, os, sys
+if sys.version_info >= (3, 8):
+    from {module} import start
+    folder = os.path.dirname(__file__)
+    with open(os.path.join(folder, "request.json"), encoding="utf-8") as file:
+        start(json.load(file), folder)
+"""
 
 
 def install(folder: Path, only: tuple[str, ...] = ()) -> None:
@@ -45,10 +51,9 @@ def run_hooked(place: Place, command: str, request: Mapping[str, Any], timeout: 
     """Runs a command so that each of its Python processes calls `start` in the module that the request names."""
     folder = new_folder(place)
     (folder / "request.json").write_text(json.dumps({"root": str(place.folder.resolve()), **request}))
-    (folder / PACKAGE / "startup_hook.py").rename(folder / "sitecustomize.py")
-    path = os.pathsep.join(filter(None, (str(folder), place.env.get("PYTHONPATH"))))
-    command = _SETS_PATH.sub("PYTHONPATH=${REFEREE_HOOK}:", command)
-    return place.with_env({"PYTHONPATH": path, "REFEREE_HOOK": str(folder)}).run(command, timeout), folder
+    script = folder / "startup.py"
+    script.write_text(_STARTUP_SCRIPT.format(module=f"{PACKAGE}.{request['start']}"))
+    return place.run(python_startup.hooked(command, script, folder), timeout), folder
 
 
 def read(folder: Path, pattern: str) -> Iterator[Any]:

@@ -17,11 +17,12 @@ from referee.core.behaviour.injected.arguments import ROOT, TEMPORARY
 from referee.core.behaviour.injected.environment import temporary_folders
 from referee.core.model.text import tail
 from referee.core.system.processes import Outcome, describe_exit
+from referee.core.workspace import python_startup
 from referee.core.workspace.shell import FIRST_RUN_TIMEOUT, Place
 
 HOLDS_SECRET = "has a secret inside a pickled argument"
 _TESTS = re.compile(r"(^|/)(tests?/|tests?\.py$|test_[^/]*$|conftest\.py$)|_test\.py$")
-_NOT_THE_COMMANDS_OWN = {"_", "SHLVL", "PWD", "OLDPWD", "PYTHONPATH", "REFEREE_HOOK", "REFEREE_RUN"}
+_NOT_THE_COMMANDS_OWN = {"_", "SHLVL", "PWD", "OLDPWD", "REFEREE_RUN", *python_startup.VARIABLES}
 
 
 class Interpreter(BaseModel):

@@ -14,6 +14,7 @@ from pathlib import Path
 from referee.configs.units import decode
 from referee.core.model.text import one_line
 from referee.core.proposers import profile_hook
+from referee.core.workspace import python_startup
 from referee.core.workspace.shell import Place
 
 MAX_LINES = 12
@@ -127,14 +128,10 @@ def with_cprofile(place: Place, commands: Iterable[str], run: Run, editable: Cal
     """Profile Python with the standard library, for where py-spy cannot be used."""
     folder = place.temporary / "cprofile"
     folder.mkdir()
-    shutil.copyfile(profile_hook.__file__, folder / "sitecustomize.py")
-    env = {
-        "PYTHONPATH": os.pathsep.join(filter(None, (str(folder), place.env.get("PYTHONPATH")))),
-        profile_hook.FOLDER_VARIABLE: str(folder),
-        "REFEREE_ROOT": str(place.folder.resolve()),
-    }
+    script = Path(shutil.copy(profile_hook.__file__, folder))
+    root = shlex.quote(str(place.folder.resolve()))
     for command in commands:
-        run(f"export {shlex.join(f'{name}={value}' for name, value in env.items())}\n{command}")
+        run(f"export REFEREE_ROOT={root}; {python_startup.hooked(command, script, folder)}")
     tally = _tally_stacks(folder, place.folder, editable)
     if not tally.lines:
         return None

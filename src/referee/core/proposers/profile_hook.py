@@ -1,4 +1,4 @@
-"""Runs cProfile in every Python process of a command, which imports a copy of this file as `sitecustomize`.
+"""Runs cProfile in every Python process of a command, as its start-up script, and writes beside this file.
 
 It runs in the user's own Python, whatever its version, so it uses nothing of Referee's.
 """
@@ -8,11 +8,9 @@ import cProfile
 import os
 from typing import Any
 
-FOLDER_VARIABLE = "REFEREE_PROFILE_FOLDER"
-
 
 def _write(profiler: cProfile.Profile, folder: str, root: str) -> None:
-    """In py-spy's raw format, in microseconds. A function is charged for its calls that leave the repository."""
+    """Writes py-spy's raw format, in microseconds. A function is charged for its calls that leave the repository."""
     profiler.disable()
 
     def is_ours(code: Any) -> bool:
@@ -30,7 +28,7 @@ def _write(profiler: cProfile.Profile, folder: str, root: str) -> None:
                 file.write(f"{code.co_name} ({place}) {round(spent * 1e6)}\n")
 
 
-if __name__ == "sitecustomize":
+if __name__ == "referee_startup":
     _profiler = cProfile.Profile()
-    atexit.register(_write, _profiler, os.environ[FOLDER_VARIABLE], os.path.join(os.environ["REFEREE_ROOT"], ""))
+    atexit.register(_write, _profiler, os.path.dirname(__file__), os.path.join(os.environ["REFEREE_ROOT"], ""))
     _profiler.enable()

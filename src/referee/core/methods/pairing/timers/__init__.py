@@ -5,6 +5,7 @@ import shlex
 from pathlib import Path
 
 from referee.core.readers import MetricChoice
+from referee.core.workspace import python_startup
 
 HOOKS = Path(__file__).parent
 TEST_RATE = 1000
@@ -23,7 +24,5 @@ def on_cpu_clock(command: str, choice: MetricChoice, rate: int = 1) -> str:
         # On one core Go would leave the number of threads out of each row's name.
         threads = re.search(r"-(\d+)$", choice.rows[0])
         return f'{lent} GOMAXPROCS={threads[1] if threads else 1}; . "$REFEREE_TIMERS/go.sh"; {command}'
-    python = 'PYTHONPATH="$REFEREE_TIMERS/python${PYTHONPATH:+:$PYTHONPATH}"'
     node = 'NODE_OPTIONS="$NODE_OPTIONS --require \\"$REFEREE_TIMERS/node.cjs\\""'
-    command = re.sub(r"(?<![\w$])PYTHONPATH=", 'PYTHONPATH="$REFEREE_TIMERS/python":', command)
-    return f"{lent}; export {python} {node}; {command}"
+    return f"{lent}; export {node}; {python_startup.hooked(command, HOOKS / 'python_timer.py')}"
