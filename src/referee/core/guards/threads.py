@@ -9,8 +9,7 @@ from referee.core.guards.guard import failed, passed, skipped
 from referee.core.model.behaviour import GuardResult
 from referee.core.model.text import counted
 
-NAMES, INPUTS_PER_NAME, SECONDS = 12, 4, 0.8
-SECONDS_PER_THREAD = 0.005
+NAMES, INPUTS_PER_NAME, SECONDS = 12, 4, 1.0
 STRETCH = 30
 """Longer calls are likelier to be interrupted half-way."""
 
@@ -44,23 +43,16 @@ class ThreadsGuard:
 
 
 def _probes(inputs: list[Call]) -> list[Call]:
-    def probe(calls: list[Call], *, shared: bool, slower: int = 1) -> Call:
-        seconds = max(call["seconds"] for call in inputs) * slower
-        options = {
-            "inputs": [call["steps"] for call in calls],
-            "shared": shared,
-            "repeats": min(max(int(SECONDS_PER_THREAD / max(seconds / 2, 1e-6)), 3), 300),
-            "is_racy": True,
-        }
+    def probe(calls: list[Call], *, shared: bool) -> Call:
+        options = {"inputs": [call["steps"] for call in calls], "shared": shared, "is_racy": True}
         return calls[0] | {"probe": {"name": "concurrency:in_threads", **options}, "limit": 5.0}
 
-    probes = [probe(inputs, shared=False)]
-    if len(inputs[0]["steps"]) > 1:
-        probes.append(probe(inputs[:1], shared=True))
     longer = [stretched_calls.longer(call, STRETCH) for call in inputs]
-    probes.append(probe(longer, shared=False, slower=STRETCH // 4))
-    if len(inputs[0]["steps"]) > 1:
-        probes.append(probe(longer[:1], shared=True, slower=STRETCH // 4))
+    probes = []
+    for calls in (longer, inputs) if longer != inputs else (inputs,):
+        probes.append(probe(calls, shared=False))
+        if len(calls[0]["steps"]) > 1:
+            probes.append(probe(calls[:1], shared=True))
     return probes
 
 
