@@ -27,7 +27,8 @@ from workbench import Repository, heading, row, scratch
 PYTHON = os.environ.get("PYTHON", sys.executable)
 SUBJECTS = {
     "fixes": r"(?i)\b(fix|bug|handle|correct|preserve|avoid|don't|do not|prevent|allow|reject|keep|ignore)",
-    "refactorings": r"(?i)refactor|simplif|speed|\bperf|faster|optimi[sz]|clean ?up|redundant|unnecessary|f-string",
+    "refactorings": r"(?i)refactor|simplif|speed|\bperf|faster|optimi[sz]|clean|redundant|unnecessary|unneeded|"
+    r"f-string|comprehension|rewrite|inline|moderni[sz]e|pyupgrade|instead of",
 }
 MOST_LINES = {"fixes": 40, "refactorings": 150}
 
@@ -80,7 +81,7 @@ def qualifies(kind: str, clone: Path, entry: dict, test_files: list[str], folder
 def mine(kind: str, count: int, repo: str, path: str, sources: str, tests: str, clones: Path, folder: Path) -> None:
     """Takes the newest commits that qualify, whatever the guards make of them."""
     clone, tried = clone_of(repo, clones), 0
-    for line in git(clone, "log", "--no-merges", "--format=%H %s", "--max-count=600", "HEAD").splitlines():
+    for line in git(clone, "log", "--no-merges", "--format=%H %s", "--max-count=1500", "HEAD").splitlines():
         commit, _, subject = line.partition(" ")
         if not re.search(SUBJECTS[kind], subject):
             continue
@@ -101,7 +102,7 @@ def mine(kind: str, count: int, repo: str, path: str, sources: str, tests: str, 
                 count -= 1
         except subprocess.CalledProcessError:
             continue  # a file was deleted or renamed
-        if not count or tried >= 25:
+        if not count or tried >= 40:
             break
 
 
