@@ -8,7 +8,7 @@ from referee.core.behaviour.calls import Call, grouped
 from referee.core.behaviour.injected.arguments import ROOT
 from referee.core.behaviour.injected.public_names import is_public
 from referee.core.behaviour.recording import Interpreter, is_source
-from referee.core.guards import oldest_python
+from referee.core.guards import exported_names, oldest_python
 from referee.core.guards.context import GuardContext
 from referee.core.guards.guard import failed, passed, skipped
 from referee.core.model.behaviour import GuardResult
@@ -26,9 +26,11 @@ class ApiGuard:
     question = "Are the public names and signatures still there, and does it run on the oldest declared Python?"
 
     def skip_reason(self, context: GuardContext) -> str | None:
-        return context.needs_recorded_calls()
+        return None
 
     def check(self, context: GuardContext) -> GuardResult:
+        if not context.corpus.python:
+            return exported_names.check(context)
         baseline, candidate = context.python_replayers
         modules = _modules(baseline.interpreter, context.change.paths)
         surfaces = zip(modules, baseline.replay(grouped(map(_probe, modules))), strict=False)

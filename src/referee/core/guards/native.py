@@ -25,8 +25,7 @@ from referee.core.model.text import counted, listed
 COMPARED_TIME, INVENTED_TIME, SHRINKING_TIME = 3.0, 3.0, 3.0
 REPEATS = 3
 LONGEST_EXAMPLE = 6000
-_HEADER_SUFFIXES = (".h", ".hh", ".hpp", ".hxx", ".h++", ".inc", ".inl", ".ipp", ".tcc")
-_NATIVE_SUFFIXES = (*compiler_flags.SOURCE_SUFFIXES, *_HEADER_SUFFIXES, ".pyx", ".pxd")
+_NATIVE_SUFFIXES = (*compiler_flags.SOURCE_SUFFIXES, *compiler_flags.HEADER_SUFFIXES, ".pyx", ".pxd")
 _OTHER_LANGUAGE = re.compile(r".*\.(pyi?|[cm]?[jt]sx?|rs|go|java|kt|cs|rb|php|exs?|lua|sql|css|html|md|rst)")
 _BUILD_SCRIPT = re.compile(r"(?i)setup|build|conanfile|extconf|configure")
 

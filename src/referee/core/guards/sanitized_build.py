@@ -33,8 +33,9 @@ from referee.core.workspace.shell import Place
 
 SANITIZE = "-g -O1 -fsanitize=address,undefined"
 _FLAGS = f"{SANITIZE} -fsanitize-recover=address,undefined -fno-omit-frame-pointer -fno-lto -U_FORTIFY_SOURCE -w"
+_GCC_FLAGS = "--coverage -fno-early-inlining"
 # With both runtimes shared, GCC's UndefinedBehaviorSanitizer ignores log_path, and a test runner may swallow stderr.
-_GCC_FLAGS = "--coverage -fno-early-inlining -static-libubsan -Wl,--exclude-libs,libubsan.a"
+_STATIC_UBSAN = "-static-libubsan -Wl,--exclude-libs,libubsan.a"
 _COMPILER = re.compile(r"(\w+-\w+-\w+(-\w+)?-)?(cc|c\+\+|gcc|g\+\+|clang|clang\+\+)(-[\d.]+)?")
 _SHIM = """\
 #!/bin/sh
@@ -50,7 +51,9 @@ PATH={path} LD_PRELOAD= exec {compiler} "$@" {flags}
 """
 _NEEDS_PRELOAD = re.compile(rb"ASan runtime does not come first|undefined symbol: __[au]b?san")
 _LEAK_CHECK_FAILED = "LeakSanitizer has encountered a fatal error"
-_RUNTIME_FAILED = re.compile(r"Shadow memory range interleaves|ReserveShadowMemoryRange|Sanitizer:? CHECK failed")
+_ENDED_EARLY = re.compile(
+    r"Shadow memory range interleaves|ReserveShadowMemoryRange|Sanitizer:? CHECK failed|==ABORTING|DEADLYSIGNAL"
+)
 LARGEST_LOG = 1_000_000
 
 
@@ -66,7 +69,7 @@ class CannotBuild(Exception):
 class SanitizedRun:
     reports: list[SanitizerReport]
     has_finished: bool
-    """It was not stopped at a limit, and the sanitizers' runtime did not fail."""
+    """It was not stopped at a limit, did not crash, and the sanitizers' runtime did not fail."""
     has_succeeded: bool
 
 
@@ -96,10 +99,11 @@ class SanitizedBuild:
             yield build
 
     def _write_shim(self, name: str, compiler: str, path: str) -> None:
-        flags = _FLAGS if _is_clang(compiler) else f"{_FLAGS} {_GCC_FLAGS}"
         words = {"name": name, "log": str(self._calls), "path": path, "compiler": compiler}
         shim = self._shims / name
-        shim.write_text(_SHIM.format(flags=flags, **{field: shlex.quote(word) for field, word in words.items()}))
+        shim.write_text(
+            _SHIM.format(flags=_flags(compiler), **{field: shlex.quote(word) for field, word in words.items()})
+        )
         shim.chmod(0o755)
 
     def _build_variables(self, place: Place) -> dict[str, str]:
@@ -177,7 +181,7 @@ class SanitizedBuild:
         if isinstance(subject, dict) and self.context.corpus.python:
             return self._replay(subject)
         outcome = self._execute(place, subject)
-        log = self._take_logs()
+        log = f"{self._take_logs()}\n{outcome.stderr[:LARGEST_LOG].decode(errors='replace')}"
         if self.detects_leaks and _LEAK_CHECK_FAILED in log:
             self.detects_leaks = False
             return self.run(subject)
@@ -185,7 +189,7 @@ class SanitizedBuild:
             self._preload()
             if self._preloaded:
                 return self.run(subject)
-        has_finished = not outcome.stopped and not _RUNTIME_FAILED.search(log + outcome.stderr.decode(errors="replace"))
+        has_finished = not outcome.stopped and not _ENDED_EARLY.search(log)
         return SanitizedRun(list(sanitizer_reports.parse(log, place.folder)), has_finished, has_finished and outcome.ok)
 
     def _execute(self, place: Place, subject: Call | str) -> Outcome:
@@ -209,7 +213,7 @@ class SanitizedBuild:
             raise CannotBuild(discard.detail, discard.output) from None
         reports = list(sanitizer_reports.parse(self._take_logs(), self._place.folder))
         has_finished = bool(outcomes) and not outcomes[0].problem
-        return SanitizedRun(reports, has_finished or bool(reports), has_finished)
+        return SanitizedRun(reports, has_finished, has_finished)
 
     def _take_logs(self) -> str:
         texts = []
@@ -270,6 +274,13 @@ def _answer(compiler: str, option: str) -> str:
 
 def _is_clang(compiler: str) -> bool:
     return "clang" in _answer(compiler, "--version")
+
+
+def _flags(compiler: str) -> str:
+    if _is_clang(compiler):
+        return _FLAGS
+    has_static_runtime = os.path.isabs(_answer(compiler, "-print-file-name=libubsan.a"))
+    return f"{_FLAGS} {_GCC_FLAGS} {_STATIC_UBSAN}" if has_static_runtime else f"{_FLAGS} {_GCC_FLAGS}"
 
 
 def _expanded(arguments: list[str], folder: Path) -> Iterator[str]:

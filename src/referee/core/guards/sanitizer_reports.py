@@ -11,11 +11,12 @@ EXCERPT_LINES = 14
 _START = re.compile(
     r"(?m)^(?:==\d+==ERROR: AddressSanitizer: (?P<address>.*)"
     r"|(?P<leak>Direct leak of .*)"
-    r"|.*?: runtime error: (?P<undefined>.*))"
+    r"|\S+:\d+(?::\d+)?: runtime error: (?P<undefined>.*))"
 )
 _FRAME = re.compile(r"(?m)^ +#\d+ (?:0x\w+ )?in .* (\S+?):(\d+)(?::\d+)?$")
 _NOISE = re.compile(r"==\d+==| at pc 0x.*|(?<=\d) 0x\w+(?= in )")
-_NOT_THE_PROGRAMS = re.compile(r"out.of.memory|allocation.size|hard rss limit|failed to allocate")
+# The sanitizers need more memory and stack than the real build. The `scale` guard tries that build at its limits.
+_NOT_THE_PROGRAMS = re.compile(r"^stack-overflow|out.of.memory|allocation.size|hard rss limit|failed to allocate")
 
 
 @dataclass(frozen=True)
