@@ -9,7 +9,7 @@ import pytest
 
 from projects import COST
 from referee.configs.behaviour import GuardName
-from referee.core.guards import compiler_flags, native_inputs
+from referee.core.guards import compiler_flags, native, native_inputs
 
 LIBRARY = """\
 #include <stdlib.h>
@@ -49,6 +49,8 @@ READS_PAST_END = LIBRARY.replace("i < size", "i <= size")
 @pytest.fixture(autouse=True)
 def _few_inputs(monkeypatch):
     monkeypatch.setattr(native_inputs, "MOST_INVENTED", 12)
+    monkeypatch.setattr(native, "SHRINKING_TIME", 0.2)
+    monkeypatch.setattr(native, "REPEATS", 1)
 
 
 def judged(repo, baseline, change, guards=("native",), **config):
@@ -70,7 +72,8 @@ def test_a_read_past_the_end_is_rejected_with_an_example_that_runs(repo):
     verdict, guards = judged(repo, C_PROJECT, {"lib.c": READS_PAST_END}, setup=BUILD, same_behaviour=ON_INPUTS)
     assert verdict["reason"] == "side_effect"
     assert "AddressSanitizer: heap-buffer-overflow at lib.c:5" in guards["native"][1]
-    example = subprocess.run(["bash", "-c", verdict["output"]], cwd=repo.root, capture_output=True, text=True)
+    script = next(guard["example"] for guard in verdict["guards"] if guard["name"] == "native")
+    example = subprocess.run(["bash", "-c", script], cwd=repo.root, capture_output=True, text=True)
     assert "heap-buffer-overflow" in example.stderr
 
 
@@ -132,10 +135,10 @@ def test_it_is_skipped_where_no_c_is_involved(repo, baseline, reason):
     repo.commit(baseline | {"tool.py": "print(1 + 1)\n"})
     repo.configure(metric=metric, scope="tool.py", guards={"native": "reject"})
     repo.write({"tool.py": "print(2)\n"})
-    native = next(
+    result = next(
         guard for guard in repo.referee("compare", "HEAD", "--json").json["guards"] if guard["name"] == "native"
     )
-    assert native["status"] == "skipped" and reason in native["detail"]
+    assert result["status"] == "skipped" and reason in result["detail"]
 
 
 def test_directives_count_where_they_are_new_and_are_code():
@@ -250,3 +253,12 @@ def test_a_lines_execution_by_the_checks_counts_in_verification(project):
     changed = MODULE.replace("text.length", "0 + text.length").replace("return 1", "return 2")
     project.patch("Change both", {"cost.txt": "50\n", "lib.js": changed})
     assert project.run()["verification"]["behaviour"]["unexecuted"] == {"lib.js": [6]}
+
+
+@pytest.mark.slow
+def test_a_quadratic_command_is_found_although_starting_it_is_slow(repo):
+    program = "console.log(require('./lib')(require('fs').readFileSync(0, 'utf8').split(' ')).length)"
+    files = {"lib.js": "module.exports = words => [...new Set(words)];", "one.js": program, "in/one": "a bc d a"}
+    change = {"lib.js": "module.exports = words => words.filter((word, at) => words.indexOf(word) === at);"}
+    _, guards = judged(repo, files, change, ["scale"], same_behaviour=ON_NODE)
+    assert guards["scale"][0] == "failed" and "of CPU time, where the baseline takes" in guards["scale"][1]

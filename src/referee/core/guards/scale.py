@@ -23,7 +23,9 @@ from referee.core.model.text import counted
 SECONDS = 4.0
 ROUNDS = ((120, 0.0), (40, 0.002), (10, 0.02), (3, 0.2))
 """In each round, this many inputs grow until a call takes this many seconds. The first finds the valid ones."""
-COMMAND_ROUNDS = ((14, 0.03), (4, 0.2))
+COMMAND_ROUNDS = ((14, 0.0), (8, 0.01), (4, 0.2))
+START_UP_SECONDS = 30.0
+"""A command's starting up says nothing about scale, so this much of it does not count against the time."""
 FIRST_FACTOR, STEP, USUAL_FACTOR = 10, 4, 1000
 """Past the usual factor only worse growth rejects, since a constant cost that shows only there is seldom met."""
 LARGEST_INPUT, LARGEST_COMPARED = 4_000_000, 50_000
@@ -61,6 +63,7 @@ class Cost:
 class GrowingInput:
     stretch: Stretch
     priority: float
+    first_factor: int = FIRST_FACTOR
     costs: list[Cost] = field(default_factory=list)
     has_ended: bool = False
     """The baseline fails on the next size, or that is too large."""
@@ -69,7 +72,7 @@ class GrowingInput:
         if self.has_ended:
             return None
         if not self.costs:
-            return FIRST_FACTOR
+            return self.first_factor
         last = self.costs[-1]
         seconds = max(last.old_seconds, last.new_seconds)
         is_losing = last.ratio >= 1.2 and not last.is_slower and len(self.costs) > 1 and seconds < 3 * target
@@ -105,6 +108,7 @@ class _Examination:
     def __init__(self, context: GuardContext) -> None:
         self.context = context
         self.deadline = context.tester.seconds_spent + context.seconds(SECONDS)
+        self.latest_deadline = self.deadline + context.seconds(START_UP_SECONDS)
         self.start_up = (0.0, 0.0)
         self.warning: GuardResult | None = None
 
@@ -113,6 +117,9 @@ class _Examination:
         every_input = inputs = _inputs(self.context, rounds[0][0])
         if inputs and not self.context.corpus.python:
             self.start_up = self._start_up_seconds(inputs[0].stretch.call)
+            for grown in inputs:  # every run of a command is costly, so it starts large
+                fitting = int(LARGEST_COMPARED / grown.stretch.bytes_per_factor)
+                grown.first_factor = max(min(fitting, USUAL_FACTOR), FIRST_FACTOR)
         for number, (count, target) in enumerate(rounds):
             if number:
                 measured = [grown for grown in inputs if grown.costs]
@@ -147,10 +154,22 @@ class _Examination:
                 grown.has_ended = number not in pairs
                 if not grown.has_ended:
                     grown.costs.append(self._cost(factor, [pairs[number]]))
+                elif not grown.costs and factor > FIRST_FACTOR:
+                    grown.first_factor, grown.has_ended = FIRST_FACTOR, False
+            if not self.context.corpus.python:
+                self._discount_start_up(result.agreed)
             for grown, _ in sorted(growing, key=lambda entry: -entry[0].promise if entry[0].costs else 0):
-                is_suspect = not grown.has_ended and (grown.costs[-1].is_slower or grown.costs[-1].is_larger)
+                last = grown.costs[-1] if grown.costs and not grown.has_ended else None
+                is_suspect = last is not None and (last.is_slower or last.is_larger)
                 if is_suspect and not self.warning and (finding := self._confirm(grown)):
                     return finding
+
+    def _discount_start_up(self, pairs: list[OutcomePair]) -> None:
+        """Only the CPU time beyond starting up is work. The rest of a command's time is given back."""
+        for pair in pairs:
+            for outcome, start_up in zip((pair.old, pair.new), self.start_up, strict=True):
+                work = max(outcome.data["seconds"] - start_up, 0.0)
+                self.deadline = min(self.deadline + max(outcome.seconds - work, 0.0), self.latest_deadline)
 
     def _call(self, stretch: Stretch, factor: int) -> Call:
         call = stretch.by(factor) | {"limit": 3.0}
