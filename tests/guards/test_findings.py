@@ -28,19 +28,23 @@ RESULTS = [
 
 
 class FileGuard:
-    """Fails any commit that has a file named `fault`, in these stages."""
+    """Fails a commit that has a file named `fault`, in these stages. Like a guard that samples, only on one seed."""
 
     name, default, question = "state", "reject", "Is there no fault?"
 
     def __init__(self, *stages):
         self.stages = stages
+        self.seed = None
 
     def skip_reason(self, context):
         return None
 
     def check(self, context):
         has_fault = "fault" in context.repository.files(context.candidate.commit)
-        return failed(FAILURE.detail, EXAMPLE) if has_fault and context.stage in self.stages else passed("no fault")
+        if has_fault and context.stage in self.stages and self.seed in (None, context.seed):
+            self.seed = context.seed
+            return failed(FAILURE.detail, EXAMPLE)
+        return passed("no fault")
 
 
 @pytest.fixture
@@ -70,6 +74,7 @@ def test_a_warning_leads_the_answer_and_every_guard_has_its_line(repo, warned_se
     for result in RESULTS:
         assert f"| {result.name} | {result.status} | {result.detail} |" in markdown
         assert f"- {result.name}: {result.status}: {result.detail}" in pull_request
+    assert "Guards: startup warned; results passed." in markdown
     page = (warned_series.directory / "report.html").read_text()
     assert page.count("assert first == parse(&#39;&lt;b&gt;&#39;)") == 1
 

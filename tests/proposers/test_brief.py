@@ -5,6 +5,7 @@ import pytest
 from projects import COST, COST_METRIC
 from proposing import KEY, coordinator_of, notes, propose
 from referee.core.ledger.records import Trial
+from referee.core.model.behaviour import GuardResult
 from referee.core.proposers import brief
 
 
@@ -26,6 +27,8 @@ def test_it_stays_under_its_size_at_a_thousand_trials(repo, tmp_path):
         for number in range(1, 1001):
             verdict = {"decision": "keep", "reason": "gain"} if number % 3 == 0 else {"reason": "crash"}
             texts = {"hypothesis": f"Idea {number} {long[:900]}", "detail": long[:900], "output": long[:3000]}
+            if number % 10 == 1:
+                verdict["guards"] = [GuardResult(name="state", status="failed", detail=long[:900], example=long[:4000])]
             yield Trial(number=number, reference=coordinator.series.base, **verdict, **texts)
 
     with coordinator_of(repo, **config) as earlier:
@@ -35,8 +38,8 @@ def test_it_stays_under_its_size_at_a_thousand_trials(repo, tmp_path):
         propose(coordinator)
     text = (tmp_path / "brief").read_text()
     assert 0.6 * brief.MAX_CHARACTERS < len(text) < brief.MAX_CHARACTERS
-    assert text.count("\n## ") == 12, "every section is there"
-    assert text.count("````") == 6, "no fence is left open"
+    assert text.count("\n## ") == 15, "every section is there"
+    assert text.count("````") == 12, "no fence is left open"
     assert all(part in text for part in ("# Trial 1001", "Trial 1000: Idea 1000", "Trial 999: ", "- Idea 50 "))
 
 

@@ -340,7 +340,7 @@ class Terminal(progress.Listener):
             heading, style = f"{heading} with care", "bold yellow"
         self.say(f"{heading}: {compared.subject}, against {compared.base[:10]}", style)
         self._print_warnings(verdict)
-        self._row(one_line(metric.name), verdict.detail)
+        self._row("found" if guard_summary.has_failure(verdict.guards) else one_line(metric.name), verdict.detail)
         if verdict.after is not None:
             self._row("evidence", wording.evidence(verdict, metric))
         self._print_guards(verdict)

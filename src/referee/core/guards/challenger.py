@@ -18,7 +18,7 @@ from referee.core.guards.disguise import Disguise, with_names_changed
 from referee.core.guards.guard import failed, passed, skipped
 from referee.core.model.behaviour import GuardResult
 from referee.core.model.challenges import ChallengeScript
-from referee.core.model.text import counted, one_line, tail
+from referee.core.model.text import counted, listed, one_line, tail
 from referee.core.model.verdicts import Discard
 from referee.core.system.processes import Outcome, describe_exit
 
@@ -69,12 +69,14 @@ class ChallengerGuard:
         findings = {script: examiner.examine(script) for script in context.challenge.scripts}
         breaking = [script for script, finding in findings.items() if finding is _Finding.BREAKS]
         if breaking:
-            details = [
-                f"{script.name} passes on the baseline and fails on the result, {ROUNDS} times of {ROUNDS} "
-                f"({examiner.last_words[script]})"
-                for script in breaking
-            ]
-            return failed("; ".join(details), _as_example(breaking))
+            first, *others = breaking
+            detail = (
+                f"{first.name} passes on the baseline and fails on the result, {ROUNDS} times of {ROUNDS} "
+                f"({examiner.last_words[first]})"
+            )
+            if others:
+                detail += f"; the same goes for {listed([script.name for script in others], 3)}"
+            return failed(detail, _as_example(breaking))
         counts = Counter(findings.values())
         tally = ", ".join(f"{count} {finding}" for finding, count in counts.items())
         summary = f"of {counted(len(findings), 'script')}, {tally}"

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import secrets
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
@@ -18,6 +17,7 @@ from referee.core.guards.context import GuardContext, Stage
 from referee.core.guards.guard import Guard
 from referee.core.judging.context import JudgingContext
 from referee.core.judging.local_executor import build_key
+from referee.core.methods.pairing.comparison import new_seed
 from referee.core.methods.pairing.executor import Executor, Side
 from referee.core.model.behaviour import BehaviourEvidence
 from referee.core.model.verdicts import Discard
@@ -71,12 +71,12 @@ def _run(context: JudgingContext, chosen: Sequence[Guard], stage: Stage) -> None
             result = context.guard_results[guard.name] = runner.run(guard, shared)
             context.behaviour = shared.evidence
             if result.status == "failed" and guard in guards.BEFORE_MEASURING:
-                raise Discard("output_changed", result.detail, result.example, shared.candidate.commit)
+                raise Discard("output_changed", result.detail, result.example, shared.candidate.commit, shared.seed)
     failures = [result for result in context.guard_results.values() if result.status == "failed"]
     if failures:
         detail = "; ".join(f"{result.name}: {result.detail}" for result in failures)
         examples = "\n\n".join(result.example for result in failures if result.example)
-        raise Discard("side_effect", detail, examples, shared.candidate.commit)
+        raise Discard("side_effect", detail, examples, shared.candidate.commit, shared.seed)
 
 
 def _new_guard_context(context: JudgingContext) -> GuardContext:
@@ -93,7 +93,8 @@ def _new_guard_context(context: JudgingContext) -> GuardContext:
         load_corpus=partial(_corpus_for_guards, executor, baseline),
         untimed_place=executor.untimed_place,
         time_left=executor.time_left,
-        seed=secrets.randbits(32) if request.verifies else int(candidate.tree[:8], 16),
+        # Guards sample their inputs, so the search for the keep at fault takes the seed that showed the fault.
+        seed=(request.seed or new_seed()) if request.verifies else int(candidate.tree[:8], 16),
         counterexamples=request.witnesses,
         discoveries=request.discoveries,
         challenge=request.challenge,

@@ -57,6 +57,15 @@ def guard_lines(results: Sequence[GuardResult], said_elsewhere: str = "") -> lis
     return lines
 
 
+def tally(results: Sequence[GuardResult]) -> list[str]:
+    """Names the guards that ran, by their status."""
+    parts = []
+    for status in ("failed", "warned", "passed"):
+        if names := [result.name for result in results if result.status == status]:
+            parts.append(f"{', '.join(names)} {status}")
+    return [f"Guards: {'; '.join(parts)}."] if parts else []
+
+
 def has_failure(results: Sequence[GuardResult]) -> bool:
     return any(result.status == "failed" for result in results)
 

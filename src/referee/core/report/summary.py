@@ -142,6 +142,7 @@ def _how_well_guarded(data: ReportData) -> Reply:
     guards = guard_summary.means(series)
     sentences = [f"By {guards}." if guards else "Nothing but the metric guards it."]
     if data.verification:
+        sentences += guard_summary.tally(data.verification.guards)
         sentences += guard_summary.compared_inputs(data.verification.behaviour)
         sentences += guard_summary.unexecuted_lines(data.verification.behaviour)
     sentences += guard_summary.gaps_in_checks(series)
