@@ -26,6 +26,8 @@ RUN = 4
 """This many variations of one call follow each other, which is what shows a cache with too coarse a key."""
 ROUND_TIME, ROUND_SIZE, FEWEST_ROUNDS = 0.12, 300, 6
 TRACED_SHARE = 0.25
+FEWEST_FOR_COMMAND, MOST_OVERTIME = 100, 4
+"""A command that starts slowly gets up to this many times the search's time again, to reach that many variations."""
 LARGEST_DISCOVERY, MOST_DISCOVERIES = 2000, 25
 """A verdict hands on this many of its discoveries, each of at most that many bytes, to the rest of the series."""
 
@@ -132,6 +134,19 @@ class InputSearch:
                 return counterexample
             if len(self._discoveries) > discoveries:
                 last_discovery = rounds
+        return None if self.corpus.python else self._top_up(deadline + MOST_OVERTIME * seconds)
+
+    def _top_up(self, deadline: float) -> OutcomePair | None:
+        """Tries the likeliest variations that screening had no time for, and then others."""
+        self._seen = {hash(key(call)) for call in (*self.corpus.calls, *self.agreed)}
+        variations = itertools.chain(self.variation.likeliest(self.likely_to_reach()), self._variations())
+        while self.varied < FEWEST_FOR_COMMAND and self.tester.seconds_spent < deadline:
+            batch = self._batch(variations, math.inf, FEWEST_VARIATIONS)
+            if not batch:
+                break
+            seconds = (deadline - self.tester.seconds_spent) / 2
+            if counterexample := self._compare_variations(batch, seconds, traced=True):
+                return counterexample
         return None
 
     def compare_after_settings(self, seconds: float) -> OutcomePair | None:
