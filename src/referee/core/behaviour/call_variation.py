@@ -12,9 +12,10 @@ from referee.core.behaviour.calls import BINARY, Call, ValuePath, replaced, valu
 from referee.core.behaviour.changes import Change
 from referee.core.behaviour.corpus import Corpus
 from referee.core.behaviour.sequences import SequenceEditor, Step, steps_used_by
-from referee.core.behaviour.value_variation import WHOLE_TEXT_EDITS, ValueVariation
+from referee.core.behaviour.value_variation import WHOLE_TEXT_EDITS, ValueVariation, string_literals
 
 MOST_VALUES = 300
+MOST_DOUBLED = 6
 LARGEST_PEER = 20_000
 _BY_TYPE = {
     "bool": True,
@@ -60,6 +61,7 @@ class CallVariation:
         self.random, self.parameters = chance, corpus.parameters
         self.values = ValueVariation(chance, change.text, change.surroundings)
         self.sequences = SequenceEditor(corpus.variable_calls, chance)
+        self._changed_literals = string_literals(change.text)[:MOST_DOUBLED]
         self._changed_words = set(re.findall(r"\w+", change.text))
         self._tested_types = _one_sided_type_tests(change.text)
         self._peers: dict[tuple[object, ...], list[Any]] = {}
@@ -94,6 +96,10 @@ class CallVariation:
         ]
         if not texts:
             return
+        for literal in self._changed_literals:  # code that handles only the first of two is a common slip
+            holding = [place for place in texts if literal in place[2]]
+            for call, path, text in self.random.sample(holding, min(len(holding), 1)):
+                yield replaced(call, path, text.replace(literal, literal * 2))
         for edit in (*WHOLE_TEXT_EDITS, *WHOLE_TEXT_EDITS):
             call, path, text = self.random.choice(texts)
             yield replaced(call, path, _encodable(path, edit(text)))

@@ -34,6 +34,8 @@ class DiagnosticsGuard:
             return failed(pair.summary(), pair.example())
         if not result.agreed:
             return skipped("the baseline's messages differ from run to run")
+        if not context.corpus.python and not any(pair.old.raises for pair in result.agreed):
+            return skipped("the command failed on no input, so there was no message to compare")
         return passed(f"the same messages and warnings on {counted(len(result.agreed), 'input')}")
 
 
