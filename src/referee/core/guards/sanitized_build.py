@@ -122,7 +122,7 @@ class SanitizedBuild:
         setup = self.context.config.setup
         if not setup:
             return
-        place = self._sanitizing(leaks=False, options=":verify_asan_link_order=0").confined("metadata", "network")
+        place = _confined_for_user(self._sanitizing(leaks=False, options=":verify_asan_link_order=0"))
         outcome = place.run(setup, min(place.shell.run_timeout * 3, self.context.time_left() / 4))
         if not outcome.ok:
             raise CannotBuild(f"`{setup}` {describe_exit(outcome)}", tail(outcome.stdout, outcome.stderr, limit=1500))
@@ -195,9 +195,9 @@ class SanitizedBuild:
     def _execute(self, place: Place, subject: Call | str) -> Outcome:
         if isinstance(subject, str):
             timeout = min(place.shell.run_timeout, self.context.time_left() / 10)
-            return place.confined("metadata", "network").run(subject, timeout)
+            return _confined_for_user(place).run(subject, timeout)
         if self.context.corpus.unconfined and key(subject) in self.context.corpus.unconfined:
-            return run_on_input(place.confined("metadata", "network"), subject)
+            return run_on_input(_confined_for_user(place), subject)
         return run_on_input(confined_without_secrets(place), subject)
 
     def _replay(self, call: Call) -> SanitizedRun:
@@ -251,6 +251,12 @@ class SanitizedBuild:
         if self._preloaded:
             lines.append(f"export LD_PRELOAD='{self._preloaded}' ASAN_OPTIONS=detect_leaks=0 PYTHONMALLOC=malloc")
         return lines
+
+
+def _confined_for_user(place: Place) -> Place:
+    """The user's own commands may build, and may use the network unless the user's sandbox forbids it."""
+    sandbox = place.shell.sandbox_mounts
+    return place.confined("metadata") if sandbox and not sandbox.network else place.confined("metadata", "network")
 
 
 def _compilers(env: Mapping[str, str]) -> dict[str, str]:
