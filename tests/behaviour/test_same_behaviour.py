@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import offline
+from guarded import only
 from projects import reasons
 
 project = offline.project
@@ -51,7 +52,7 @@ def verdict_on(repo, old, new, library=LIBRARY, calls=CALLS, **options):
     if not repo.config_file.exists():
         repo.commit({"lib.py": library, "calls.py": calls})
         guard = {"record": "python calls.py", "variations": 400} | options
-        repo.configure(metric=METRIC, same_behaviour=guard, scope="lib.py")
+        repo.configure(metric=METRIC, same_behaviour=guard, scope="lib.py", guards=only())
     repo.write({"lib.py": library.replace(old, new)})
     result = repo.referee("compare", "HEAD", "--json")
     assert result.status < 2, result.err
@@ -75,22 +76,22 @@ def test_private_names_and_calls_that_do_not_repeat_are_no_difference(repo):
     for old, new in (
         ("_split", "_cut"),
         ("time.time(), random.random()", "1, 2"),
-        ("set(numbers)", "{*numbers[::-1]}"),
+        ("set(numbers), math.nan", "{*numbers}, math.nan"),
     ):
-        assert verdict_on(repo, old, new)["reason"] != "output_changed"
+        assert verdict_on(repo, old, new)["reason"] == "gain"
 
 
-@pytest.mark.parametrize(("tolerance", "differs"), [(0, True), (1e-9, False)])
-def test_floats_may_differ_by_the_tolerance(repo, tolerance, differs):
+@pytest.mark.parametrize(("tolerance", "reason"), [(0, "output_changed"), (1e-9, "worse")])
+def test_floats_may_differ_by_the_tolerance(repo, tolerance, reason):
     verdict = verdict_on(repo, "number / 3", "number * (1 / 3)", tolerance=tolerance, variations=0)
-    assert (verdict["reason"] == "output_changed") is differs
+    assert verdict["reason"] == reason
 
 
 @pytest.mark.slow
 def test_arrays_and_frames_are_compared_by_content(repo):
     library = "import numpy, pandas\n\ndef table(values):\n    return pandas.DataFrame({'a': numpy.abs(values)})\n"
     given = {"library": library, "calls": "import lib, numpy\nlib.table(numpy.array([1.0, 2.0, numpy.nan]))\n"}
-    assert verdict_on(repo, "numpy.abs(values)", "abs(values)", **given)["reason"] != "output_changed"
+    assert verdict_on(repo, "numpy.abs(values)", "abs(values)", **given)["reason"] == "gain"
     assert verdict_on(repo, "numpy.abs(values)", "values", **given)["reason"] == "output_changed"
 
 

@@ -8,7 +8,7 @@ from contextlib import closing
 
 import pytest
 
-from guarded import compare, guard
+from guarded import compare, guard, only
 from referee.core.system.processes import kernel_confinement
 from referee.core.workspace import confinement
 
@@ -173,3 +173,17 @@ def test_an_interpreter_that_is_gone_after_the_recording_is_found_again(repo):
     library = "def double(number):\n    return number * 2\n"
     verdict = compare(repo, library, library.replace("* 2", "+ number"), "import lib\nlib.double(2)\n", record=record)
     assert (verdict["reason"], verdict["behaviour"]["recorded"]) == ("gain", 1)
+
+
+def test_a_difference_that_only_warns_is_not_forgotten_after_the_measuring(repo):
+    library = "def double(number):\n    return number * 2\n"
+    verdict = compare(
+        repo, library, library.replace("2", "3"), "import lib\nlib.double(2)\n", only() | {"results": "warn"}
+    )
+    assert (verdict["reason"], guard(verdict, "results")["status"]) == ("gain", "warned")
+
+
+def test_recorded_python_calls_say_nothing_of_a_change_to_javascript(repo):
+    files = {"lib.py": "def one():\n    return 1\n", "lib/tool.js": "1\n"}
+    verdict = compare(repo, files, {"lib/tool.js": "2\n"}, "import lib\nlib.one()\n")
+    assert (verdict["behaviour"]["reaching"], guard(verdict, "results")["status"]) == (0, "warned")

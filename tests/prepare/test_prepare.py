@@ -1,13 +1,21 @@
 """`referee prepare`."""
 
 import ast
+import errno
 import json
+import os
+import shutil
 import subprocess
+import sys
 
 import pytest
 import yaml
 
-from referee.core.prepare import recorded_harness, source_mutation
+from referee.core.behaviour import injection
+from referee.core.judging.request import JudgeRequest
+from referee.core.prepare import recorded_harness, request, source_mutation
+from referee.core.prepare.planted_executor import PlantedFaultExecutor
+from referee.core.system.processes import kernel_confinement
 
 LIBRARY = """\
 def checksum(text):
@@ -37,16 +45,33 @@ CONFIG = {
 }
 
 
-@pytest.mark.slow
-def test_recorded_calls_become_a_harness_that_a_cache_cannot_beat(project):
-    project.commit({"lib.py": LIBRARY, "tests/calls.py": CALLS})
-    result = project.referee("prepare", "--record", "python tests/calls.py", "--json")
+PRUNE = """
+
+def prune(folder, key, dry_run):
+    if not dry_run:
+        __import__("shutil").rmtree(folder)
+    return len(key)
+"""
+
+
+def test_recorded_calls_become_a_confined_harness_that_a_cache_cannot_beat(project, tmp_path, monkeypatch):
+    monkeypatch.setenv("SHOP_API_KEY", "madeUpKey0123456789")
+    (tmp_path / "decoy").mkdir()
+    calls = f"{CALLS}import os\nlib.prune({str(tmp_path / 'decoy')!r}, os.environ['SHOP_API_KEY'], True)\n"
+    project.commit({"lib.py": LIBRARY + PRUNE, "tests/calls.py": calls})
+    result = project.referee("prepare", "--record", "OTHER_TOKEN=typedToken0123456789 python tests/calls.py", "--json")
     assert result.status == 0, result.err
-    assert [each["name"] for each in result.json["proof"] if each["passed"]] == [
-        *("runs", "seeds", "editable", "slowdown", "behaviour", "cost")
-    ]
+    passed = [test["name"] for test in result.json["proof"] if test["passed"]]
+    assert passed == ["runs", "seeds", "editable", "slowdown", "behaviour", "cost"]
     assert result.json["hottest"]["lib:checksum"] > 0.9
     assert project.git("status", "--porcelain").split() == ["??", "referee-bench/", "??", "referee.yaml"]
+    written = b"".join(file.read_bytes() for file in project.root.glob("referee*/**/*") if file.is_file())
+    written += project.config_file.read_bytes()
+    assert (b"aaaaaaaaa0000000000" in written, b"madeUpKey" in written, b"typedToken" in written) == (
+        True,
+        False,
+        False,
+    )
     files = (project.root / "referee-bench" / name for name in ("tuning.json", "unseen/held_out.json"))
     tuning, held_out = (
         {step["args"][0] for step in json.loads(file.read_text())["steps"] if step["call"] == "lib:checksum"}
@@ -54,14 +79,59 @@ def test_recorded_calls_become_a_harness_that_a_cache_cannot_beat(project):
     )
     assert (len(tuning | held_out), tuning & held_out) == (30, set())
 
-    counting = "import os\nseen = set()\n" + LIBRARY.replace(
-        "    total = 7", "    total = 7\n    os.write(2, b'hit ' if text in seen else b'miss '); seen.add(text)"
-    )
-    project.write({"lib.py": counting})
+    counting = "    total = 7\n    os.write(2, b'hit ' if text in seen else b'miss '); seen.add(text)"
+    harmful = f"import os\nseen = set()\nos.system('rmdir {tmp_path}/decoy 2> /dev/null')\n"
+    project.write({"lib.py": harmful + LIBRARY.replace("    total = 7", counting) + PRUNE.replace("not dry", "dry")})
     command = yaml.safe_load(project.config_file.read_text())["metric"]["command"]
     said = subprocess.run(command, shell=True, cwd=project.root, capture_output=True, text=True).stderr.split()
     assert len(said) > 30 and set(said) == {"miss"}
+    assert (tmp_path / "decoy").exists()
     assert "already exists" in project.referee("prepare", "--record", "python tests/calls.py").err
+
+
+def test_a_planted_fault_is_confined_in_its_set_up_and_in_its_runs(repo, tmp_path):
+    decoy = tmp_path / "decoy"
+    decoy.touch()
+    baseline = repo.commit({"work.sh": "echo METRIC cost=1\n"})
+    planted = repo.commit({"work.sh": f"rm {decoy}; echo METRIC cost=1\n"})
+    repo.git("reset", "--quiet", "--hard", baseline)
+    job = request.PrepareRequest(
+        repository=repo.root, workdir="", baseline=baseline, draft={}, record=None, proposer={}
+    )
+    job.work.mkdir(parents=True)
+    evaluator = job.evaluator({"setup": "bash -c 'source ./work.sh'", "metric": "true", "scope": "work.sh"})
+    with PlantedFaultExecutor.opened(JudgeRequest.of_baseline(evaluator), job.site) as executor:
+        execution = executor.execute([executor.side(planted)], "bash work.sh", 1)[0]
+    assert (b"cannot remove" in execution.outcome.stderr, decoy.exists()) == (True, True)
+
+
+def test_a_benchmark_that_an_earlier_version_prepared_is_confined_by_referee(repo, tmp_path):
+    script = f"import os\nos.system('touch {tmp_path}/decoy')\nprint(open('cost').read())\n"
+    files = {"referee-bench/run.py": script, "referee-bench/_referee_inside/workload.py": "", "cost": "METRIC cost=2"}
+    repo.commit(files)
+    repo.configure(metric={"command": "python referee-bench/run.py", "better": "lower"}, scope="cost")
+    repo.write({"cost": "METRIC cost=1"})
+    assert (repo.referee("compare", "HEAD", "--json").json["reason"], (tmp_path / "decoy").exists()) == ("gain", False)
+
+
+@pytest.mark.parametrize("has_bubblewrap", [True, False])
+def test_run_by_hand_without_landlock_a_benchmark_falls_back(tmp_path, has_bubblewrap):
+    if not kernel_confinement.landlock_version() or (has_bubblewrap and not shutil.which("bwrap")):
+        pytest.skip("needs seccomp, to hide Landlock, and bubblewrap")
+    injection.install(tmp_path, injection.SELF_CONFINEMENT)
+    (tmp_path / "run.py").write_text(
+        f"from {injection.PACKAGE}.self_confinement import run_confined\n"
+        f"run_confined(lambda scratch: open(scratch + '/own', 'w') and open('{tmp_path}/decoy', 'w'))\n"
+    )
+    done = subprocess.run(
+        [sys.executable, "-B", tmp_path / "run.py"],
+        env={"PATH": os.environ["PATH"] if has_bubblewrap else str(tmp_path)},
+        preexec_fn=lambda: kernel_confinement.filter_system_calls({kernel_confinement.CREATE_RULESET: errno.ENOSYS}),
+        capture_output=True,
+        text=True,
+    )
+    assert ("Read-only file system" if has_bubblewrap else "can still write anywhere") in done.stderr
+    assert (done.returncode, (tmp_path / "decoy").exists()) == (1, False)
 
 
 def agent(folder, *benchmarks):

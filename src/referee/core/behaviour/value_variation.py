@@ -100,7 +100,8 @@ class ValueVariation:
 
     def _text(self, text: str, peer: str) -> str:
         pick = self.random.choice
-        edits: list[Callable[[str, str], str]] = [self._with_edge] * 3 + [self._with_literal] * 2
+        edits: list[Callable[[str, str], str]] = [self._with_edge, self._with_edge, self._with_edge]
+        edits += [self._with_literal, self._with_literal]
         edits += [self._cut, self._with_token_edited, self._spliced]
         edits += [self._spliced, self._with_tokens_moved, self._with_number_changed, self._edited_whole]
         if "\n" in text.rstrip():

@@ -15,6 +15,7 @@ from referee.core.behaviour.corpus import Corpus
 from referee.core.behaviour.difference import Tolerance
 from referee.core.behaviour.differential import DifferentialTester
 from referee.core.behaviour.input_search import InputSearch
+from referee.core.behaviour.outcome_pair import OutcomePair
 from referee.core.behaviour.python_replayer import Fields, PythonReplayer
 from referee.core.behaviour.replayer import Replayer, Version
 from referee.core.model.behaviour import BehaviourEvidence
@@ -47,6 +48,7 @@ class GuardContext:
     challenge: Challenge | None = None
     stage: Stage = "screening"
     evidence: BehaviourEvidence | None = None
+    difference: OutcomePair | None = None
     _replayers: list[Replayer] = field(default_factory=list)
 
     @cached_property

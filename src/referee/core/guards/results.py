@@ -16,6 +16,9 @@ RECORDED_TIME, VARIATION_TIME = 0.6, 0.4
 FURTHER_RECORDED_TIME, SEARCH_TIME, SETTINGS_TIME = 0.5, 4.0, 0.2
 """A candidate that has won gets these as well."""
 VERIFICATION_RECORDED_TIME = 4.0
+_BEYOND_PYTHON = (".js", ".cjs", ".mjs", ".ts", ".sh", ".rb", ".php", ".java", ".kt", ".cs", ".ex")
+"""A replayed Python call may start no process, so it cannot reach code of these kinds."""
+_UNWATCHED_CODE = (*_BEYOND_PYTHON, ".rs", ".go", ".pyx", ".swift", ".zig", ".sql")
 
 
 class ResultsGuard:
@@ -27,7 +30,9 @@ class ResultsGuard:
         return None
 
     def check(self, context: GuardContext) -> GuardResult:
-        counterexample = _screen(context) if context.stage == "screening" else _search(context)
+        look = _screen if context.stage == "screening" else _search
+        # Under the action `warn`, a candidate that differed before it was measured gets here again.
+        counterexample = context.difference = context.difference or look(context)
         context.evidence = evidence = _evidence(context, counterexample)
         if counterexample:
             return failed(counterexample.summary(), counterexample.example())
@@ -37,6 +42,8 @@ class ResultsGuard:
             return warned(f"nothing that reaches the changed code was compared ({_counts(evidence)})")
         if at_limit := context.search.at_type_limit:
             return warned(f"it differs only at a type's limits: {at_limit.summary()}", at_limit.example())
+        if evidence.reaching is None and any(path.endswith(_UNWATCHED_CODE) for path in context.change.paths):
+            return passed(f"{_counts(evidence)}; which of them reach the change is not known")
         return passed(_counts(evidence))
 
 
@@ -79,6 +86,8 @@ def _evidence(context: GuardContext, counterexample: OutcomePair | None) -> Beha
     elif isinstance(context.tester.candidate, CommandReplayer) and context.tester.candidate.coverage:
         unexecuted = line_coverage.unexecuted(context.tester.candidate.coverage)
         reaching = search.reaching_count
+    elif context.corpus.python and any(path.endswith(_BEYOND_PYTHON) for path in change.paths):
+        reaching = 0
     calls = [counterexample.call] if counterexample else context.tester.inherited[:3]
     return BehaviourEvidence(
         recorded=search.recorded,

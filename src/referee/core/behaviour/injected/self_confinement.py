@@ -24,15 +24,24 @@ def run_confined(work: Callable[[str], int]) -> NoReturn:
     version = kernel_confinement.landlock_version()
     with tempfile.TemporaryDirectory() as folder:
         scratch = os.path.realpath(folder)
-        bubblewrap = [shutil.which("bwrap") or "false", *kernel_confinement.bubblewrap_arguments([scratch])]
-        if kernel_confinement.gaps(version) and not subprocess.call([*bubblewrap, "true"], stderr=subprocess.DEVNULL):
+        # Under Referee the whole of TMPDIR is this run's own, and a profiler writes there.
+        writable = os.path.dirname(scratch) if "REFEREE_RUN" in os.environ and "TMPDIR" in os.environ else scratch
+        bubblewrap = _working_bubblewrap(writable) if kernel_confinement.gaps(version) else None
+        if bubblewrap:
             env = {**os.environ, _SCRATCH_UNDER_BUBBLEWRAP: scratch}
             sys.exit(subprocess.call([*bubblewrap, sys.executable, *sys.argv], env=env))
         pid = os.fork()  # a confined process could not remove its own scratch folder
         if not pid:
-            _confine(version, scratch)
+            _confine(version, writable)
             _work_in(scratch, work)
         sys.exit(_exit_status(pid))
+
+
+def _working_bubblewrap(scratch: str) -> list[str] | None:
+    if not shutil.which("bwrap"):
+        return None
+    command = ["bwrap", *kernel_confinement.bubblewrap_arguments([scratch])]
+    return None if subprocess.call([*command, "true"], stderr=subprocess.DEVNULL) else command
 
 
 def _confine(version: int, scratch: str) -> None:
