@@ -116,7 +116,18 @@ def test_an_untouched_form_overrides_nothing_and_every_field_is_described(prefec
         "budget.cost": "unlimited",
     }
     form = optimize.parameters.model_dump_for_openapi()["properties"]
-    assert list(form) == ["config", "repo", "ref", "goal", "budget", "proposer", "require", "series", "extend"]
+    assert list(form) == [
+        "config",
+        "repo",
+        "ref",
+        "goal",
+        "budget",
+        "proposer",
+        "require",
+        "series",
+        "extend",
+        "challenge",
+    ]
     assert min(form, key=lambda name: form[name]["position"]) == "series"
     for name, section in (("budget", schema.BudgetConfig), ("proposer", schema.ProposerConfig)):
         assert form[name]["properties"].keys() <= section.model_fields.keys()

@@ -77,6 +77,7 @@ def test_the_change_at_fault_is_dropped_and_its_script_is_offered(project):
     assert "lib.sh" in seen(project, "files") and "unseen.txt" not in seen(project, "files")
     report = (series.directory / "report.md").read_text()
     assert CALLER in report and "regression test" in report
+    assert "By 1 guard. Guards: challenger passed." in report
     offered = series.directory / "challenges/challenge-greet.sh"
     assert subprocess.run([offered], cwd=project.root).returncode == 0
     assert CALLER not in brief.write(series, Repository.open(project.root), "", [], 3)  # it ran beside hidden paths
@@ -210,3 +211,16 @@ def test_the_flag_keeps_the_challenger_that_the_config_names(project):
     assert plan["challenger"] == "command ./break-it"
     assert plan["guards"].startswith("challenger (reject): Does the result withstand")
     assert plan["guards"].endswith("skipped: set same_behaviour to turn it on")
+
+
+@pytest.mark.slow
+def test_the_flow_takes_the_challenge_as_a_parameter(prefect_api, repo):
+    from referee.flows.optimize import optimize
+
+    agent = leaving(repo, {"greet.sh": CALLER})["command"]
+    propose = "echo 50 > cost.txt; sed -i s/:-world// lib.sh"
+    command = f'if [ -n "$REFEREE_CHALLENGES" ]; then {agent}; else {propose}; fi'
+    configure(repo, LIBRARY, proposer={"command": command}, budget={"trials": 1})
+    series = optimize(config=str(repo.config_file), challenge=True)
+    assert series["status"] == "no_gain"
+    assert {result["name"]: result["status"] for result in series["verification"]["guards"]}["challenger"] == "failed"

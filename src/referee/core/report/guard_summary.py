@@ -18,11 +18,18 @@ def _has_compared_behaviour(series: Series) -> bool:
     return evidence is not None and not evidence.is_empty
 
 
+def _passed_guards(series: Series) -> list[str]:
+    results = series.verification.guards if series.verification else []
+    return [result.name for result in results if result.status == "passed"]
+
+
 def level(series: Series) -> str:
     if _has_compared_behaviour(series):
         return "Compared on many inputs"
     if series.config.same_output:
         return "Output compared"
+    if _passed_guards(series):
+        return "In part"
     return "Checks only" if series.config.checks else "Not at all"
 
 
@@ -35,6 +42,8 @@ def means(series: Series) -> str:
         compared.append("outputs")
     if _has_compared_behaviour(series):
         compared.append("behaviour")
+    elif passed := _passed_guards(series):
+        parts.append(counted(len(passed), "guard"))
     if compared:
         parts.append(f"the comparison of {' and '.join(compared)}")
     return " and ".join(parts)
@@ -103,9 +112,12 @@ def gaps_in_checks(series: Series) -> list[str]:
 def doubts(series: Series) -> list[str]:
     reasons, evidence = [], _evidence(series)
     if not series.config.same_output and not _has_compared_behaviour(series):
-        reasons.append(
-            "only the checks guard its behaviour" if series.config.checks else "no check guards its behaviour"
-        )
+        if _passed_guards(series):
+            reasons.append("its results were not compared with the baseline's")
+        elif series.config.checks:
+            reasons.append("only the checks guard its behaviour")
+        else:
+            reasons.append("no check guards its behaviour")
     if evidence and evidence.unexecuted:
         reasons.append("some of its changed lines were never executed")
     return reasons
