@@ -77,7 +77,7 @@ class _Examination:
         self.warnings: dict[str, GuardResult] = {}
         self.inputs = self.commands = self.shared_faults = 0
         self.failing_commands: list[str] = []
-        self.is_unbuilt = False
+        self.is_unbuilt = self.has_coverage = False
 
     @cached_property
     def candidate(self) -> SanitizedBuild:
@@ -138,6 +138,8 @@ class _Examination:
             detail += f"; the baseline has a fault of its own on {self.shared_faults:,} of them"
         if not self.candidate.detects_leaks:
             detail += "; leaks could not be looked for"
+        if self.changed_files and not self.has_coverage:
+            detail += "; it is not known whether the changed lines ran"
         if self.failing_commands:
             detail += f"; in that build, {listed(self.failing_commands)} did not succeed"
         return passed(detail)
@@ -252,6 +254,7 @@ class _Examination:
     def _warn_of_gaps(self, coverage: LineCoverage) -> None:
         """What the sanitizers did not see run, they did not find clean."""
         compiled = compiler_flags.flags_by_source(self.candidate.compiler_calls())
+        self.has_coverage = bool(coverage)
         watched = {path for path, _ in coverage}
         present = [path for path in self.changed_files if path in self.context.change.added and path not in watched]
         sources = [path for path in present if path.endswith(compiler_flags.SOURCE_SUFFIXES)]
