@@ -262,3 +262,11 @@ def test_a_quadratic_command_is_found_although_starting_it_is_slow(repo):
     change = {"lib.js": "module.exports = words => words.filter((word, at) => words.indexOf(word) === at);"}
     _, guards = judged(repo, files, change, ["scale"], same_behaviour=ON_NODE)
     assert guards["scale"][0] == "failed" and "of CPU time, where the baseline takes" in guards["scale"][1]
+
+
+def test_the_first_variation_doubles_a_literal_of_the_change(repo):
+    library = "exports.size = text => text.replaceAll('+', ' ');\n"
+    files = NODE_PROJECT | {"lib.js": library, "in/one": "a+b"}
+    change = {"lib.js": library.replace("replaceAll", "replace")}
+    _, guards = judged(repo, files, change, ["results"], same_behaviour=ON_NODE | {"variations": 1})
+    assert guards["results"][0] == "failed" and "++" in guards["results"][1]
