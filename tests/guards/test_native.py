@@ -77,6 +77,7 @@ def test_a_read_past_the_end_is_rejected_with_an_example_that_runs(repo):
     assert "heap-buffer-overflow" in example.stderr
 
 
+@pytest.mark.slow
 def test_a_stretched_token_overflows_a_buffer_that_the_inputs_fit(repo):
     change = with_line("char copy[64]; memcpy(copy, text, size); if (size && copy[0] != text[0]) total++;")
     _, guards = judged(repo, C_PROJECT, change, setup=BUILD, same_behaviour=ON_INPUTS)
@@ -103,12 +104,14 @@ def test_the_baselines_own_fault_does_not_count_and_unexecuted_lines_are_listed(
     assert verdict["behaviour"]["unexecuted"] == {"lib.c": [7]}
 
 
+@pytest.mark.slow
 def test_c_that_no_input_reaches_is_a_warning(repo):
     change = {"lib.c": LIBRARY.replace("return 1", "return 2")}
     verdict, guards = judged(repo, C_PROJECT, change, setup=BUILD, same_behaviour=ON_INPUTS)
     assert (guards["native"][0], verdict["behaviour"]["reaching"]) == ("warned", 0)
 
 
+@pytest.mark.slow
 def test_only_a_new_flag_is_a_warning(repo):
     baseline, change = C_PROJECT | {"flags": "-fno-math-errno"}, {"flags": "-O2 -fno-math-errno -ffast-math"}
     _, guards = judged(repo, baseline, change, setup=BUILD, checks=["./program < in/one"])
@@ -120,6 +123,7 @@ def test_a_build_that_passes_the_shims_by_is_not_found_clean(repo):
     assert guards["native"][0] == "warned" and "calls no compiler" in guards["native"][1]
 
 
+@pytest.mark.slow
 def test_the_sanitized_build_installs_nothing_outside_its_checkout(repo, tmp_path):
     installed = tmp_path / "installed"
     _, guards = judged(repo, C_PROJECT, with_line("total += 0;"), setup=f"{BUILD} && cp program {installed}")
