@@ -18,7 +18,7 @@ from PIL import Image
 
 from referee.core.behaviour import difference
 from referee.core.behaviour.difference import Tolerance
-from referee.core.behaviour.injected.description import Describer
+from referee.core.behaviour.injected.value_description import Describer
 
 EXACT = Tolerance()
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from referee.core.behaviour.calls import Call
-from referee.core.behaviour.sequences import Step, renumbered
+from referee.core.behaviour.sequence_variation import Step, renumbered
 
 _BRACKETS = {"list": ("[", "]"), "tuple": ("(", ")"), "set": ("{", "}")}
 _FILE_HELPER = """\

@@ -9,9 +9,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from referee.core.behaviour.calls import BINARY, Call, ValuePath, replaced, values
-from referee.core.behaviour.changes import Change
+from referee.core.behaviour.changed_code import Change
 from referee.core.behaviour.corpus import Corpus
-from referee.core.behaviour.sequences import SequenceEditor, Step, steps_used_by
+from referee.core.behaviour.sequence_variation import SequenceEditor, Step, steps_used_by
 from referee.core.behaviour.value_variation import WHOLE_TEXT_EDITS, ValueVariation, string_literals
 
 MOST_VALUES = 300

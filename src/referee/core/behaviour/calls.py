@@ -5,17 +5,17 @@ import json
 from collections.abc import Iterable, Iterator
 from typing import Any, TypeVar, cast
 
-from referee.core.behaviour.injected.arguments import ROOT
+from referee.core.behaviour.injected.stored_arguments import ROOT
 
 Call = dict[str, Any]
 """A call has a `name` and `steps`. The last step is the call itself, and those before it make its arguments.
 
-A step has `args` and `kwargs` (see `injected.arguments`), and one of `call` (a public name), `method`, `get` (an
-attribute of its first argument) and `command` (whose one argument is an input file's content). It may note the type
-that it is a method `of`, and the type that it `gives`.
+A step has `args` and `kwargs` (see `injected.stored_arguments`), and one of `call` (a public name), `method`, `get`
+(an attribute of its first argument) and `command` (whose one argument is an input file's content). It may note the
+type that it is a method `of`, and the type that it `gives`.
 
-A call may also have a `context` (see `injected.environment`), calls to make `before` it, and a `probe` that uses it
-in another way. Any other key is a note, such as its cost in `seconds`.
+A call may also have a `context` (see `injected.call_environment`), calls to make `before` it, and a `probe` that uses
+it in another way. Any other key is a note, such as its cost in `seconds`.
 """
 ValuePath = tuple[str | int, ...]
 _Whole = TypeVar("_Whole", dict[str, Any], list[Any])

@@ -12,9 +12,9 @@ from dataclasses import replace
 
 from referee.core.behaviour import line_coverage
 from referee.core.behaviour.calls import Call, key
-from referee.core.behaviour.changes import Lines
-from referee.core.behaviour.injected.arguments import ROOT, TEMPORARY
+from referee.core.behaviour.changed_code import Lines
 from referee.core.behaviour.injected.call_runner import EXHAUSTS, TOO_SLOW
+from referee.core.behaviour.injected.stored_arguments import ROOT, TEMPORARY
 from referee.core.behaviour.line_coverage import LineCoverage, NodeCoverage
 from referee.core.behaviour.replayer import CallOutcome, Replayer, Version
 from referee.core.system import processes

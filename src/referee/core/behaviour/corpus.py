@@ -12,7 +12,7 @@ from referee.configs.errors import SetupError
 from referee.core.behaviour import recording
 from referee.core.behaviour.calls import Call, grouped, isolated, key, round_robin, without_notes
 from referee.core.behaviour.command_replayer import CommandReplayer
-from referee.core.behaviour.injected import fingerprint
+from referee.core.behaviour.injected import outcome_fingerprint
 from referee.core.behaviour.injected.call_runner import EXHAUSTS, TOO_SLOW, UNBUILT
 from referee.core.behaviour.python_replayer import Fields, PythonReplayer
 from referee.core.behaviour.recording import Interpreter, Recording
@@ -136,7 +136,7 @@ def _first_outcomes(replayer: Replayer, calls: list[Call], left_out: Counter[str
     left_out[UNTRIED] += len(calls) - len(outcomes)
     survey = []
     for call, outcome in zip(calls, outcomes, strict=False):
-        if outcome.problem in (TOO_SLOW, EXHAUSTS) and fingerprint.ITERATOR in call.get("recorded", ()):
+        if outcome.problem in (TOO_SLOW, EXHAUSTS) and outcome_fingerprint.ITERATOR in call.get("recorded", ()):
             call = call | {"most_yielded": PREFIX_OF_ENDLESS}
             outcome = replayer.replay(isolated([call]))[0]
         if outcome.problem in (None, UNBUILT):

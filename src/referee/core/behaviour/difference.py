@@ -1,4 +1,4 @@
-"""Finds where two descriptions (see `injected.description`) first differ."""
+"""Finds where two descriptions (see `injected.value_description`) first differ."""
 
 import base64
 import math
@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from referee.core.behaviour.injected.description import FLOAT
+from referee.core.behaviour.injected.value_description import FLOAT
 
 ABSENT = {"is": "nothing"}
 DOUBLE_ROUND_OFF, SINGLE_ROUND_OFF = 1000 * sys.float_info.epsilon, 100 * 2.0**-23

@@ -1,7 +1,7 @@
 """Finds the changed lines that one of the user's commands executes."""
 
 from referee.core.behaviour import injection
-from referee.core.behaviour.changes import Lines
+from referee.core.behaviour.changed_code import Lines
 from referee.core.behaviour.line_coverage import LineCoverage, NodeCoverage
 from referee.core.workspace.shell import Place
 

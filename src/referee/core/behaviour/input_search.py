@@ -14,9 +14,9 @@ from functools import cached_property
 
 from referee.core.behaviour.call_variation import CallVariation
 from referee.core.behaviour.calls import CALLS_PER_PROCESS, Call, grouped, isolated, key, round_robin, without_notes
-from referee.core.behaviour.changes import Change
+from referee.core.behaviour.changed_code import Change
 from referee.core.behaviour.corpus import UNTRIED, Corpus
-from referee.core.behaviour.differential import MOST_SUSPECTS, BatchResult, DifferentialTester
+from referee.core.behaviour.differential_testing import MOST_SUSPECTS, BatchResult, DifferentialTester
 from referee.core.behaviour.injected.call_runner import OPAQUE
 from referee.core.behaviour.outcome_pair import OutcomePair
 from referee.core.behaviour.value_variation import string_literals

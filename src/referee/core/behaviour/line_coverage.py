@@ -13,7 +13,7 @@ from typing import Any
 from urllib.parse import unquote, urlparse
 
 from referee.core.behaviour import injection
-from referee.core.behaviour.changes import Lines
+from referee.core.behaviour.changed_code import Lines
 from referee.core.system.home import remove
 from referee.core.workspace.shell import Place
 

@@ -13,8 +13,8 @@ from typing import Any
 
 from referee.core.behaviour import injection
 from referee.core.behaviour.calls import Call
-from referee.core.behaviour.changes import Change
-from referee.core.behaviour.injected.arguments import ROOT, TEMPORARY
+from referee.core.behaviour.changed_code import Change
+from referee.core.behaviour.injected.stored_arguments import ROOT, TEMPORARY
 from referee.core.behaviour.recording import Interpreter
 from referee.core.behaviour.replayer import CallOutcome, Replayer, Version
 from referee.core.model.text import tail
@@ -25,7 +25,7 @@ from referee.core.system.signals import raise_if_cancelled
 from referee.core.workspace import confinement
 
 Fields = dict[str, dict[str, bool]]
-"""See `injected.description.Describer`."""
+"""See `injected.value_description.Describer`."""
 _PROGRAM = f"""\
 import sys
 sys.path[0] = sys.argv[1]

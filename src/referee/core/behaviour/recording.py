@@ -11,10 +11,10 @@ from typing import Any
 from pydantic import BaseModel
 
 from referee.configs.errors import SetupError
-from referee.core.behaviour import injection, stand_ins
+from referee.core.behaviour import injection, secret_stand_ins
 from referee.core.behaviour.calls import Call
-from referee.core.behaviour.injected.arguments import ROOT, TEMPORARY
-from referee.core.behaviour.injected.environment import temporary_folders
+from referee.core.behaviour.injected.call_environment import temporary_folders
+from referee.core.behaviour.injected.stored_arguments import ROOT, TEMPORARY
 from referee.core.model.text import tail
 from referee.core.system.processes import Outcome, describe_exit
 from referee.core.workspace import python_startup
@@ -26,7 +26,7 @@ _NOT_THE_COMMANDS_OWN = {"_", "SHLVL", "PWD", "OLDPWD", "REFEREE_RUN", *python_s
 
 
 class Interpreter(BaseModel):
-    """How the command ran Python. ROOT stands for the checkout, and a context is as in `injected.environment`."""
+    """How the command ran Python. ROOT stands for the checkout, and a context is as in `injected.call_environment`."""
 
     executable: str
     path: list[str]
@@ -59,7 +59,7 @@ def record(place: Place, command: str, editable: Iterable[str]) -> Recording:
         "start": "recorder",
         "editable": sources,
         "temporary": str(place.temporary),
-        "stand_ins": stand_ins.for_secrets(),
+        "stand_ins": secret_stand_ins.for_secrets(),
     }
     timeout = place.shell.config.budget.run_timeout or FIRST_RUN_TIMEOUT
     outcome, folder = injection.run_hooked(place, command, request, timeout)
@@ -78,7 +78,7 @@ def record(place: Place, command: str, editable: Iterable[str]) -> Recording:
         raise SetupError(f"same_behaviour has nothing to compare: `{command}` {why}{output}")
     failed = f"`{command}` {describe_exit(outcome)} while its calls were recorded, so some may be missing."
     return Recording(
-        interpreter=Interpreter(**stand_ins.applied(_interpreter(place, lines), replacements), editable=sources),
+        interpreter=Interpreter(**secret_stand_ins.applied(_interpreter(place, lines), replacements), editable=sources),
         calls=calls,
         left_out=left_out,
         seconds=seconds,
@@ -97,10 +97,10 @@ def _stand_ins(lines: list[Any]) -> dict[str, str]:
         variables.update(line.get("environment", {}).items())
         for context in (line.get("context", {}), *line.get("modules", {}).values()):
             variables.update(context.get("env", {}).items())
-    replacements = stand_ins.for_secrets()
+    replacements = secret_stand_ins.for_secrets()
     for name, value in variables:
         if value and value != os.environ.get(name):
-            replacements |= stand_ins.for_secrets({name: value})
+            replacements |= secret_stand_ins.for_secrets({name: value})
     return replacements
 
 
@@ -111,8 +111,8 @@ def _distinct_calls(lines: list[Any], replacements: dict[str, str], left_out: Co
             continue
         fingerprint = line.pop("recorded")
         try:
-            call = stand_ins.applied(line, replacements) if replacements else line
-        except stand_ins.HoldsSecret:
+            call = secret_stand_ins.applied(line, replacements) if replacements else line
+        except secret_stand_ins.HoldsSecret:
             left_out[HOLDS_SECRET] += 1
             continue
         calls.setdefault(json.dumps(call), call | {"recorded": []})["recorded"].append(fingerprint)

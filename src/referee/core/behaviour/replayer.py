@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from types import TracebackType
 from typing import Any, Self
 
-from referee.core.behaviour import stand_ins
+from referee.core.behaviour import secret_stand_ins
 from referee.core.behaviour.calls import Call
 from referee.core.workspace.shell import Place
 
@@ -52,7 +52,7 @@ class CallOutcome:
 
 
 def confined_without_secrets(place: Place) -> Place:
-    return place.with_env(stand_ins.applied(dict(place.env), stand_ins.for_secrets())).confined()
+    return place.with_env(secret_stand_ins.applied(dict(place.env), secret_stand_ins.for_secrets())).confined()
 
 
 class Replayer(ABC):

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from referee.core.behaviour.calls import Call, key, replaced, values
-from referee.core.behaviour.sequences import without_step
+from referee.core.behaviour.sequence_variation import without_step
 
 MOST_ROUNDS = 25
 MOST_PIECES = 32

@@ -5,8 +5,8 @@ from typing import Any
 
 from referee.configs.behaviour import GuardAction, GuardName
 from referee.core.behaviour.calls import Call, grouped
-from referee.core.behaviour.injected.arguments import ROOT
 from referee.core.behaviour.injected.public_names import is_public
+from referee.core.behaviour.injected.stored_arguments import ROOT
 from referee.core.behaviour.recording import Interpreter, is_source
 from referee.core.guards import exported_names, oldest_python
 from referee.core.guards.context import GuardContext

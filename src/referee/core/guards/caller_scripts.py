@@ -6,7 +6,7 @@ from typing import Any
 
 from referee.core.behaviour.call_text import CallScript, argument_text, runnable, shortened, step_text, variable
 from referee.core.behaviour.calls import Call, grouped, replaced
-from referee.core.behaviour.differential import BatchResult
+from referee.core.behaviour.differential_testing import BatchResult
 from referee.core.behaviour.outcome_pair import OutcomePair
 from referee.core.guards.context import GuardContext
 

@@ -11,7 +11,7 @@ from enum import StrEnum
 from functools import cached_property
 
 from referee.configs.behaviour import GuardAction, GuardName
-from referee.core.behaviour import stand_ins
+from referee.core.behaviour import secret_stand_ins
 from referee.core.behaviour.replayer import Version
 from referee.core.guards.context import GuardContext
 from referee.core.guards.disguise import Disguise, with_names_changed
@@ -163,7 +163,7 @@ class _Examiner:
             file.unlink(missing_ok=True)
             file.write_text(script.text, encoding="utf-8")
             file.chmod(0o755)
-            env = stand_ins.applied(dict(place.env), stand_ins.for_secrets()) | {"PWD": str(place.folder)}
+            env = secret_stand_ins.applied(dict(place.env), secret_stand_ins.for_secrets()) | {"PWD": str(place.folder)}
             confined = replace(place, cwd=place.folder, env=env).confined()
             outcome = confined.run(shlex.quote(f"./{file.name}"), seconds)
         if outcome.stopped == "timeout" and seconds < SCRIPT_SECONDS:

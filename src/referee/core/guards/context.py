@@ -8,12 +8,12 @@ from functools import cached_property
 from typing import Literal
 
 from referee.configs.schema import Config
-from referee.core.behaviour import changes
+from referee.core.behaviour import changed_code
 from referee.core.behaviour.calls import Call, round_robin
 from referee.core.behaviour.command_replayer import CommandReplayer
 from referee.core.behaviour.corpus import Corpus
 from referee.core.behaviour.difference import Tolerance
-from referee.core.behaviour.differential import DifferentialTester
+from referee.core.behaviour.differential_testing import DifferentialTester
 from referee.core.behaviour.input_search import InputSearch
 from referee.core.behaviour.outcome_pair import OutcomePair
 from referee.core.behaviour.python_replayer import Fields, PythonReplayer
@@ -52,8 +52,8 @@ class GuardContext:
     _replayers: list[Replayer] = field(default_factory=list)
 
     @cached_property
-    def change(self) -> changes.Change:
-        return changes.between(self.repository, (self.parent or self.baseline).commit, self.candidate.commit)
+    def change(self) -> changed_code.Change:
+        return changed_code.between(self.repository, (self.parent or self.baseline).commit, self.candidate.commit)
 
     @cached_property
     def corpus(self) -> Corpus:

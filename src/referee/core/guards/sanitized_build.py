@@ -17,7 +17,7 @@ from pathlib import Path
 
 from referee.core.behaviour import line_coverage
 from referee.core.behaviour.calls import Call, isolated, key
-from referee.core.behaviour.changes import Lines
+from referee.core.behaviour.changed_code import Lines
 from referee.core.behaviour.command_replayer import run_on_input
 from referee.core.behaviour.line_coverage import LineCoverage
 from referee.core.behaviour.python_replayer import PythonReplayer

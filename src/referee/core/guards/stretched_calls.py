@@ -10,7 +10,7 @@ from typing import Any
 from referee.core.behaviour.call_text import call_text, shortened
 from referee.core.behaviour.calls import Call, ValuePath, replaced, values
 from referee.core.behaviour.injected.stretching import STRETCHES, stretched
-from referee.core.behaviour.sequences import steps_used_by
+from referee.core.behaviour.sequence_variation import steps_used_by
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from referee.configs.behaviour import GuardAction, GuardName
 from referee.core.behaviour.call_text import call_text, shortened
 from referee.core.behaviour.calls import Call, grouped
 from referee.core.behaviour.outcome_pair import OutcomePair
-from referee.core.behaviour.sequences import is_reference
+from referee.core.behaviour.sequence_variation import is_reference
 from referee.core.guards import caller_scripts
 from referee.core.guards.caller_scripts import scripted
 from referee.core.guards.context import GuardContext

@@ -9,7 +9,7 @@ from functools import partial
 from referee.configs.behaviour import SameBehaviour
 from referee.configs.errors import SetupError
 from referee.core import guards
-from referee.core.behaviour import changes, corpus, executed_lines, line_coverage
+from referee.core.behaviour import changed_code, corpus, executed_lines, line_coverage
 from referee.core.behaviour.corpus import Corpus
 from referee.core.behaviour.replayer import Version
 from referee.core.guards import runner
@@ -116,7 +116,7 @@ def unexecuted_lines(context: JudgingContext) -> None:
     commands = [*config.checks, *(config.metric.workloads().values() if config.same_output else ())]
     if not context.holds or not commands:
         return
-    change = changes.between(executor.repository, request.reference, request.candidate)
+    change = changed_code.between(executor.repository, request.reference, request.candidate)
     if evidence and evidence.unexecuted is not None and config.same_behaviour:
         unexecuted = evidence.unexecuted
         javascript = line_coverage.of_javascript(unexecuted)

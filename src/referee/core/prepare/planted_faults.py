@@ -60,7 +60,7 @@ def _sample(job: PrepareRequest, executor: LocalExecutor, sources: list[str]) ->
     samples = _Samples()
     for command in executor.config.metric.workloads().values():
         with executor.place(executor.side(job.baseline), 1) as place:
-            request, root = {"start": "sampler", "editable": sources}, str(place.folder.resolve())
+            request, root = {"start": "stack_sampler", "editable": sources}, str(place.folder.resolve())
             outcome, folder = injection.run_hooked(place, command, request, executor.shell.run_timeout)
             samples.total_seconds += outcome.cpu_time
             for seconds, stack in injection.read(folder, "*.samples"):

@@ -13,10 +13,10 @@ from typing import Any
 from referee.configs.errors import SetupError
 from referee.core.behaviour import corpus, injection, recording
 from referee.core.behaviour.calls import Call
-from referee.core.behaviour.injected.arguments import ROOT
+from referee.core.behaviour.injected.stored_arguments import ROOT
 from referee.core.behaviour.recording import Interpreter
 from referee.core.behaviour.replayer import Version
-from referee.core.behaviour.sequences import is_reference, renumbered, steps_used_by
+from referee.core.behaviour.sequence_variation import is_reference, renumbered, steps_used_by
 from referee.core.judging import guard_steps
 from referee.core.judging.baseline import refusals
 from referee.core.judging.local_executor import LocalExecutor
@@ -29,13 +29,13 @@ FEWEST_INPUTS = 6
 SHARE_PER_SEED = 0.8
 RUN_TIME, LONGEST_PASS, MOST_PASSES = 0.3, 2.0, 300
 FILES = {"command": f"{BENCH}/tuning.json", "held_out": f"{UNSEEN}/held_out.json"}
-_MODULES = ("benchmark", "arguments", "environment", "fingerprint", "public_names")
+_MODULES = ("replay_benchmark", "stored_arguments", "call_environment", "outcome_fingerprint", "public_names")
 _SCRIPT = f"""\
 \"\"\"Replays recorded calls, confined: run.py WORKLOAD PASSES. $REFEREE_SEED draws which.\"\"\"
 
 import sys
 
-from {injection.PACKAGE}.benchmark import main
+from {injection.PACKAGE}.replay_benchmark import main
 
 main(sys.argv[1], int(sys.argv[2]))
 """

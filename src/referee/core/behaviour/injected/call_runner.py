@@ -17,12 +17,12 @@ import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from referee.core.behaviour.injected import environment, fingerprint
-from referee.core.behaviour.injected.arguments import ROOT, TEMPORARY, ArgumentDecoder, BoundStep
-from referee.core.behaviour.injected.description import MOST_YIELDED, Describer, public_type
+from referee.core.behaviour.injected import call_environment, outcome_fingerprint
 from referee.core.behaviour.injected.effects import EffectMonitor, is_under
 from referee.core.behaviour.injected.public_names import EditableCode, find
+from referee.core.behaviour.injected.stored_arguments import ROOT, TEMPORARY, ArgumentDecoder, BoundStep
 from referee.core.behaviour.injected.tracer import Tracer
+from referee.core.behaviour.injected.value_description import MOST_YIELDED, Describer, public_type
 
 TOO_SLOW, EXHAUSTS, ENDS = "does not end in time", "runs out of memory or stack", "ends its process"
 UNBUILT, OPAQUE = "cannot be made again", "has a result that cannot be compared"
@@ -122,7 +122,7 @@ class CallRunner:
         self.describer.most_yielded = call.get("most_yielded", MOST_YIELDED)
         self._effect, self.fingerprint, self.incomplete = None, "", False
         probe = find(f"{__package__}.probes.{call['probe']['name']}") if "probe" in call else _plain_call
-        with environment.entered(call.get("context", {}), self.root, self.temporary):
+        with call_environment.entered(call.get("context", {}), self.root, self.temporary):
             self.effects.active = True
             try:
                 outcome: dict[str, Any] = probe(self, call)
@@ -181,12 +181,12 @@ class CallRunner:
         """Calls the function, and describes its result or names what it raises."""
         try:
             result = function()
-            self.fingerprint = fingerprint.of_result(result, self.temporary, {self.root: ROOT})
+            self.fingerprint = outcome_fingerprint.of_result(result, self.temporary, {self.root: ROOT})
             result = awaited(result)
         except (Exception, SystemExit) as error:
             if is_exhaustion(error):
                 raise
-            self.fingerprint = self.fingerprint or fingerprint.of_error(error)
+            self.fingerprint = self.fingerprint or outcome_fingerprint.of_error(error)
             return {"raises": _error_name(error)}
         if not isinstance(result, Iterator):
             sys.settrace(None)  # what is left to do is mostly Referee's own work

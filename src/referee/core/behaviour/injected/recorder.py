@@ -21,11 +21,11 @@ from collections.abc import Callable
 from types import FunctionType, GeneratorType, ModuleType
 from typing import Any
 
-from referee.core.behaviour.injected import fingerprint
-from referee.core.behaviour.injected.arguments import ROOT, ArgumentEncoder, TooLarge, Unstorable
+from referee.core.behaviour.injected import outcome_fingerprint
+from referee.core.behaviour.injected.call_environment import ContextRecorder
 from referee.core.behaviour.injected.effects import EffectMonitor, is_under
-from referee.core.behaviour.injected.environment import ContextRecorder
 from referee.core.behaviour.injected.public_names import PLAIN, EditableCode, is_public
+from referee.core.behaviour.injected.stored_arguments import ROOT, ArgumentEncoder, TooLarge, Unstorable
 
 UNSTORABLE, TOO_LARGE = "has an argument that cannot be stored", "has an argument that is too large to store"
 TOO_MANY = "is past the limit of calls for its name"
@@ -227,7 +227,7 @@ class Recorder:
             made = args[0] if how == "init" else result
             return result
         except BaseException as error:
-            raised = fingerprint.of_error(error)
+            raised = outcome_fingerprint.of_error(error)
             raise
         finally:
             count, seconds = self.totals.get(step.label, (0, 0.0))
@@ -237,7 +237,9 @@ class Recorder:
                     self.left_out[self.thread.effect] += 1
                 elif is_stored:
                     self._note_objects(step, made)
-                    self._write_call(step, raised or fingerprint.of_result(made, self.temporary, self.replacements))
+                    self._write_call(
+                        step, raised or outcome_fingerprint.of_result(made, self.temporary, self.replacements)
+                    )
             except Exception:  # the program must go on, also at its recursion limit or with `os` mocked
                 self.left_out[UNSTORABLE] += 1
 

@@ -22,7 +22,7 @@ import warnings
 from collections.abc import Generator
 from typing import Any
 
-from referee.core.behaviour.injected import environment, process_settings
+from referee.core.behaviour.injected import call_environment, process_settings
 from referee.core.behaviour.injected.call_runner import ENDS, TOO_SLOW, CallRunner
 from referee.core.behaviour.injected.effects import PROCESS, EffectMonitor, is_under
 from referee.core.behaviour.injected.public_names import EditableCode, find
@@ -79,7 +79,7 @@ class ReplayServer:
         if self.tracer:
             self.tracer.start()
         for name, context in self.request["modules"].items():
-            with environment.entered(context, self.root, self.temporary):
+            with call_environment.entered(context, self.root, self.temporary):
                 self.effects.active = True
                 try:
                     self.code.add(find(name))
@@ -196,7 +196,7 @@ def main(folder: str) -> None:
     asked, answered = (os.open(os.path.join(folder, name), os.O_RDWR) for name in ("asked", "answered"))
     sys.path[:], sys.argv[:] = request["path"], ["replay"]
     os.environ["TMPDIR"] = tempfile.tempdir = request["temporary"]
-    environment.enter(request["context"], request["root"], request["temporary"])
+    call_environment.enter(request["context"], request["root"], request["temporary"])
     warnings.simplefilter("ignore")
     server = ReplayServer(request)
     with open(os.path.join(folder, "answers"), "w", encoding="ascii") as file:

@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from referee.core.behaviour.injected.call_runner import CallRunner, awaited, is_exhaustion
-from referee.core.behaviour.injected.description import public_type
 from referee.core.behaviour.injected.public_names import PLAIN, is_public
+from referee.core.behaviour.injected.value_description import public_type
 
 MOST_ITEMS = 10_000
 INCIDENTAL = "<Python's own message>"

@@ -7,9 +7,9 @@ import inspect
 from types import FunctionType
 from typing import Any
 
-from referee.core.behaviour.injected.arguments import BoundStep
 from referee.core.behaviour.injected.call_runner import CallRunner
 from referee.core.behaviour.injected.public_names import is_public
+from referee.core.behaviour.injected.stored_arguments import BoundStep
 
 
 def called_methods(runner: CallRunner, call: dict[str, Any]) -> dict[str, Any]:

@@ -12,9 +12,9 @@ import weakref
 from collections.abc import Iterator
 from typing import Any
 
-from referee.core.behaviour.injected.arguments import BoundStep
 from referee.core.behaviour.injected.call_runner import NOT_APPLICABLE, CallRunner, awaited
 from referee.core.behaviour.injected.public_names import own_attributes
+from referee.core.behaviour.injected.stored_arguments import BoundStep
 
 MOST_TARGETS, DEEPEST_TARGET = 8, 3
 

@@ -20,11 +20,11 @@ import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from referee.core.behaviour.injected import environment
-from referee.core.behaviour.injected.arguments import ArgumentDecoder, BoundStep
-from referee.core.behaviour.injected.fingerprint import ADDRESS
+from referee.core.behaviour.injected import call_environment
+from referee.core.behaviour.injected.outcome_fingerprint import ADDRESS
 from referee.core.behaviour.injected.public_names import find
 from referee.core.behaviour.injected.self_confinement import run_confined
+from referee.core.behaviour.injected.stored_arguments import ArgumentDecoder, BoundStep
 
 MOST_ITEMS = 100_000
 
@@ -61,7 +61,7 @@ def _with_needed_steps(steps: list[dict[str, Any]], wanted: list[int]) -> list[i
 def _make_step(step: dict[str, Any], decoder: ArgumentDecoder) -> Any:
     if not step.get("context"):
         return BoundStep(step, decoder)()
-    with environment.entered(step["context"], decoder.root, decoder.temporary):
+    with call_environment.entered(step["context"], decoder.root, decoder.temporary):
         return BoundStep(step, decoder)()
 
 
@@ -78,10 +78,10 @@ def _run_pass(ready: dict[int, Callable[[], Any]], results: list[Any]) -> None:
 
 def _run(workload: dict[str, Any], root: str, passes: int, temporary: str) -> int:
     sys.path[:0] = [os.path.join(root, entry) for entry in workload["path"]]
-    environment.enter(workload["context"], root, temporary)
+    call_environment.enter(workload["context"], root, temporary)
     warnings.simplefilter("ignore")
     for module, context in workload["modules"].items():
-        with environment.entered(context, root, temporary):
+        with call_environment.entered(context, root, temporary):
             find(module)
     steps, draw = workload["steps"], random.Random(os.environ.get("REFEREE_SEED", "0"))
     drawn = draw.sample(range(len(steps)), max(round(workload["share"] * len(steps)), 1))

@@ -22,7 +22,7 @@ import sys
 from typing import Any
 
 from referee.core.behaviour.injected import native_state
-from referee.core.behaviour.injected.fingerprint import ADDRESS
+from referee.core.behaviour.injected.outcome_fingerprint import ADDRESS
 from referee.core.behaviour.injected.public_names import is_public, own_attributes
 
 MOST_SHOWN = 10_000

@@ -12,7 +12,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from referee.core.behaviour.injected.arguments import ROOT, TEMPORARY
+from referee.core.behaviour.injected.stored_arguments import ROOT, TEMPORARY
 
 _CHANGES_WITH_EVERY_TEST = ("PYTEST_", "COV_CORE_")
 
