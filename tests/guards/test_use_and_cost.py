@@ -54,6 +54,9 @@ class Shelf:
         for book in books:
             self.add(book)
 
+    def first(self):
+        return type(self)(self.books[:1])
+
     def longest(self):
         return max(self.books, key=len)
 """
@@ -61,7 +64,7 @@ CALLS = """\
 import io, lib
 lib.words("one two"), lib.kind(1), lib.mean([1, 3]), list(lib.lines(io.StringIO("a\\nb\\n"))), lib.positive(0)
 lib.distinct("a b a"), lib.codes("some text"), lib.codes("other words")
-lib.Shelf(["a", "ccc", "bb"]).longest(), lib.Shelf([]).extend(["a", "b"])
+lib.Shelf(["a", "ccc", "bb"]).longest(), lib.Shelf([]).extend(["a", "b"]), lib.Shelf(["a", "b"]).first()
 try:
     lib.positive(-1)
 except ValueError:
@@ -86,6 +89,7 @@ HARMFUL = [
     ("usage", "failed", "    numbers = list(numbers)\n", "", "with an iterator for a list"),
     ("usage", "failed", "= list(books)", "= list(books); self._key = lambda book: book", "pickling"),
     ("usage", "failed", "class Shelf:\n", "class Shelf:\n    __slots__ = ('books',)\n", "weak reference"),
+    ("usage", "failed", "type(self)(", "Shelf(", "with a subclass of Shelf"),
     ("usage", "warned", "for line in stream", "for line in stream.readlines()", "reads further ahead"),
     ("usage", "warned", "self.add(book)", "self.books.append(book)", "no longer goes through Shelf.add"),
     ("threads", "failed", "    out = []\n", "    out.clear()\n", "from 4 threads"),

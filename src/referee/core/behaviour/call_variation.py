@@ -12,7 +12,8 @@ from referee.core.behaviour.calls import BINARY, Call, ValuePath, replaced, valu
 from referee.core.behaviour.changed_code import Change
 from referee.core.behaviour.corpus import Corpus
 from referee.core.behaviour.sequence_variation import SequenceEditor, Step, steps_used_by
-from referee.core.behaviour.value_variation import WHOLE_TEXT_EDITS, ValueVariation, string_literals
+from referee.core.behaviour.source_literals import string_literals
+from referee.core.behaviour.value_variation import WHOLE_TEXT_EDITS, ValueVariation
 
 MOST_VALUES = 300
 MOST_DOUBLED = 6
@@ -59,7 +60,7 @@ def _encodable(path: ValuePath, value: Any) -> Any:
 class CallVariation:
     def __init__(self, corpus: Corpus, change: Change, chance: random.Random) -> None:
         self.random, self.parameters = chance, corpus.parameters
-        self.values = ValueVariation(chance, change.text, change.surroundings)
+        self.values = ValueVariation(chance, change)
         self.sequences = SequenceEditor(corpus.variable_calls, chance)
         self._changed_literals = string_literals(change.text)[:MOST_DOUBLED]
         self._changed_words = set(re.findall(r"\w+", change.text))
@@ -103,6 +104,9 @@ class CallVariation:
         for edit in (*WHOLE_TEXT_EDITS, *WHOLE_TEXT_EDITS):
             call, path, text = self.random.choice(texts)
             yield replaced(call, path, _encodable(path, edit(text)))
+        for sample in self.random.sample(self.values.matching, min(len(self.values.matching), len(texts) // 2)):
+            call, path, _ = self.random.choice(texts)
+            yield replaced(call, path, _encodable(path, sample))
         for pattern in (r"[0-9]+", r"[^\W\d]+"):
             with_token = [place for place in texts if re.search(pattern, place[2])]
             for call, path, text in self.random.sample(with_token, min(len(with_token), 2)):

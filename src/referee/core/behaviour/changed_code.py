@@ -11,7 +11,7 @@ from referee.core.system.git import ABSENT, Repository
 
 Lines = dict[str, list[int]]
 """Line numbers go by file."""
-MOST_FILES = 200
+MOST_FILES, MOST_HUNKS, NEARBY_LINES = 200, 20, 25
 _HUNK = re.compile(rb"^@@ \S+ \+(\d+)(?:,(\d+))? @@", re.MULTILINE)
 _CHANGED_LINE = re.compile(rb"^[-+](?![-+]{2}).*\n", re.MULTILINE)
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
@@ -25,6 +25,8 @@ class Change:
     """These are the new lines, in any language."""
     text: str = ""
     """This is the removed and added text, in any language."""
+    nearby: str = ""
+    """This is the text within a few lines of the changes."""
     surroundings: str = ""
     """This is the whole text of the changed files."""
     statements: dict[str, list[range]] = field(default_factory=dict)
@@ -60,6 +62,9 @@ def between(repository: Repository, old: str, new: str) -> Change:
         change.added[file.path] = [line for start, count in hunks for line in range(start, start + count)]
         source = repository.blob(file.new_blob) if hunks else b""
         change.surroundings += source[:200_000].decode(errors="replace")
+        lines = source.decode(errors="replace").splitlines(keepends=True)
+        for start, count in hunks[:MOST_HUNKS]:
+            change.nearby += "".join(lines[max(start - NEARBY_LINES, 0) : start + count + NEARBY_LINES])[:20_000]
         if is_source(file.path):
             beside_deletions = {line for start, count in hunks if not count for line in (start, start + 1)}
             _add_statements(change, file.path, source, beside_deletions.union(change.added[file.path]))

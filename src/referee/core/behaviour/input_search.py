@@ -19,7 +19,7 @@ from referee.core.behaviour.corpus import UNTRIED, Corpus
 from referee.core.behaviour.differential_testing import MOST_SUSPECTS, BatchResult, DifferentialTester
 from referee.core.behaviour.injected.call_runner import OPAQUE
 from referee.core.behaviour.outcome_pair import OutcomePair
-from referee.core.behaviour.value_variation import string_literals
+from referee.core.behaviour.source_literals import string_literals
 
 FEWEST_VARIATIONS, LARGEST_BATCH = 28, 1500
 RUN = 4

@@ -4,9 +4,11 @@ import itertools
 import math
 import random
 import re
-from collections import Counter
 from collections.abc import Callable
 from typing import Any
+
+from referee.core.behaviour.changed_code import Change
+from referee.core.behaviour.source_literals import number_literals, one_sided_literals, pattern_samples, string_literals
 
 EDGES = (
     *("\n", "\r\n", "\r", "\n\n", "\t", " ", "  ", "\x00", "\x0b", "\x0c", "\x1c", "\x7f"),
@@ -38,47 +40,26 @@ _FLOATS = (0.0, -0.0, 0.5, 1.0, -1.0, 1.5, 2.5, 0.1, 1e-9, 1e16, 5e-324, 1.7e308
 _NUMBER_SPELLINGS = ("{}.0", "{}.5", "{}e2", "{}E-2", "-{}", "+{}", "0{}", "{}.", ".{}", "0x{}", "{0}_{0}", "{}e999")
 _OFFSETS = (1e3, 1e6, 1.7e9)
 """Numbers that are large and close together, as timestamps are, show cancellation."""
-_STRING_LITERAL = re.compile(r"""(["'])((?:[^"'\\\n]|\\.){1,120})\1""")
-_NUMBER_LITERAL = re.compile(r"(?<![\w.])\d[\d_]{0,17}(?![\w])")
-_ESCAPES = {"\\n": "\n", "\\t": "\t", "\\r": "\r", "\\\\": "\\"}
-
-
-def string_literals(source: str) -> list[str]:
-    """Finds the quoted texts of source code in any language, and the pieces of those that are patterns."""
-    literals = []
-    for _, text in _STRING_LITERAL.findall(source):
-        literals.append(re.sub(r"\\[ntr\\]", lambda escape: _ESCAPES[escape[0]], text))
-        if re.search(r"[\\|(\[]", text):
-            literals += re.findall(r"\w+|[^\w\s\\]", re.sub(r"\\[a-zA-Z]", "", text))
-    return list(dict.fromkeys(literals))
-
-
-def one_sided_literals(changed_text: str) -> list[str]:
-    """Finds the literals, and the marks within them, that a change's added and removed lines do not share."""
-    counts: Counter[str] = Counter()
-    for line in changed_text.splitlines():
-        for literal in _STRING_LITERAL.findall(line):
-            pieces = [*string_literals(f"{literal[0]}{literal[1]}{literal[0]}"), *re.findall(r"[^\w\s\\]", literal[1])]
-            for piece in pieces:
-                counts[piece] += 1 if line.startswith("+") else -1
-    return [piece for piece, count in counts.items() if count and len(piece) <= 40]
-
-
-def number_literals(source: str) -> list[int]:
-    return list(dict.fromkeys(int(digits.replace("_", "")) for digits in _NUMBER_LITERAL.findall(source)))
 
 
 class ValueVariation:
     """The literals of the changed lines are likely edges. Those of the code around them are likely keywords."""
 
-    def __init__(self, chance: random.Random, changed_source: str, surroundings: str) -> None:
+    def __init__(self, chance: random.Random, change: Change) -> None:
         self.random = chance
-        one_sided = one_sided_literals(changed_source)
-        pools = (one_sided, one_sided, string_literals(changed_source), string_literals(surroundings))
+        sources = change.text, change.nearby, change.surroundings
+        self.matching = pattern_samples(change.text, chance)
+        """These texts match a regular expression of the changed lines."""
+        one_sided = one_sided_literals(change.text)
+        pools = (one_sided, one_sided, self.matching, self.matching, *map(string_literals, sources))
         self._words = [words for words in pools if words] or [[*EDGES]]
-        self._numbers = [numbers for numbers in map(number_literals, (changed_source, surroundings)) if numbers]
+        self._marks = [word for word in string_literals(change.nearby) if len(word) <= 2]
+        self._numbers = [numbers for numbers in map(number_literals, sources) if numbers]
 
     def word(self) -> str:
+        """Gives a literal, or a few of the short ones near the change in a row, as a scanner would look for them."""
+        if self._marks and self.random.random() < 0.2:
+            return "".join(self.random.choices([*self._marks, "a"], k=self.random.randint(2, 5)))
         return self.random.choice(self.random.choice(self._words))
 
     def varied(self, value: Any, peer: Any) -> Any:

@@ -17,7 +17,7 @@ alias break cd command continue declare done echo exit export false fi for elif 
 pwd read readonly return set shift shopt test trap true type typeset ulimit umask unset until wait while
 """.split()  # noqa: SIM905
 # From here on, a word in a program's place may be something else, or be looked for somewhere else.
-_UNCLEAR = re.compile(r"<<|[(`]|\[\[|PATH=|(^|[\s;&|])(source|\.|eval|case|function) +[^\s;&|-]")
+_UNCLEAR = re.compile(r"<<|[(`]|\[\[|\w*PATH=|(^|[\s;&|])(source|\.|eval|case|function) +[^\s;&|-]")
 MAKEFILES = ("GNUmakefile", "makefile", "Makefile", "justfile")
 
 

@@ -10,7 +10,7 @@ from referee.core.behaviour.call_text import call_text, runnable, shortened
 from referee.core.behaviour.calls import Call, grouped, isolated
 from referee.core.behaviour.injected.stretching import distinct_steps
 from referee.core.behaviour.replayer import CallOutcome, Replayer
-from referee.core.behaviour.value_variation import number_literals
+from referee.core.behaviour.source_literals import number_literals
 from referee.core.guards.context import GuardContext
 from referee.core.guards.guard import failed, passed, skipped, warned
 from referee.core.model.behaviour import GuardResult

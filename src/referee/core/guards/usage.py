@@ -1,11 +1,13 @@
 """The `usage` guard: do the ways of using the code that worked on the baseline still work?"""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
 from referee.configs.behaviour import GuardAction, GuardName
-from referee.core.behaviour.call_text import call_text, shortened
+from referee.core.behaviour.call_text import CallScript, call_text, runnable, shortened
 from referee.core.behaviour.calls import Call, grouped
+from referee.core.behaviour.differential_testing import BatchResult
 from referee.core.behaviour.outcome_pair import OutcomePair
 from referee.core.behaviour.sequence_variation import is_reference
 from referee.core.guards import caller_scripts
@@ -38,11 +40,15 @@ class UsageGuard:
         result = caller_scripts.compare(context, scripts, context.seconds(SECONDS))
         if pair := result.counterexample:
             return failed(caller_scripts.summary(pair), caller_scripts.example(pair))
-        if warning := _read_ahead(context, calls) or _bypassed_override(context, calls):
+        subclassed = _with_subclasses(context)
+        if subclassed.counterexample:
+            return _subclass_finding(subclassed.counterexample)
+        if warning := _read_ahead(context, calls) or _bypassed_override(subclassed.agreed):
             return warning
         if not result.agreed:
             return skipped("the baseline supports none of the uses that it tries")
-        return passed(f"{counted(len(result.agreed), 'use')} with iterators, pickling, copies or weak references work")
+        uses = counted(len(result.agreed) + len(subclassed.agreed), "use")
+        return passed(f"the same in {uses} of iterators, pickling, copies, weak references and subclasses")
 
 
 def _is_sequence(stored: Any) -> bool:
@@ -102,14 +108,29 @@ def _is_streamable(stored: Any) -> bool:
     return _is_sequence(stored) or (isinstance(stored, dict) and "stream" in stored)
 
 
-def _bypassed_override(context: GuardContext, calls: list[Call]) -> GuardResult | None:
-    constructing = [call for call in calls if any("gives" in step and "call" in step for step in call["steps"])]
-    probes = grouped(call | {"probe": {"name": "overrides:called_methods"}} for call in constructing)
-    olds, news = context.tester.baseline.replay(probes), context.tester.candidate.replay(probes)
-    for call, old, new in zip(probes, olds, news, strict=False):
-        if old.data and new.data is not None and (bypassed := sorted(set(old.data) - set(new.data))):
+def _with_subclasses(context: GuardContext) -> BatchResult:
+    calls = [
+        call for call in context.sample(5 * CALLS) if any("gives" in step and "call" in step for step in call["steps"])
+    ]
+    probes = grouped(call | {"probe": {"name": "subclasses:with_subclass"}} for call in calls[: 2 * CALLS])
+    return context.tester.compare(probes, context.seconds(SECONDS / 2))
+
+
+def _subclass_finding(pair: OutcomePair) -> GuardResult:
+    base, script = pair.old.data["class"], CallScript.of(pair.call)
+    statements = "\n".join([*script.setup, f"print(repr({script.last}))"])
+    constructed = re.search(rf"[\w.]+\.{base}\b", statements)
+    if constructed:
+        statements = f"class Sub{base}({constructed[0]}): pass\n" + statements.replace(constructed[0], f"Sub{base}", 1)
+    subject = f"with a subclass of {base}, {shortened(call_text(pair.call), 100)}"
+    return failed(pair.summary(subject), pair.example(runnable(pair.call, [statements])))
+
+
+def _bypassed_override(pairs: list[OutcomePair]) -> GuardResult | None:
+    for pair in pairs:
+        if bypassed := sorted(set(pair.old.data["called"]) - set(pair.new.data["called"])):
             return warned(
-                f"{shortened(call_text(call), 120)} no longer goes through {listed(bypassed)}, "
+                f"{shortened(call_text(pair.call), 120)} no longer goes through {listed(bypassed)}, "
                 "so a subclass's override of that is bypassed"
             )
     return None
