@@ -28,6 +28,8 @@ from referee.configs.units import Better
 Paths = Annotated[list[str], OneOrMany]
 Workloads = Command | dict[str, Command]
 PROPOSER_KINDS = ("patches", "command", "agent", "model")
+EXPLORE_STALL = 20
+"""Crossing a dip takes many trials without a gain."""
 SHORT_FORMS = {"metric": "command", "service": "start", "scope": "edit"}
 """The key that a bare value stands for: `metric: make bench` is `metric: {command: make bench}`."""
 
@@ -140,7 +142,7 @@ class BudgetConfig(ConfigSection):
     trials: Count = 10
     """The maximum number of trials."""
     stall: Count = 3
-    """Stop after this many trials in a row without a gain."""
+    """Stop after this many trials in a row without a gain. With `search: explore`, the default is 20."""
     keeps: Count = Field(default_factory=lambda: math.inf)
     """Stop after this many keeps."""
     time: Duration | None = None
@@ -261,7 +263,9 @@ class Config(ConfigSection):
     """Limits such as "peak_memory <= 64MB", or "cpu_time <= 1.1x" of the baseline's."""
     ties: Annotated[Literal["simpler", "discard", "keep"], AnyCase] = "simpler"
     """What becomes of a candidate that neither gains nor loses."""
-    budget: BudgetConfig = BudgetConfig()
+    search: Annotated[Literal["greedy", "explore"], AnyCase] = "greedy"
+    """greedy: every trial starts from the best. explore: a trial may start from a candidate that was not kept."""
+    budget: BudgetConfig = Field(default=BudgetConfig(), validate_default=True)
     proposer: ProposerConfig = ProposerConfig()
     challenger: Annotated[bool | ChallengerConfig, YesOrNo] = False
     """A second agent that tries to break the result, or true for the proposer's own."""
@@ -309,6 +313,13 @@ class Config(ConfigSection):
     def needs_model_keys(self) -> bool:
         """Whether the environment's model keys are an agent's, and so must be kept from candidate code."""
         return any(config.proposer.kind in ("agent", "model") for config in (self, self.with_challenger_proposing()))
+
+    @field_validator("budget")
+    @classmethod
+    def _stall_later_when_exploring(cls, budget: BudgetConfig, info: ValidationInfo) -> BudgetConfig:
+        if info.data.get("search") == "explore" and "stall" not in budget.model_fields_set:
+            return budget.model_copy(update={"stall": EXPLORE_STALL})
+        return budget
 
     @field_validator("challenger")
     @classmethod

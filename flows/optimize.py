@@ -1,12 +1,12 @@
 """A series: a baseline, trials while the budget lasts, and a verification."""
 
-from typing import Any
+from typing import Any, Literal
 
 from prefect import flow
 
 from referee.core.operations import resume
+from referee.core.search import loop
 from referee.core.search.faults import HostFaultRecovery
-from referee.core.search.loop import search
 from referee.flows.parameters import (
     SAME_BUDGET,
     SAME_PROPOSER,
@@ -37,6 +37,7 @@ def optimize(
     series: Blank[str] = "",
     extend: bool = False,
     challenge: bool = False,
+    search: Blank[Literal["greedy", "explore"]] = None,
 ) -> dict[str, Any]:
     """Runs a series. What is left empty is as the config says.
 
@@ -51,15 +52,17 @@ def optimize(
         series: Resume this interrupted series instead of starting one.
         extend: Give that series, which has finished, the trials or the time of the budget above.
         challenge: Have a second agent try to break the result: the config's challenger, or else the proposer's own.
+        search: greedy starts every trial from the best; explore also from candidates that were not kept.
     """
+    challenger = "true" if challenge else None
     changes = overrides(
-        repo=repo, ref=ref, goal=goal, budget=budget, proposer=proposer, challenger="true" if challenge else None
+        repo=repo, ref=ref, goal=goal, budget=budget, proposer=proposer, challenger=challenger, search=search
     )
     with running(new_or_resumed(series, config, changes, require, extend)) as coordinator:
         recovery = HostFaultRecovery(coordinator)
         resume.begin(coordinator)
         recovery.search(
-            lambda: search(coordinator, propose, judge_for(coordinator), judge_counter(coordinator)), resume.repair
+            lambda: loop.search(coordinator, propose, judge_for(coordinator), judge_counter(coordinator)), resume.repair
         )
         recovery.run(lambda: verify_as_subflow(coordinator))
         deliver(coordinator.series.directory)

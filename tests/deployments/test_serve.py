@@ -127,6 +127,7 @@ def test_an_untouched_form_overrides_nothing_and_every_field_is_described(prefec
         "series",
         "extend",
         "challenge",
+        "search",
     ]
     assert min(form, key=lambda name: form[name]["position"]) == "series"
     for name, section in (("budget", schema.BudgetConfig), ("proposer", schema.ProposerConfig)):

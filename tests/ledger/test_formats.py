@@ -11,9 +11,11 @@ import pytest
 from referee import api
 from referee.core import report
 from referee.core.ledger.file import Ledger
+from referee.core.ledger.folder import UNRECORDED
 from referee.core.ledger.records import FORMAT, Finished, Measurements, Resumed
 from referee.core.ledger.series import Series
 from referee.core.model.values import Measurement
+from referee.core.proposers import Proposal, runner
 
 STORED = Path(__file__).parents[1] / "fixtures/ledgers"
 
@@ -74,3 +76,10 @@ def test_an_append_needs_no_earlier_read_and_removes_only_a_torn_line(tmp_path, 
     assert file.read_bytes().startswith(whole)
     added = file.read_bytes().removeprefix(whole).splitlines()
     assert [json.loads(line)["type"] for line in added] == ["resumed", "finished"]
+
+
+def test_a_proposal_that_an_earlier_release_left_unrecorded_keeps_the_trial_that_it_retries(tmp_path):
+    file = tmp_path / UNRECORDED / "4" / "proposal.json"
+    file.parent.mkdir(parents=True)
+    file.write_text('{"hypothesis": "Again", "tree": "abc", "base": "def", "takes_up": 2}')
+    assert runner.unrecorded_proposals(tmp_path, finished=True) == {4: Proposal("Again", "abc", base="def", retry_of=2)}

@@ -44,6 +44,7 @@ def run(
     model: str | None = None,
     base_url: str | None = None,
     parallel: str | None = None,
+    search: str | None = None,
     challenge: bool = False,
     dry_run: bool = False,
     resume: bool = False,
@@ -96,7 +97,7 @@ def run(
     max_iter
         The maximum number of trials. Default: 10.
     stall_limit
-        Stop after this many trials in a row without a gain. Default: 3.
+        Stop after this many trials in a row without a gain. Default: 3, or 20 with --search explore.
     time
         The time limit for the whole series, such as 45m.
     branch
@@ -115,6 +116,8 @@ def run(
         The model's endpoint.
     parallel
         How many proposers work at once. Default: 1.
+    search
+        greedy (the default) starts every trial from the best; explore also from candidates that were not kept.
     challenge
         Have a second agent try to break the result: the config's challenger, or else the proposer's own.
     dry_run
@@ -164,6 +167,7 @@ def run(
         "proposer.model": model,
         "proposer.base_url": base_url,
         "proposer.parallel": parallel,
+        "search": search,
         "challenger": challenge or None,
     }
     terminal = Terminal(json=json, verbose=verbose)

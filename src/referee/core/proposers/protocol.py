@@ -5,7 +5,9 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import Annotated, Protocol
+
+from pydantic import AliasChoices, Field
 
 from referee.core.model.values import Usage
 from referee.core.workspace.shell import Shell
@@ -53,7 +55,7 @@ class Proposal:
     usage: Usage | None = None
     base: str | None = None
     """This is the commit that the change was made from. Referee fills it in."""
-    retry_of: int | None = None
+    retry_of: Annotated[int | None, Field(validation_alias=AliasChoices("retry_of", "takes_up"))] = None
     """This is the conflicting trial that the proposer was asked to redo. Referee fills it in."""
 
 
