@@ -102,7 +102,7 @@ def _judgment(
 def _verdict(context: JudgingContext, evidence: Evidence, discard: Discard | None) -> Verdict:
     request, comparison = context.request, context.comparison
     reason, detail = (discard.reason, discard.detail) if discard else _measured_reason(context)
-    added, removed = context.executor.repository.lines_changed(request.reference, request.candidate)
+    added, removed = context.executor.repository.lines_changed(request.parent or request.reference, request.candidate)
     return Verdict(
         **dict(evidence) | {"runs": context.log.runs},
         decision="keep" if reason in KEEP_REASONS else "discard",

@@ -34,6 +34,8 @@ class JudgeRequest(FrozenModel):
     evaluator: Evaluator
     reference: str
     candidate: str
+    parent: str | None = None
+    """The candidate is a change to this commit, where that is not the reference."""
     purpose: Purpose
     seconds: float = math.inf
     name: str = ""

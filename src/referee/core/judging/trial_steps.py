@@ -81,6 +81,8 @@ def _decide(context: JudgingContext, comparison: Comparison) -> TestResult:
 
 
 def _may_tie(context: JudgingContext) -> bool:
+    if context.request.parent:  # Another branch of the search takes the place of the best only by beating it.
+        return False
     if context.config.ties == "simpler":
         request = context.request
         return code_size.added_code(context.executor.repository, request.reference, request.candidate) < 0

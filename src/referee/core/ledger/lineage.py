@@ -1,10 +1,11 @@
 """What became of each candidate of a series, which one it came from, and which commit is the best."""
 
-from collections.abc import Collection, Sequence
+import math
+from collections.abc import Collection, Container, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
-from referee.core.ledger.records import Combined, Drop, Excluded, Proposed, Rebuilt, Trial
+from referee.core.ledger.records import Baseline, Combined, Drop, Excluded, Exhausted, Proposed, Rebuilt, Trial
 from referee.core.model.values import Summary
 
 BASELINE = 0
@@ -28,10 +29,32 @@ class _Node:
     anchor: str
     """The latest gain on the way to it. A tie is judged against that, so that small losses cannot add up."""
     summary: Summary | None = None
+    value: float = 0.0
+    """An estimate of its metric: the baseline's, moved by each verdict on the way. It guides, and is never claimed."""
+
+
+def without(changes: Sequence[Trial], dropped: Container[int]) -> list[Trial]:
+    """Takes the dropped trials out of a path, and with each dropped keep the stepping stones that led to it."""
+    remaining = []
+    leads_to_keep = False
+    for trial in reversed(changes):
+        if trial.decision == "keep":
+            leads_to_keep = trial.number not in dropped
+        if leads_to_keep and trial.number not in dropped:
+            remaining.append(trial)
+    return remaining[::-1]
+
+
+def has_gain(changes: Sequence[Trial]) -> bool:
+    return any(trial.reason == "gain" for trial in changes)
 
 
 class Lineage:
-    """A pure fold of the ledger's records about candidates. Nothing else decides what the best is."""
+    """A pure fold of the ledger's records about candidates. Nothing else decides what the best is.
+
+    A path from the baseline is made of keeps and, in a series that explores, of stepping stones: candidates that
+    were discarded, but that a later one was built on.
+    """
 
     def __init__(self, baseline: str) -> None:
         self.baseline = baseline
@@ -44,13 +67,29 @@ class Lineage:
         self.combinations: list[Trial] = []
         self.drops: dict[int, Drop] = {}
         """The keeps that were revoked or excluded, by trial number."""
+        self.exhausted: list[Exhausted] = []
+        """The answers, since the series was last extended, in which a proposer had no more ideas."""
+        self.exhausted_in_a_row = 0
+        self.confirmed: tuple[int, ...] = ()
+        """The changes of the latest confirmed result. It may have been merged, so later results must build on it."""
+        self._sign = 1
+        self._spread = 0.0
         self._trials: dict[int, Trial] = {}
         self._nodes = {baseline: _Node(path=(), anchor=baseline)}
         self._commits: dict[tuple[int, ...], str] = {(): baseline}
 
-    def apply(self, record: Proposed | Trial | Combined | Drop | Rebuilt) -> None:
+    def apply(self, record: Baseline | Proposed | Trial | Combined | Drop | Rebuilt | Exhausted) -> None:
         match record:
+            case Baseline():
+                self._sign = 1 if record.metric.better == "higher" else -1
+                self._spread = record.spread or 0.0
+                self._nodes[self.baseline] = _Node(path=(), anchor=self.baseline, value=record.summary.median)
+            case Exhausted():
+                self.exhausted.append(record)
+                self.exhausted_in_a_row += 1
             case Proposed():
+                if record.number not in self.proposals:
+                    self.exhausted_in_a_row = 0
                 self.proposals[record.number] = record
                 self.pending[record.number] = record
             case Trial():
@@ -76,7 +115,9 @@ class Lineage:
         parent = self._node(trial.reference)
         path = (*parent.path, trial.number)
         anchor = trial.commit if trial.reason == "gain" else parent.anchor
-        self._nodes[trial.commit] = _Node(path, anchor, trial.summary)
+        before = self._node(trial.against or trial.reference).value
+        value = before + (trial.difference or 0) if trial.ratio is None else before * trial.ratio
+        self._nodes[trial.commit] = _Node(path, anchor, trial.summary, value)
         if trial.decision == "keep":
             self._commits[path] = trial.commit
             self.best = trial.commit
@@ -84,8 +125,13 @@ class Lineage:
     def add_commit(self, commit: str, numbers: Sequence[int], summary: Summary | None = None) -> None:
         """Registers a commit that was made by replaying these trials' changes on the baseline."""
         if commit not in self._nodes or summary:
-            self._nodes[commit] = _Node(tuple(numbers), anchor=commit, summary=summary)
+            changes = [self._trials[number] for number in numbers if number in self._trials]
+            value = self._node(self.baseline).value + self._sign * self._summed_gain(changes)
+            self._nodes[commit] = _Node(tuple(numbers), anchor=commit, summary=summary, value=value)
         self._commits[tuple(numbers)] = commit
+
+    def forget_exhaustion(self) -> None:
+        self.exhausted, self.exhausted_in_a_row = [], 0
 
     def reopen_interrupted(self) -> None:
         """Makes the interrupted trials pending again, if their proposals were complete."""
@@ -138,7 +184,64 @@ class Lineage:
     @property
     def standing(self) -> list[Trial]:
         """The changes that lead to the best, without those that were revoked or excluded."""
-        return [trial for trial in self.path(self.best) if trial.number not in self.drops]
+        return self.standing_without(())
+
+    def standing_without(self, numbers: Collection[int]) -> list[Trial]:
+        """Returns the changes that would stand if these were dropped too.
+
+        That is what remains of the best's path, unless a keep on another branch of the tree is then worth more.
+        """
+        dropped = {*self.drops, *numbers}
+        to_best = self._node(self.best).path
+        if dropped.isdisjoint(to_best):
+            return self.path(self.best)
+        paths = [without(self.path(self.best), dropped)]
+        for keep in self.trials:
+            is_superseded = keep.decision == "keep" and keep.number not in to_best
+            if is_superseded and keep.commit and self._is_open(keep.commit, dropped):
+                paths.append(self.path(keep.commit))
+        return max(paths, key=lambda changes: (has_gain(changes), self._summed_gain(changes)))
+
+    @property
+    def stepping_stones(self) -> list[Trial]:
+        """The discarded candidates that the best or what stands was built on, or that were dropped from it."""
+        numbers = {*self._node(self.best).path, *self.drops, *(trial.number for trial in self.standing)}
+        return [trial for trial in self.trials if trial.decision == "discard" and trial.number in numbers]
+
+    @property
+    def sound_commits(self) -> list[str]:
+        """The commits that a search which explores may build on, oldest first."""
+        candidates = [trial.commit for trial in self.trials if trial.commit and trial.can_be_parent]
+        commits = [self.baseline, self._commits[self.confirmed], *candidates, self.best]
+        return [commit for commit in dict.fromkeys(commits) if self._is_open(commit, set(self.drops))]
+
+    def _is_open(self, commit: str, dropped: set[int]) -> bool:
+        """Whether the commit holds no dropped change, and builds on the confirmed result if that still stands."""
+        path = self._node(commit).path
+        required = self.confirmed if dropped.isdisjoint(self.confirmed) else ()
+        return dropped.isdisjoint(path) and path[: len(required)] == required
+
+    def holds(self, commit: str, ancestor: str) -> bool:
+        """Whether the commit is that ancestor, or was built on it."""
+        start = self._node(ancestor).path
+        return self._node(commit).path[: len(start)] == start
+
+    def estimated_gain(self, commit: str) -> float:
+        """Estimates how much better than the baseline a commit is, in the metric's unit."""
+        return self._sign * (self._node(commit).value - self._node(self.baseline).value)
+
+    def standard_error(self, commit: str) -> float:
+        """Estimates the noise in a commit's value, from the baseline's spread and the number of its own runs."""
+        node = self._node(commit)
+        return abs(node.value) * self._spread / math.sqrt(node.summary.runs) if node.summary else 0.0
+
+    def _summed_gain(self, changes: Sequence[Trial]) -> float:
+        """Adds up what each gain brought, with its stepping stones, over the gain before it."""
+        return sum(
+            self.estimated_gain(trial.commit) - self.estimated_gain(self._node(trial.reference).anchor)
+            for trial in changes
+            if trial.commit and trial.reason == "gain"
+        )
 
     @property
     def needs_rebuild(self) -> bool:

@@ -20,6 +20,7 @@ from referee.core.model.values import (
     Verdict,
     VerificationAttempt,
 )
+from referee.core.model.verdicts import MEASURED_REASONS
 
 FORMAT = 2
 ADDED_IN_FORMAT_2 = ("revoked", "excluded", "rebuilt", "exhausted", "challenged")
@@ -81,13 +82,21 @@ class Trial(LedgerEntry, Verdict):
     number: int
     hypothesis: str
     reference: str
-    """The commit that the candidate is a change to."""
+    """The commit that the candidate is a change to: its parent."""
+    against: str | None = None
+    """The best that it was measured against, where that was not its parent."""
     commit: str | None = None
     tree: str | None = None
     usage: Usage | None = None
     seconds: float = 0.0
     combines: list[int] = []
     """The near misses that were judged together for this verdict, this trial included."""
+
+    @property
+    def can_be_parent(self) -> bool:
+        """Whether it passed the scope, the checks and the comparison of results, was measured, and failed no guard."""
+        was_measured = self.ratio is not None or self.difference is not None
+        return was_measured and self.reason in (*MEASURED_REASONS, "constraint")
 
 
 class Combined(LedgerEntry):
@@ -119,6 +128,8 @@ class Exhausted(LedgerEntry):
 
     type: Literal["exhausted"] = "exhausted"
     number: int
+    reference: str | None = None
+    """The commit that it was asked to improve."""
     usage: Usage | None = None
 
 

@@ -56,8 +56,6 @@ class Series:
         self.lineage = Lineage(self.base)
         self.extended_after = 0
         """The number of trials that it had when it was last extended."""
-        self.exhausted: list[Exhausted] = []
-        """The answers, since it was last extended, in which a proposer had no more ideas."""
         self.troubles: list[Trouble] = []
         self.outage: list[Trouble] = []
         """The troubles since the proposer last answered, if it is being waited for."""
@@ -85,10 +83,11 @@ class Series:
             case Baseline():
                 metric = record.metric.with_default_gain(methods.named(record.method).default_gain)
                 self.baseline = record.model_copy(update={"metric": metric})
+                self.lineage.apply(record)
             case Proposed():
                 self.lineage.apply(record)
                 self.outage = []
-            case Trial() | Combined() | Rebuilt():
+            case Trial() | Combined() | Rebuilt() | Exhausted():
                 self.lineage.apply(record)
             case Drop():
                 self.lineage.apply(record)
@@ -97,8 +96,6 @@ class Series:
                 self.troubles.append(record)
                 if record.until:
                     self.outage.append(record)
-            case Exhausted():
-                self.exhausted.append(record)
             case Stopped():
                 self.stopped = record
             case Challenged():
@@ -120,6 +117,8 @@ class Series:
             verification = verification.model_copy(update={"keeps": keeps})
         if verification.commit and verification.keeps and verification.status != "rejected":
             self.lineage.add_commit(verification.commit, verification.keeps)
+            if verification.status == "confirmed":
+                self.lineage.confirmed = tuple(verification.keeps)
         self.verifications.append(verification)
 
     def _reopen(self) -> None:
@@ -152,7 +151,7 @@ class Series:
     def _extend(self, extension: Extended) -> None:
         self._reopen()
         self.stopped = None
-        self.exhausted = []
+        self.lineage.forget_exhaustion()
         self.extended_after = len(self.trials)
         trials = len(self.trials) + extension.trials
         budget = self.config.budget.model_copy(update={"trials": trials, "keeps": math.inf})
@@ -204,6 +203,12 @@ class Series:
     def keeps(self) -> list[Trial]:
         """Every trial that was kept, including those that were dropped later."""
         return [trial for trial in self.trials if trial.decision == "keep"]
+
+    @property
+    def changes(self) -> list[Trial]:
+        """The keeps and their stepping stones, in the order of the verdicts."""
+        stones = {trial.number for trial in self.lineage.stepping_stones}
+        return [trial for trial in self.trials if trial.decision == "keep" or trial.number in stones]
 
     @property
     def gains(self) -> list[Trial]:
@@ -282,7 +287,7 @@ class Series:
 
     @property
     def result_keeps(self) -> list[Trial]:
-        """The keeps whose changes the result holds."""
+        """The trials whose changes the result holds: keeps, and any stepping stones."""
         return self.lineage.path(self.result)
 
     @property

@@ -1,6 +1,7 @@
 """The brief: the Markdown prompt that a proposer gets. Its size is bounded, and it reveals no held-out workload."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from referee.configs.units import decode
@@ -57,6 +58,7 @@ def write(
     earlier_trials: EarlierTrials,
     number: int,
     retry: str = "",
+    on_parent: Sequence[tuple[str, str, int]] = (),
 ) -> str:
     """Write the brief for a trial. `retry` describes a conflicting change that the proposer should make again."""
     held_out = HeldOut(series.started.evaluator, repository)
@@ -69,6 +71,7 @@ def write(
     sections = [
         ("Goal", goal(series), 2000),
         ("Metric", _metric(series), 2000),
+        *on_parent,
         ("Rules", _rules(series, held_out), 3000),
         ("Guards", _guards(series), 1500),
         ("Budget left", budget_left, 200),
@@ -241,6 +244,9 @@ def _trial_bullet(series: Series, trial: Trial) -> str:
     details = [one_line(trial.detail, 200)]
     benchmarks = sorted((row for row in trial.rows if row.ratio), key=lambda row: -abs((row.ratio or 1) - 1))
     details += [f"{one_line(row.name, 60)} ×{row.ratio:.2f}" for row in benchmarks[:3]]
+    if series.config.search == "explore":
+        parent = series.lineage.parent(trial.number)
+        details.append(f"a change to trial {parent}" if parent else "a change to the baseline")
     drop = series.lineage.drops.get(trial.number)
     if drop:
         details.append(_describe_drop(drop))

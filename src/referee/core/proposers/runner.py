@@ -44,6 +44,9 @@ class Assignment(FrozenModel):
     """This is the series' folder."""
     number: int
     best: str
+    """The proposer starts from this commit."""
+    to_beat: str | None = None
+    """The candidate is judged against this commit. Only a search that explores starts from another."""
     brief: str
     """The profile is added to this later, because taking it means running the code."""
     copy_number: int = 0
@@ -192,7 +195,7 @@ class ProposerWorkspace:
         previewer = try_script.Previewer(
             evaluator=assignment.evaluator,
             site=assignment.site,
-            best=assignment.best,
+            best=assignment.to_beat or assignment.best,
             scratch=self.scratch,
             held_out=lambda: self._held_out,
             judge_cores=self.judge_cores,

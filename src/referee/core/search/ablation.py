@@ -1,42 +1,87 @@
-"""Leaves each gain out in turn, and drops those that add nothing on the held-out workload.
+"""Leaves each gain and each stepping stone out in turn, and drops those that add nothing.
 
 These runs only choose what to verify. The result is verified on other runs.
 """
 
-from collections.abc import Container
-
+from referee.core.evaluator.metric import ChosenMetric
+from referee.core.ledger.lineage import without
 from referee.core.ledger.records import DropReason, Revoked, Trial
-from referee.core.model.values import Contribution
+from referee.core.model.values import Contribution, Evidence
 from referee.core.search import blame
 from referee.core.search.surviving_keeps import Selection
 from referee.core.stats import Needs
 from referee.core.system import progress
 
 SHARE_OF_RESERVE = 0.5
+SMALLEST_SHARE_OF_MIN_GAIN = 0.2
+"""A stepping stone that adds less than this is dropped."""
 _LONGEST_RESERVE = 1e9
 """This stands in for an unlimited reserve, of which no share could be computed."""
 
 
-def ablate(selection: Selection, confirmed: Container[int]) -> None:
-    """Tests each gain, from the latest on. Those that an earlier verification `confirmed` are not tested again."""
+def ablate(selection: Selection) -> None:
+    """Tests the stepping stones and then the gains that have not had their turn, each from the latest on."""
     verifier = selection.verifier
-    untested = [gain for gain in selection.gains if gain.number not in confirmed]
-    if not untested or len(selection.gains) < 2 or not verifier.series.config.metric.held_out:
-        return
-    needs = _what_a_gain_needs(selection)
     kept_for_verifying = min(verifier.time_left, _LONGEST_RESERVE) * (1 - SHARE_OF_RESERVE)
-    while untested:
-        gain = untested[-1]
-        # The only gain that is left stands or falls by the verification itself.
-        if gain.number in selection.drops or len(selection.gains) < 2:
-            untested.pop()
-            continue
-        progress.step(f"leaving out trial {gain.number}")
-        seconds = (verifier.time_left - kept_for_verifying) / len(untested)
-        if revocation := _leave_out(selection, gain, needs, seconds):
+    needs: Needs | None = None
+
+    def share_of_time(tests_left: int) -> float:
+        return (verifier.time_left - kept_for_verifying) / tests_left
+
+    while untested := _untested(selection):
+        change = untested[-1]
+        progress.step(f"leaving out trial {change.number}")
+        if change.decision == "keep":
+            needs = needs or _what_a_gain_needs(selection)
+            revocation = _leave_out_gain(selection, change, needs, share_of_time(len(untested)))
+        else:
+            revocation = _leave_out_stepping_stone(selection, change, share_of_time(len(untested)))
+        if revocation:
             selection.drop(revocation)  # If that was another keep, this one is tested again.
         else:
-            untested.pop()
+            selection.ablated.add(change.number)
+    selection.ablated |= {change.number for change in selection.keeps}
+
+
+def _untested(selection: Selection) -> list[Trial]:
+    gains = selection.gains
+    # The only gain that is left stands or falls by the verification itself.
+    if len(gains) < 2 or not selection.verifier.series.config.metric.held_out:
+        gains = []
+    stepping_stones = [trial for trial in selection.keeps if trial.decision == "discard"]
+    return [trial for trial in gains + stepping_stones if trial.number not in selection.ablated]
+
+
+def _leave_out_stepping_stone(selection: Selection, stone: Trial, seconds: float) -> Revoked | None:
+    """A gain can be built on a discarded change without needing it. No trial showed what it adds, so tuning does."""
+    verifier, number = selection.verifier, stone.number
+    assert verifier.series.baseline
+    rest, left_over = verifier.stack(without(selection.keeps, {number}))
+    if left_over:
+        selection.measured[number] = Contribution(number=number, note="later commits do not apply without it")
+        return None
+    judgment = verifier.judge("prune", rest, selection.commit, seconds, label=f"without_{number}")
+    if judgment.failed or judgment.blamed:
+        note = f"it could not be left out: {judgment.detail}"
+    elif judgment.status == "incomplete" or not judgment.evidence:
+        note = "whether it is needed could not be settled"
+    elif judgment.status == "confirmed":
+        note = f"with it, the result is {judgment.detail}"
+    elif _adds_a_little(verifier.series.baseline.metric, judgment.evidence):
+        note = "it adds less than min_gain, but more than nothing"
+    else:
+        return Revoked(number=number, reason=DropReason.NO_GAIN, detail="the result is no worse without it")
+    selection.measured[number] = Contribution(number=number, note=note)
+    return None
+
+
+def _adds_a_little(metric: ChosenMetric, evidence: Evidence) -> bool:
+    """Several small gains may be what takes the result over min_gain."""
+    before = evidence.before or 0.0
+    change = (evidence.difference or 0.0) if evidence.ratio is None else (evidence.ratio - 1) * before
+    gain = change if metric.better == "higher" else -change
+    least_gain = metric.least_gain if metric.amount else metric.least_gain * abs(before)
+    return gain > SMALLEST_SHARE_OF_MIN_GAIN * least_gain
 
 
 def _what_a_gain_needs(selection: Selection) -> Needs:
@@ -54,10 +99,10 @@ def _what_a_gain_needs(selection: Selection) -> Needs:
     return "gain" if together.status == "confirmed" else "no_loss"
 
 
-def _leave_out(selection: Selection, gain: Trial, needs: Needs, seconds: float) -> Revoked | None:
+def _leave_out_gain(selection: Selection, gain: Trial, needs: Needs, seconds: float) -> Revoked | None:
     """Measures what one gain adds. Returns a revocation: its own, or that of a keep that made these runs fail."""
     verifier, number = selection.verifier, gain.number
-    rest, left_over = verifier.stack([keep for keep in selection.keeps if keep.number != number])
+    rest, left_over = verifier.stack(without(selection.keeps, {number}))
     if left_over:
         selection.measured[number] = Contribution(number=number, note="later commits do not apply without it")
         return None

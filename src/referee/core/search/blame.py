@@ -15,9 +15,16 @@ def drop_reason(rejection: Judgment) -> DropReason:
 
 
 def find_culprit(verifier: Verifier, keeps: list[Trial], rejection: Judgment, *, held_out: bool) -> Revoked | None:
-    """Finds the first keep that does harm of its own, on the workload and the seed that the rejection came from."""
+    """Finds the first keep that does harm of its own, on the workload and the seed that the rejection came from.
+
+    A stepping stone may well be slower, so it is blamed only if it fails in the same way. Otherwise it counts as part
+    of the keep that follows it.
+    """
     before = verifier.series.base
     for index, keep in enumerate(keeps):
+        is_stepping_stone = keep.decision == "discard"
+        if is_stepping_stone and not rejection.failed:
+            continue
         progress.step(f"looking for the cause: trial {keep.number}")
         after, _ = verifier.stack(keeps[: index + 1])
         seconds = verifier.time_left / (2 * (len(keeps) - index))
@@ -25,6 +32,8 @@ def find_culprit(verifier: Verifier, keeps: list[Trial], rejection: Judgment, *,
         judgment = verifier.judge(
             "blame", before, after, seconds, needs="no_loss", label=label, held_out=held_out, seed=rejection.seed
         )
+        if is_stepping_stone and drop_reason(judgment) != drop_reason(rejection):
+            continue
         # A keep that is merely slower does not explain a step that failed.
         if judgment.status == "rejected" and (judgment.failed or not rejection.failed):
             return Revoked(number=keep.number, reason=drop_reason(judgment), detail=f"with it, {judgment.why}")

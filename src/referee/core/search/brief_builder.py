@@ -7,7 +7,8 @@ from typing import Any
 from referee.core.ledger.predecessors import earlier_trials
 from referee.core.ledger.records import Drop, Trial
 from referee.core.ledger.series import Series
-from referee.core.proposers import brief
+from referee.core.proposers import brief, parent_brief
+from referee.core.search.policies.choice import ParentChoice
 from referee.core.system.git import Repository
 
 MAX_DIFFS = 30
@@ -27,7 +28,9 @@ class BriefBuilder:
     def _earlier_trials(self) -> list[tuple[Trial, Drop | None]]:
         return earlier_trials(self.series)
 
-    def assignment_fields(self, number: int, budget_left: str, conflict: Trial | None) -> dict[str, Any]:
+    def assignment_fields(
+        self, number: int, budget_left: str, conflict: Trial | None, choice: ParentChoice
+    ) -> dict[str, Any]:
         """Returns the brief and the related fields of an `Assignment`. `conflict` is a change to try again."""
         retry = ""
         if conflict:
@@ -35,12 +38,22 @@ class BriefBuilder:
             retry = f"{conflict.hypothesis}\n{brief.fenced(self._diff(conflict)[:MAX_CONFLICT_CHARACTERS])}"
         if self.series.config.proposer.patches:
             return {"brief": ""}
+        on_parent = self._parent_sections(choice) if self.series.config.search == "explore" else []
         return {
-            "brief": brief.write(self.series, self.repository, budget_left, self._earlier_trials, number, retry),
+            "brief": brief.write(
+                self.series, self.repository, budget_left, self._earlier_trials, number, retry, on_parent
+            ),
             "diffs": self._diffs(),
             "retry_of": conflict.number if conflict else None,
             "config_file": self.config_path(),
         }
+
+    def _parent_sections(self, choice: ParentChoice) -> list[tuple[str, str, int]]:
+        diffs = {relative: self._read_diff(choice.commit, relative) for relative in choice.relatives}
+        return [
+            parent_brief.starting_point(self.series, choice.commit, choice.rank, choice.among, choice.tries),
+            parent_brief.relatives(self.series, diffs),
+        ]
 
     def _diffs(self) -> dict[str, str]:
         """Returns the latest diffs of earlier series and of this one, each under its verdict, by file name."""

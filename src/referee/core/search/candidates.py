@@ -1,5 +1,7 @@
 """Turns a proposal into a commit, and that into a request for a verdict."""
 
+from collections.abc import Collection, Sequence
+
 from referee.core.judging.request import JudgeRequest
 from referee.core.ledger.lineage import Lineage
 from referee.core.ledger.records import DropReason, Proposed, Trial
@@ -37,24 +39,28 @@ def _commit(repository: Repository, tree: str | None, parent: str, hypothesis: s
     return repository.commit(tree, parent, f"{subject(hypothesis)}\n\nHypothesis: {hypothesis}\n")
 
 
-def rebase(repository: Repository, proposed: Proposed, onto: str) -> Proposed | None:
-    """Replays the change on another commit. Returns None if there is nothing to replay, or if it conflicts."""
-    if proposed.reference == onto or proposed.failure or not proposed.commit:
+def rebase(repository: Repository, proposed: Proposed, targets: Sequence[str]) -> Proposed | None:
+    """Replays the change on the first target that it applies to. Returns None if it stays as it is."""
+    if proposed.failure or not proposed.commit:
         return None
-    tree = repository.replay_change(proposed.reference, proposed.commit, onto=onto)
-    if tree is None:
-        return None
-    commit = _commit(repository, tree, onto, proposed.hypothesis)
-    return proposed.model_copy(update={"reference": onto, "tree": tree, "commit": commit})
+    for onto in targets:
+        if onto == proposed.reference:
+            break
+        if tree := repository.replay_change(proposed.reference, proposed.commit, onto=onto):
+            commit = _commit(repository, tree, onto, proposed.hypothesis)
+            return proposed.model_copy(update={"reference": onto, "tree": tree, "commit": commit})
+    return None
 
 
-def verdict_without_judging(lineage: Lineage, repository: Repository, proposed: Proposed, onto: str) -> Verdict | None:
-    """Returns the verdict if it needs no run. `onto` is the commit that the proposal should be a change to."""
+def verdict_without_judging(
+    lineage: Lineage, repository: Repository, proposed: Proposed, parents: Collection[str]
+) -> Verdict | None:
+    """Returns the verdict if it needs no run. `parents` are the commits that the search may build on."""
     if proposed.failure:
         return Verdict(reason="proposer_failed", detail=proposed.failure, output=proposed.output)
     if not proposed.commit:
         return Verdict(reason="no_change", detail="it changes nothing")
-    if proposed.reference != onto:
+    if proposed.reference not in parents:
         return Verdict(reason="conflict", detail="it clashes with a change that was kept meanwhile")
     if dropped := _repeated_drop(lineage, repository, proposed):
         return _duplicate_of(dropped, f"it repeats trial {dropped.number}, which was dropped from the result")
@@ -62,6 +68,10 @@ def verdict_without_judging(lineage: Lineage, repository: Repository, proposed: 
         is_same = trial.tree == proposed.tree and trial.reference == proposed.reference
         if is_same and trial.reason not in _WORTH_JUDGING_AGAIN:
             return _duplicate_of(trial, f"trial {trial.number} judged the same tree against the same best")
+        if trial.tree == proposed.tree and trial.commit in parents:
+            return _duplicate_of(trial, f"it has the same files as trial {trial.number}")
+    if lineage.baseline in parents and proposed.tree == repository.tree(lineage.baseline):
+        return Verdict(reason="duplicate", detail="it has the same files as the baseline")
     return None
 
 
@@ -80,14 +90,15 @@ def _duplicate_of(trial: Trial, detail: str) -> Verdict:
     return Verdict(reason="duplicate", detail=detail, lines_added=trial.lines_added, lines_removed=trial.lines_removed)
 
 
-def request_for(series: Series, number: int, commit: str, seconds: float) -> JudgeRequest:
-    """Returns the request to judge a candidate against the best."""
+def request_for(series: Series, number: int, commit: str, seconds: float, parent: str | None = None) -> JudgeRequest:
+    """Returns the request to judge a candidate against the best, whichever commit its parent is."""
     lineage = series.lineage
     last_gain = lineage.summary(lineage.last_gain)
     return JudgeRequest(
         evaluator=series.evaluator,
         reference=lineage.best,
         candidate=commit,
+        parent=None if parent == lineage.best else parent,
         purpose="trial",
         name=f"trial-{number}",
         trial=number,
@@ -98,5 +109,4 @@ def request_for(series: Series, number: int, commit: str, seconds: float) -> Jud
         witnesses=series.counterexamples(from_verification=not series.config.scope.hide),
         discoveries=series.discoveries(),
         recorded={workload: [value] for workload, value in last_gain.values.items()} if last_gain else {},
-        banks=series.config.combine,
     )

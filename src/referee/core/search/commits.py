@@ -13,11 +13,16 @@ def ref(series: Series, name: str) -> str:
 def _evidence(series: Series, trial: Trial) -> str:
     assert series.baseline
     metric = series.baseline.metric
-    kept = "Kept with other small gains, from" if trial.near_miss else f"Kept as {trial.reason} in"
-    return (
-        f"{metric.name}: {metric.show(trial.before)} -> {metric.show(trial.after)}; {one_line(trial.detail)}.\n"
-        f"{kept} trial {trial.number}, on {trial.runs} runs ({trial.method})."
-    )
+    measured = f"{metric.name}: {metric.show(trial.before)} -> {metric.show(trial.after)}; {one_line(trial.detail)}."
+    if trial.against:
+        measured += "\nThat is against the best so far, which was not this commit's parent."
+    if trial.near_miss:
+        outcome = "Kept with other small gains, from"
+    elif trial.decision == "keep":
+        outcome = f"Kept as {trial.reason} in"
+    else:
+        outcome = "A stepping stone: no gain alone, and guarded only together with what builds on it.\nFrom"
+    return f"{measured}\n{outcome} trial {trial.number}, on {trial.runs} runs ({trial.method})."
 
 
 def message(series: Series, keeps: list[Trial]) -> str:
@@ -28,7 +33,7 @@ def message(series: Series, keeps: list[Trial]) -> str:
     return "\n\n".join([title or f"Keep {len(changes)} changes", *paragraphs, f"Referee-Series: {series.id}\n"])
 
 
-def commit_keep(series: Series, repository: Repository, trial: Trial) -> str:
+def commit_with_evidence(series: Series, repository: Repository, trial: Trial) -> str:
     """Commits the candidate's tree again, now that there is evidence for its message."""
     assert trial.tree
     return _commit(series, repository, trial.tree, trial.reference, [*series.lineage.path(trial.reference), trial])

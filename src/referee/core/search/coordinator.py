@@ -194,7 +194,7 @@ class Coordinator:
     def _stop_reason(self) -> StopReason | None:
         if reason := self.budget.stop_reason(self._trials_under_way):
             return reason
-        return "exhausted" if self.series.exhausted and not self._next_conflict() else None
+        return "exhausted" if self.policy.is_exhausted(self.lineage) and not self._next_conflict() else None
 
     def _has_room(self) -> bool:
         """Whether another proposer may start, without proposals piling up in front of the judges."""
@@ -221,6 +221,7 @@ class Coordinator:
         budget = self.budget
         number = _first_free(1, self._numbers_in_use)
         cost, tokens = budget.share(self._proposing.values()) or (0, 0)
+        choice = self.policy.choose(self.lineage, [assignment.best for assignment in self._proposing.values()])
         self._began[number] = self.clock.now()
         self._proposing[number] = Assignment(
             evaluator=self.series.evaluator,
@@ -228,11 +229,12 @@ class Coordinator:
             directory=self.series.directory,
             number=number,
             copy_number=_first_free(0, {assignment.copy_number for assignment in self._proposing.values()}),
-            best=self.policy.parent(self.lineage),
+            best=choice.commit,
+            to_beat=self.lineage.best,
             seconds=self._seconds_allowed(),
             cost_left=cost,
             tokens_left=tokens,
-            **self.briefs.assignment_fields(number, budget.left(), self._next_conflict()),
+            **self.briefs.assignment_fields(number, budget.left(), self._next_conflict(), choice),
         )
         return self._proposing[number]
 
@@ -248,16 +250,19 @@ class Coordinator:
         """Makes a new best of the keeps that were not dropped. Returns a request if it must be measured first."""
         series = self.series
         commit, left_over = commits.stack(series, self.repository, self.lineage.standing)
-        for keep in left_over:
+        if left_over:
             detail = "it does not apply without a change that was dropped"
-            self.record(Revoked(number=keep.number, reason=DropReason.DEPENDENT, detail=detail))
+            self.record(
+                *(Revoked(number=keep.number, reason=DropReason.DEPENDENT, detail=detail) for keep in left_over)
+            )
+            return self._rebuild_best()
         if commit == series.base or self.lineage.summary(commit):
             self._on_rebuilt(commit, Judgment())
             return None
         # The brief, the target and a method that makes one run all need the values of the best.
         self.keep_ref(f"stack-{commit[:10]}", commit)
         request = candidates.request_for(series, 0, commit, self._seconds_allowed())
-        against_baseline = {"reference": series.base, "anchor": series.base, "recorded": {}, "banks": False}
+        against_baseline = {"reference": series.base, "anchor": series.base, "recorded": {}}
         return request.model_copy(update={"name": REBUILD, "label": REBUILD, **against_baseline})
 
     def _next_request(self) -> JudgeRequest | None:
@@ -275,17 +280,20 @@ class Coordinator:
     def _request_or_discard(self, proposed: Proposed) -> JudgeRequest | None:
         """Returns the request to judge a proposal, unless its verdict can be recorded without any run."""
         proposing_seconds = proposed.elapsed - proposed.began if proposed.number in self._began else 0.0
-        onto = self.policy.rebase_target(self.lineage, proposed)
-        if rebased := candidates.rebase(self.repository, proposed, onto):
+        targets = self.policy.rebase_targets(self.lineage, proposed)
+        if rebased := candidates.rebase(self.repository, proposed, targets):
             proposed = rebased.model_copy(update={"began": self.clock.now() - proposing_seconds})
             self.record(proposed)
-            self.keep_ref(f"trial-{proposed.number}", proposed.commit or onto)
-        if verdict := candidates.verdict_without_judging(self.lineage, self.repository, proposed, onto):
+            self.keep_ref(f"trial-{proposed.number}", proposed.commit or proposed.reference)
+        parents = self.policy.parents(self.lineage)
+        if verdict := candidates.verdict_without_judging(self.lineage, self.repository, proposed, parents):
             self._discard(proposed, verdict)
             return None
         assert proposed.commit
         seconds = self._seconds_allowed(proposing_seconds)
-        return candidates.request_for(self.series, proposed.number, proposed.commit, seconds)
+        request = candidates.request_for(self.series, proposed.number, proposed.commit, seconds, proposed.reference)
+        # Small gains need no combining where they can be built on.
+        return request.model_copy(update={"banks": self.config.combine and not self.policy.builds_on_discards})
 
     def _combination_request(self, *, last_chance: bool) -> JudgeRequest | None:
         if self._combining or self._seconds_allowed() <= 0:
@@ -297,7 +305,7 @@ class Coordinator:
         name = f"combination-{len(self.lineage.combinations) + 1}"
         self.keep_ref(name, chosen.commit)
         request = candidates.request_for(self.series, chosen.numbers[-1], chosen.commit, self._seconds_allowed())
-        return request.model_copy(update={"name": name, "label": COMBINATION, "banks": False})
+        return request.model_copy(update={"name": name, "label": COMBINATION})
 
     # Taking answers
 
@@ -306,7 +314,8 @@ class Coordinator:
         for number, proposal in runner.unrecorded_proposals(self.series.directory, finished=True).items():
             recorded = self._numbers_in_use
             if _is_done(proposal):
-                recorded |= {answer.number for answer in self.series.exhausted}
+                answers = self.lineage.exhausted
+                recorded |= {answer.number for answer in answers if answer.reference in (None, proposal.base)}
             if number not in recorded and (not proposal.tree or self.repository.has(proposal.tree)):
                 self._on_proposal(number, proposal)
 
@@ -317,7 +326,7 @@ class Coordinator:
         if faults.is_provider_fault(proposal):
             self.record(*faults.records_for(self.budget, proposal))
         elif _is_done(proposal):
-            self.record(Exhausted(number=number, usage=proposal.usage))
+            self.record(Exhausted(number=number, reference=proposal.base, usage=proposal.usage))
         else:
             self.record(self._commit_proposal(number, proposal))
         self._remove_unrecorded(number)
@@ -345,7 +354,9 @@ class Coordinator:
         elif request.label == COMBINATION:
             self._on_combination(request, combined, judgment)
         else:
-            self._record_trial(self.lineage.pending[request.trial], judgment)
+            self._record_trial(
+                self.lineage.pending[request.trial], judgment, request.reference if request.parent else None
+            )
 
     def _on_baseline(self, judgment: Judgment) -> None:
         calibration = judgment.calibration
@@ -384,14 +395,15 @@ class Coordinator:
         self._record_trial(proposed, Judgment(verdict=verdict))
 
     @defer_signals()
-    def _record_trial(self, proposed: Proposed, judgment: Judgment) -> None:
+    def _record_trial(self, proposed: Proposed, judgment: Judgment, against: str | None = None) -> None:
         series, verdict = self.series, judgment.verdict
         assert verdict
         proposal_fields = proposed.model_dump(include={"number", "hypothesis", "reference", "commit", "tree", "usage"})
         texts = {"detail": plain(verdict.detail), "output": verdict.output[-candidates.KEPT_OUTPUT :]}
-        trial = Trial(**dict(verdict) | texts, **proposal_fields, seconds=self.clock.now() - proposed.began)
-        if trial.decision == "keep":
-            commit = commits.commit_keep(series, self.repository, trial)
+        seconds = self.clock.now() - proposed.began
+        trial = Trial(**dict(verdict) | texts, **proposal_fields, against=against, seconds=seconds)
+        if trial.decision == "keep" or (self.policy.builds_on_discards and trial.can_be_parent):
+            commit = commits.commit_with_evidence(series, self.repository, trial)
             self.keep_ref(f"trial-{trial.number}", commit)
             trial = trial.model_copy(update={"commit": commit})
         if judgment.measurements:

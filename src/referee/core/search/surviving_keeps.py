@@ -10,17 +10,19 @@ from referee.core.search.verification_requests import Verifier
 class Selection:
     """Nothing here is final until the verification is recorded."""
 
-    def __init__(self, verifier: Verifier, keeps: list[Trial]) -> None:
+    def __init__(self, verifier: Verifier) -> None:
         self.verifier = verifier
         self.drops: dict[int, Revoked | Excluded] = {}
         self.measured: dict[int, Contribution] = {}
         """What ablation has found out about each keep, by trial number."""
-        self._offered = keeps
+        self.ablated: set[int] = set()
+        """These trials have had their turn in ablation, or need none."""
         self._drop_dependents(Revoked, "a change that was dropped")
 
     @property
     def keeps(self) -> list[Trial]:
-        return [keep for keep in self._offered if keep.number not in self.drops]
+        """The keeps, each after its stepping stones. A drop may move them to another branch of the search."""
+        return self.verifier.series.lineage.standing_without(self.drops)
 
     @property
     def gains(self) -> list[Trial]:
@@ -41,18 +43,20 @@ class Selection:
         for number in numbers:
             detail = f"it does not apply without {missing}"
             self.drops[number] = record_type(number=number, reason=DropReason.DEPENDENT, detail=detail)
-        return numbers
+        if numbers:
+            return numbers + self._drop_dependents(record_type, missing)
+        return []
 
     def restore(self, numbers: Iterable[int]) -> None:
         for number in numbers:
             self.drops.pop(number, None)
 
     def contributions(self) -> list[Contribution]:
-        """Returns an entry for every keep of the series, including those that were dropped earlier."""
+        """Returns an entry for every keep and stepping stone, including those that were dropped earlier."""
         series = self.verifier.series
         drops: dict[int, Drop] = {**series.lineage.drops, **self.drops}
         contributions = []
-        for keep in series.keeps:
+        for keep in series.changes:
             contribution = self.measured.get(keep.number, Contribution(number=keep.number))
             if drop := drops.get(keep.number):
                 # A keep that was measured and stayed may be dropped later for a reason that those runs do not show.

@@ -4,8 +4,8 @@ from collections.abc import Collection
 
 from referee.configs.errors import SetupError
 from referee.core.ledger.folder import UNREPORTED
-from referee.core.ledger.lineage import Lineage
-from referee.core.ledger.records import DropReason, Excluded, Measurements, Revoked, Trial, Verification
+from referee.core.ledger.lineage import Lineage, has_gain
+from referee.core.ledger.records import DropReason, Excluded, Measurements, Revoked, Verification
 from referee.core.ledger.series import Series
 from referee.core.model.text import listed
 from referee.core.model.values import VerificationAttempt
@@ -33,7 +33,7 @@ def verify(
     if series.is_verified and not series.finished:
         return  # A crash came after the verification was recorded.
     require_separable(series, without)
-    if series.finished and series.is_verified and series.gains and not _has_gain(series.lineage.standing):
+    if series.finished and series.is_verified and series.gains and not has_gain(series.lineage.standing):
         progress.note("There is nothing to verify again: every gain of the series was revoked.")
         return
     verifier = Verifier(coordinator, judge, challenge)
@@ -44,7 +44,7 @@ def verify(
 
 def require_separable(series: Series, without: Collection[int]) -> None:
     """Refuses trial numbers that `--without` cannot leave out."""
-    kept = [keep.number for keep in series.keeps]
+    kept = [trial.number for trial in series.changes]
     for number in without:
         for keep in series.keeps:
             if number in keep.combines[:-1]:
@@ -54,25 +54,21 @@ def require_separable(series: Series, without: Collection[int]) -> None:
         if number not in kept:
             names = listed([str(number) for number in kept], 20) or "none"
             raise SetupError(f"Trial {number} was not kept. Kept trials: {names}.")
-    if without and not _has_gain([keep for keep in series.lineage.standing if keep.number not in without]):
+    if without and not has_gain(series.lineage.standing_without(without)):
         raise SetupError(_NOTHING_WOULD_BE_LEFT)
 
 
 def record_interruption(coordinator: Coordinator) -> None:
-    if _has_gain(coordinator.lineage.standing):
+    if has_gain(coordinator.lineage.standing):
         outcome = VerificationAttempt(status="incomplete", reason="it was interrupted")
     else:
         outcome = VerificationAttempt(status="skipped", reason="no gain was kept")
     coordinator.record(Verification(**dict(outcome), keeps=[], interrupted=True))
 
 
-def _has_gain(keeps: list[Trial]) -> bool:
-    return any(keep.reason == "gain" for keep in keeps)
-
-
 def _select(verifier: Verifier, without: Collection[int]) -> Selection:
     series = verifier.series
-    selection = Selection(verifier, verifier.coordinator.policy.to_verify(series.lineage))
+    selection = Selection(verifier)
     for earlier in series.verifications:
         selection.measured |= {contribution.number: contribution for contribution in earlier.contributions}
     for number in without:
@@ -80,7 +76,8 @@ def _select(verifier: Verifier, without: Collection[int]) -> Selection:
             selection.drop(Excluded(number=number, reason=DropReason.REQUESTED, detail="it was left out on request"))
     if without and not selection.gains:
         raise SetupError(f"{_NOTHING_WOULD_BE_LEFT} The other gains do not apply without what you left out.")
-    ablation.ablate(selection, confirmed={keep.number for keep in series.result_keeps})
+    selection.ablated = {keep.number for keep in series.result_keeps}
+    ablation.ablate(selection)
     return selection
 
 
@@ -99,6 +96,7 @@ def _attempt_until_not_rejected(selection: Selection) -> list[AttemptResult]:
         second_chances.note(revocation.number, latest.symptom, dropped)
         if selection.gains:
             progress.note(f"Rejected ({latest.record.reason}). Verifying again without trial {revocation.number}.")
+            ablation.ablate(selection)
     if attempts:
         for tie in selection.keeps:  # A tie is delivered only together with a gain.
             selection.drop(Revoked(number=tie.number, reason=DropReason.DEPENDENT, detail=attempts[0].record.reason))

@@ -1,25 +1,34 @@
 """How a series searches. A policy only chooses: it knows nothing of git, the budget or Prefect."""
 
+from collections.abc import Sequence
 from typing import Protocol
 
 from referee.configs.schema import Config
 from referee.core.ledger.lineage import Lineage
-from referee.core.ledger.records import Proposed, Trial
+from referee.core.ledger.records import Proposed
+from referee.core.search.policies.choice import ParentChoice
+from referee.core.search.policies.explore import Explore
 from referee.core.search.policies.greedy import Greedy
 
 
 class Policy(Protocol):
-    """Each answer depends on the lineage alone, so that a resumed series chooses as it would have."""
+    """Each answer depends on its arguments alone, so that a resumed series chooses as it would have."""
 
-    def parent(self, lineage: Lineage) -> str:
-        """Returns the commit that the next proposal starts from. It must hold no dropped change."""
+    builds_on_discards: bool
+    """Whether a candidate that was not kept may become a parent."""
 
-    def rebase_target(self, lineage: Lineage, proposed: Proposed) -> str:
-        """Returns the commit to replay a finished proposal on before it is judged. Its own parent leaves it as is."""
+    def parents(self, lineage: Lineage) -> list[str]:
+        """Returns every commit that a proposal may start from. None of them holds a dropped change."""
 
-    def to_verify(self, lineage: Lineage) -> list[Trial]:
-        """Returns the changes that go to verification, in the order in which they are applied."""
+    def choose(self, lineage: Lineage, under_way: Sequence[str]) -> ParentChoice:
+        """Chooses where the next proposal starts. `under_way` has the parent of each that is still being written."""
+
+    def rebase_targets(self, lineage: Lineage, proposed: Proposed) -> list[str]:
+        """Returns the commits that a finished proposal may be judged as a change to, the most wanted first."""
+
+    def is_exhausted(self, lineage: Lineage) -> bool:
+        """Whether the proposer has run out of ideas so often that the search should end."""
 
 
 def for_config(config: Config) -> Policy:
-    return Greedy()
+    return Explore() if config.search == "explore" else Greedy()

@@ -1,15 +1,23 @@
 """Hill climbing: every candidate is a change to the best so far."""
 
+from collections.abc import Sequence
+
 from referee.core.ledger.lineage import Lineage
-from referee.core.ledger.records import Proposed, Trial
+from referee.core.ledger.records import Proposed
+from referee.core.search.policies.choice import ParentChoice
 
 
 class Greedy:
-    def parent(self, lineage: Lineage) -> str:
-        return lineage.best
+    builds_on_discards = False
 
-    def rebase_target(self, lineage: Lineage, proposed: Proposed) -> str:
-        return lineage.best
+    def parents(self, lineage: Lineage) -> list[str]:
+        return [lineage.best]
 
-    def to_verify(self, lineage: Lineage) -> list[Trial]:
-        return lineage.standing
+    def choose(self, lineage: Lineage, under_way: Sequence[str]) -> ParentChoice:
+        return ParentChoice(lineage.best)
+
+    def rebase_targets(self, lineage: Lineage, proposed: Proposed) -> list[str]:
+        return [lineage.best]
+
+    def is_exhausted(self, lineage: Lineage) -> bool:
+        return bool(lineage.exhausted)
