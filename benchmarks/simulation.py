@@ -1,6 +1,6 @@
 """Whole series on the scripted executor, through the real coordinator, judge and verification.
 
-    python benchmarks/simulation.py [--series 1000] [--first 0] [--scenario mixed] [--misses]
+    python benchmarks/simulation.py [--series 1000] [--first 0] [--scenario mixed] [--search greedy] [--misses]
 
 Every change's true effect is known, so the branch can be scored. Nothing is timed: series N is the same on any
 machine, and `--first N --series 1 --misses` shows it alone.
@@ -22,9 +22,8 @@ from referee.core.methods.pairing.comparison import DRAWS
 from referee.core.operations import start
 from referee.core.proposers import Proposal
 from referee.core.proposers.runner import Assignment
-from referee.core.search import verification
+from referee.core.search import loop, verification
 from referee.core.search.coordinator import Coordinator
-from referee.core.search.loop import search
 from simulation_world import HELD_OUT, TUNING, Change, InMemoryRepository, World
 from workbench import Repository, heading, row, scratch
 
@@ -66,8 +65,15 @@ def small_gains(rng: random.Random, combine: bool = True) -> World:
     return World(changes, "shared", rng.choice(("idle", "busy")), True, rng, {"combine": combine}, offers_all=True)
 
 
+def no_gains(rng: random.Random) -> World:
+    """Whatever such a series delivers is false."""
+    changes = [rng.choice((Change("no-op"), Change("no-op"), Change("loss", 1.03))) for _ in range(20)]
+    return World(changes, rng.choice(("shared", "solo")), rng.choice(("idle", "busy")), False, rng)
+
+
 SCENARIOS: dict[str, Callable[[random.Random], World]] = {
     "mixed": mixed,
+    "no-gains": no_gains,
     "small": small_gains,
     "small-apart": partial(small_gains, combine=False),
 }
@@ -123,18 +129,19 @@ def play(plan: start.Plan, world: World) -> tuple[Series, InMemoryRepository]:
         tree = repository.holding([*repository.files(assignment.best), f"change{assignment.number}"])
         return Proposal(world.changes[assignment.number - 1].kind, tree)
 
-    search(coordinator, propose, judge.judge)
+    loop.search(coordinator, propose, judge.judge)
     verification.verify(coordinator, judge.judge)
     coordinator.update_branch()
     return series, repository
 
 
-def outcomes(folder: Path, scenario: str, numbers: range) -> Iterator[Outcome]:
+def outcomes(folder: Path, scenario: str, numbers: range, search: str = "greedy") -> Iterator[Outcome]:
     project = Repository(folder / "project")
     plans: dict[str, start.Plan] = {}  # planning is slow, so series with the same settings share a plan
     project.commit({})
     for number in numbers:
         world = SCENARIOS[scenario](random.Random(number))
+        world.config["search"] = search
         DRAWS.seed(f"draws {number}")
         key = ascii(overrides(world))
         if key not in plans:
@@ -145,7 +152,7 @@ def outcomes(folder: Path, scenario: str, numbers: range) -> Iterator[Outcome]:
         least = 0 if world.offers_all else series.baseline.metric.least_gain
         changes = enumerate(world.changes, 1)
         offered = {trial: change for trial, change in changes if change.kind == "gain" and 1 - change.cost >= least}
-        kept = [part.number for trial in series.keeps for part in series.parts(trial)]
+        kept = [part.number for trial in series.lineage.path(series.best) for part in series.parts(trial)]
         yield Outcome(number, world, world.present(repository.files(branch)), offered, kept, _story(series, world))
         shutil.rmtree(series.directory)
 
@@ -160,7 +167,8 @@ def _story(series: Series, world: World) -> str:
     for trial in series.trials:
         change = world.changes[trial.number - 1]
         note = notes.get(trial.number, "")
-        lines.append(f"  {trial.number}. {change.kind} {change.cost:.3f}: {trial.reason}, {trial.detail}{note}")
+        origin = f"{trial.number}, from {series.lineage.parent(trial.number)}"
+        lines.append(f"  {origin}: {change.kind} {change.cost:.3f}: {trial.reason}, {trial.detail}{note}")
     for attempt in series.verification.attempts or [series.verification]:
         lines.append(f"  {attempt.status}: {attempt.reason}")
     return "\n".join(lines)
@@ -194,11 +202,14 @@ def main() -> None:
     parser.add_argument("--series", type=int, default=1000)
     parser.add_argument("--first", type=int, default=0, help="the number, and seed, of the first series")
     parser.add_argument("--scenario", choices=SCENARIOS, default="mixed")
+    parser.add_argument("--search", choices=("greedy", "explore"), default="greedy")
     parser.add_argument("--misses", action="store_true", help="tell each series that does harm or loses a gain")
     options = parser.parse_args()
     results = []
     with scratch() as folder:
-        for outcome in outcomes(folder, options.scenario, range(options.first, options.first + options.series)):
+        for outcome in outcomes(
+            folder, options.scenario, range(options.first, options.first + options.series), options.search
+        ):
             results.append(outcome)
             lost_a_gain = outcome.offered.keys() - outcome.delivered.keys()
             if options.misses and (outcome.harmful or outcome.no_better or lost_a_gain):

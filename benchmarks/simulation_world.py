@@ -12,7 +12,7 @@ from referee.core.judging.scripted_executor import ScriptedCall, ScriptedRun
 from referee.core.system import git
 from replay_noise import Trace, recorded
 
-TUNING, HELD_OUT = "bench tuning", "bench held-out"
+TUNING, HELD_OUT = "bench tuning $REFEREE_SEED", "bench held-out $REFEREE_SEED"
 FLUKES = 0.005
 """The share of all runs, whatever the commit, whose value is off by up to a third."""
 _recorded = cache(recorded)

@@ -105,3 +105,21 @@ def test_solo_pairs_are_preferred_only_where_they_are_quiet_and_clearly_quicker(
     assert (
         method_selection._against_solo(audition, methods.named("shared"), MethodFit("", shared, 1.0))[0].name == chosen
     )
+
+
+@pytest.mark.parametrize(
+    ("files", "per_seed", "runs"),
+    [
+        ({"README.md": "$REFEREE_SEED", "sub/referee.yml": "# $REFEREE_SEED"}, 0, 8),
+        ({"bench.sh": "$REFEREE_SEED"}, 0, 90),
+        ({}, 1, 90),
+    ],
+)
+def test_verifying_an_exact_metric_takes_few_runs_only_where_the_seed_changes_nothing(repo, files, per_seed, runs):
+    def play(call):
+        return ScriptedRun(f"METRIC cost={int(call.files['cost.txt']) * (1 + per_seed * call.seed)}\n")
+
+    repo.commit({"cost.txt": "100\n", "bench.sh": ""} | files)
+    repo.configure(proposer={"command": "true"})
+    judgment = judged(repo, Script(play), {"cost.txt": "50\n"}, "tuning")
+    assert (judgment.status, judgment.verdict.runs) == ("confirmed", runs)

@@ -50,6 +50,8 @@ EFFECTS = {
 }
 """What a change adds to the cost on tuning and on held-out. Trial N makes it by writing N.txt."""
 IDEAS = ["gain", "gain", "gain", *EFFECTS, "edit trial 1", "repeat trial 1", "done"]
+WHEN_EXPLORING = ["worse", "worse", "leap"]
+"""A leap gains so much that it beats the best from any parent."""
 FAULTS = st.sampled_from(
     [*itertools.product(["kill after", "interrupt", "kill before", "kill within"], [5, 3, 4, 7, 2, 9, 1]), *[None] * 14]
 )
@@ -61,8 +63,9 @@ class Killed(BaseException):
 
 
 class SeriesLife(RuleBasedStateMachine):
-    def __init__(self, parent_folder, parallel):
+    def __init__(self, parent_folder, parallel, search):
         super().__init__()
+        self.search = search
         self.parallel = parallel
         self.folder = Path(tempfile.mkdtemp(dir=parent_folder))
         self.patch = pytest.MonkeyPatch()
@@ -91,6 +94,8 @@ class SeriesLife(RuleBasedStateMachine):
         self.paid[request.trial] += 1
         if idea == "edit trial 1":
             files = {"1.txt": f"{-100 - 50 * request.trial} {-100 - 50 * request.trial}\n"}
+        elif idea == "leap":
+            files = {f"{request.trial}.txt": f"{-200 * request.trial} {-200 * request.trial}\n"}
         elif idea == "repeat trial 1":
             files = {"1.txt": "{} {}\n".format(*EFFECTS[self.ideas[0]])}
         else:
@@ -105,6 +110,8 @@ class SeriesLife(RuleBasedStateMachine):
                 assert request.trial in self.series.waiting, "a trial that has its verdict is judged again"
                 held = self.series.lineage.path(request.reference)
                 assert not {trial.number for trial in held} & self.dropped.keys(), "a dropped change is the reference"
+                built_on = self.series.lineage.path(request.parent or request.reference)
+                assert not {trial.number for trial in built_on} & self.dropped.keys(), "a dropped change is the parent"
             return judge(own, request)
 
         self.patch.setattr(Judge, "judge", watched)
@@ -152,13 +159,16 @@ class SeriesLife(RuleBasedStateMachine):
     )
     def run(self, first, ideas, commit_each, fault):
         self.ideas = [first, *ideas]
+        if self.search == "explore":
+            self.ideas[1:1] = WHEN_EXPLORING
         self.project = Project(self.folder / "project")
         self.project.commit({"base.txt": f"{BASE_COST} {BASE_COST}\n"})
         self.project.configure(
             metric=WITH_HELD_OUT,
             proposer={"command": "true", "parallel": self.parallel},
-            budget={"trials": 3, "stall": "unlimited"},
+            budget={"trials": 6 if self.search == "explore" else 3, "stall": "unlimited"},
             commit_each=commit_each,
+            search=self.search,
         )
         self.directory = start.new(None, {}, self.project.root).directory
         # The first write is the baseline. A series that ends before it is removed, which test_signals.py covers.
@@ -209,6 +219,7 @@ class SeriesLife(RuleBasedStateMachine):
         for keep in series.result_keeps:
             expected |= dict(self.files_of(keep.commit).items() - self.files_of(keep.reference).items())
         assert self.files_of(series.result) == expected
+        assert all(last.decision == "keep" for last in series.result_keeps[-1:]), "a stepping stone leads nowhere"
         assert "-60 400" not in expected.values(), "a loss on held-out was delivered"
 
     @invariant()
@@ -239,7 +250,7 @@ class SeriesLife(RuleBasedStateMachine):
         assert {trial["number"] for trial in shown["trials"] if trial["dropped"]} == series.lineage.drops.keys()
         if shown["status"] == "improved":
             assert f"→ {shown['result_value']:,g}" in report.splitlines()[0]
-            rows = [line for line in report.splitlines() if "| kept for " in line]
+            rows = [line for line in report.splitlines() if "| kept for " in line or "| a stepping stone" in line]
             assert [int(row.split("|")[1]) for row in rows] == [keep.number for keep in series.result_keeps]
 
     @invariant()
@@ -251,12 +262,14 @@ class SeriesLife(RuleBasedStateMachine):
             assert spent(self.series).cost == self.paid.total() + self.dones
 
 
-@pytest.mark.parametrize("parallel", [1, 3])
-def test_the_life_of_a_series(tmp_path, parallel):
-
+@pytest.mark.parametrize(
+    ("parallel", "search"),
+    [(1, "greedy"), (3, "greedy"), (1, "explore"), pytest.param(3, "explore", marks=pytest.mark.slow)],
+)
+def test_the_life_of_a_series(tmp_path, parallel, search):
     examples = os.environ.get("REFEREE_STATE_EXAMPLES")
     chosen = settings(
-        max_examples=int(examples or 4),
+        max_examples=int(examples or (4 if search == "greedy" else 1)),
         stateful_step_count=6,
         derandomize=not examples,
         database=None,
@@ -264,4 +277,4 @@ def test_the_life_of_a_series(tmp_path, parallel):
         phases=[Phase.generate],
         suppress_health_check=list(HealthCheck),
     )
-    run_state_machine_as_test(lambda: SeriesLife(tmp_path, parallel), settings=chosen)
+    run_state_machine_as_test(lambda: SeriesLife(tmp_path, parallel, search), settings=chosen)

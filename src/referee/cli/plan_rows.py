@@ -27,6 +27,7 @@ def evaluator_rows(evaluator: Evaluator, branch: str) -> Rows:
         ("scope", _describe_scope(evaluator)),
         ("checks", _describe_checks(config)),
         ("proposer", _describe_agent(config.proposer)),
+        ("search", "explore: a trial may start from any sound candidate" if config.search == "explore" else ""),
         ("challenger", _describe_agent(config.with_challenger_proposing().proposer) if config.challenger else ""),
     ]
     return [(label, text) for label, text in rows if text]

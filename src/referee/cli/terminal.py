@@ -175,7 +175,8 @@ class Terminal(progress.Listener):
                 self.note(warning)
             self.say("")
         elif isinstance(record, Trial):
-            self._print_trial(record, baseline.metric)
+            origin = f"from {wording.parent_name(series, record)}" if series.config.search == "explore" else ""
+            self._print_trial(record, baseline.metric, origin)
         elif isinstance(record, Combined):
             self._print_trial(record.trial, baseline.metric)
         elif isinstance(record, Stopped):
@@ -189,12 +190,12 @@ class Terminal(progress.Listener):
             left = f"it left {counted(len(record.scripts), 'script')}"
             self._row("challenger", "; ".join(filter(None, [record.shortfall, left])))
 
-    def _print_trial(self, trial: Trial, metric: ChosenMetric) -> None:
+    def _print_trial(self, trial: Trial, metric: ChosenMetric, origin: str = "") -> None:
         kept = trial.decision == "keep"
         decision, style = ("KEEP", "bold green") if kept else ("discard", "bold")
         title = one_line(wording.trial_title(trial), MAX_TITLE_LENGTH)
         self._row(f"trial {trial.number}", f"{decision} ({trial.reason}): {title}", style)
-        self._row("", "; ".join(filter(None, [trial.detail, wording.evidence(trial, metric)])))
+        self._row("", "; ".join(filter(None, [origin, trial.detail, wording.evidence(trial, metric)])))
         self._print_verdict_details(trial, metric, max_benchmarks=3)
         self._print_warnings(trial)
 

@@ -116,6 +116,7 @@ def _verdict(context: JudgingContext, evidence: Evidence, discard: Discard | Non
         constraints=context.constraints,
         host=host.name(),
         near_miss=context.near_miss and not discard,
+        has_bad_seeds=bool(context.conclusion and context.conclusion.result.basis == "totals"),
         lines_added=added,
         lines_removed=removed,
         summary=comparison.summary(methods.named(context.calibration.method)) if comparison else None,

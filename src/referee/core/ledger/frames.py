@@ -11,7 +11,7 @@ from referee.core.model.values import Measurement
 TRIAL_COLUMNS = (
     *("number", "hypothesis", "commit", "decision", "reason", "detail", "before", "after", "ratio", "interval_low"),
     *("interval_high", "runs", "method", "cpu_ratio", "memory_ratio", "lines_added", "lines_removed", "seconds"),
-    *("input_tokens", "output_tokens", "cost", "guards"),
+    *("input_tokens", "output_tokens", "cost", "guards", "parent"),
 )
 
 
@@ -20,6 +20,7 @@ def trials(series: Series) -> pd.DataFrame:
     for trial in series.trials:
         row = dict(trial) | dict(trial.usage or {})
         row["guards"] = [result.model_dump() for result in trial.guards]
+        row["parent"] = series.lineage.parent(trial.number)
         if trial.interval:
             row["interval_low"], row["interval_high"] = trial.interval
         if trial.method:

@@ -226,9 +226,12 @@ class Lineage:
         start = self._node(ancestor).path
         return self._node(commit).path[: len(start)] == start
 
+    def estimated_value(self, commit: str) -> float:
+        return self._node(commit).value
+
     def estimated_gain(self, commit: str) -> float:
         """Estimates how much better than the baseline a commit is, in the metric's unit."""
-        return self._sign * (self._node(commit).value - self._node(self.baseline).value)
+        return self._sign * (self.estimated_value(commit) - self.estimated_value(self.baseline))
 
     def standard_error(self, commit: str) -> float:
         """Estimates the noise in a commit's value, from the baseline's spread and the number of its own runs."""

@@ -93,10 +93,15 @@ class Trial(LedgerEntry, Verdict):
     """The near misses that were judged together for this verdict, this trial included."""
 
     @property
+    def was_measured(self) -> bool:
+        """Whether it passed the scope, the checks and the comparison of results, and has a value to trust."""
+        has_estimate = self.ratio is not None or self.difference is not None
+        return has_estimate and self.reason in (*MEASURED_REASONS, "constraint", "side_effect")
+
+    @property
     def can_be_parent(self) -> bool:
-        """Whether it passed the scope, the checks and the comparison of results, was measured, and failed no guard."""
-        was_measured = self.ratio is not None or self.difference is not None
-        return was_measured and self.reason in (*MEASURED_REASONS, "constraint")
+        """Whether it is sound. A known fault would be inherited, and a later gain could hide it."""
+        return self.was_measured and self.reason != "side_effect" and not self.has_bad_seeds
 
 
 class Combined(LedgerEntry):

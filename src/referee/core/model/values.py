@@ -138,6 +138,8 @@ class Verdict(Evidence):
     """It was judged on this host."""
     near_miss: bool = False
     """Whether its gain is significant, but short of min_gain."""
+    has_bad_seeds: bool = False
+    """Whether the total over all runs belies the typical run, so that `ratio` flatters it."""
     warnings: list[VerdictWarning] = []
     constraints: list[ConstraintResult] = []
 

@@ -12,6 +12,7 @@ from referee.core.ledger.series import Series
 from referee.core.model.behaviour import GuardResult
 from referee.core.model.text import listed, one_line, plain
 from referee.core.proposers.held_out import HeldOut
+from referee.core.report import wording
 from referee.core.system import progress
 from referee.core.system.git import Repository
 
@@ -245,8 +246,7 @@ def _trial_bullet(series: Series, trial: Trial) -> str:
     benchmarks = sorted((row for row in trial.rows if row.ratio), key=lambda row: -abs((row.ratio or 1) - 1))
     details += [f"{one_line(row.name, 60)} ×{row.ratio:.2f}" for row in benchmarks[:3]]
     if series.config.search == "explore":
-        parent = series.lineage.parent(trial.number)
-        details.append(f"a change to trial {parent}" if parent else "a change to the baseline")
+        details.append(f"a change to {wording.parent_name(series, trial)}")
     drop = series.lineage.drops.get(trial.number)
     if drop:
         details.append(_describe_drop(drop))

@@ -36,7 +36,7 @@ def diff(data: ReportData) -> Section:
 def contributions(data: ReportData) -> dict[int, Contribution]:
     """Return what verification learnt about each keep, by trial number. It is blank for one that was not tested."""
     tested = {part.number: part for part in data.verification.contributions} if data.verification else {}
-    parts = {trial.number: tested.get(trial.number, Contribution(number=trial.number)) for trial in data.series.keeps}
+    parts = {trial.number: tested.get(trial.number, Contribution(number=trial.number)) for trial in data.series.changes}
     if data.improved:  # An extension that was cut short has keeps that the confirmed result does not hold.
         for number in parts.keys() - {keep.number for keep in data.series.result_keeps}:
             parts[number] = parts[number].model_copy(update={"dropped": True})
@@ -45,6 +45,8 @@ def contributions(data: ReportData) -> dict[int, Contribution]:
 
 def _shares_of_gain(data: ReportData) -> dict[int, float]:
     """Split the total gain among the trials that were not dropped."""
+    if any(trial.against for trial in data.series.result_keeps):
+        return {}  # Those were not measured against their parents.
     parts = contributions(data)
     measured: dict[int, Evidence] = {
         trial.number: parts[trial.number].held_out or trial
@@ -69,7 +71,7 @@ def commits(data: ReportData) -> Section:
         return Section("Commits", [])
     parts = contributions(data)
     shares = _shares_of_gain(data) if data.improved else {}
-    rows = [_commit_row(data, trial, parts[trial.number], shares.get(trial.number)) for trial in series.keeps]
+    rows = [_commit_row(data, trial, parts[trial.number], shares.get(trial.number)) for trial in series.changes]
     columns = ("Trial", "Commit", "Hypothesis", "Lines", "Own gain", "Share", "Outcome")
     notes: list[Line] = []
     if len(rows) > MAX_TABLE_ROWS:
@@ -92,6 +94,8 @@ def commits(data: ReportData) -> Section:
 
 def _commit_row(data: ReportData, trial: Trial, contribution: Contribution, share: float | None) -> list[Line]:
     source = "(against leaving it out, on held-out)" if contribution.held_out else "(in its trial)"
+    if trial.against and not contribution.held_out:
+        source = "(against the best of its time)"
     return [
         str(trial.number),
         Code((trial.commit or "")[:10]),
@@ -106,8 +110,15 @@ def _commit_row(data: ReportData, trial: Trial, contribution: Contribution, shar
 def _commit_outcome(data: ReportData, trial: Trial, contribution: Contribution) -> str:
     if contribution.dropped:
         reason = data.series.dropped(trial)
-        return f"dropped: {reason}" if reason else "kept later, not verified, and not in the result"
-    if trial.combines:
+        if reason:
+            return f"dropped: {reason}"
+        if trial in data.series.lineage.standing:
+            return "kept later, not verified, and not in the result"
+    if trial not in data.series.lineage.standing and data.config.search == "explore":
+        return "not on the path that stands"
+    if trial.decision == "discard":
+        outcome = "a stepping stone to a later gain"
+    elif trial.combines:
         outcome = f"kept for the gain of trials {', '.join(map(str, trial.combines))} together"
     elif trial.reason == "gain":
         outcome = "kept for its gain"

@@ -1,4 +1,4 @@
-"""A series' three charts: progress by trial, the verified gain, and the raw pairs of runs."""
+"""A series' charts: progress by trial, the verified gain, and the raw pairs of runs."""
 
 import math
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from referee.core.ledger.records import Trial
 from referee.core.methods.pairing import reporting
 from referee.core.model.text import counted
 from referee.core.model.values import Evidence
-from referee.core.report import change_sections, evidence_sections
+from referee.core.report import evidence_sections, search_tree
 from referee.core.report.plotting import MAX_PLOTS, Axis, Figure, Plot
 from referee.core.report.report_data import COMPARISON_LABELS, ReportData
 
@@ -21,7 +21,7 @@ def figures(data: ReportData) -> list[Figure]:
     """Draw the charts for which the series has data."""
     if not data.series.trials:
         return []
-    drawn = (_progress_figure(data), _verified_gain_figure(data), _pairs_figure(data))
+    drawn = (_progress_figure(data), _verified_gain_figure(data), search_tree.figure(data), _pairs_figure(data))
     return [figure for figure in drawn if figure]
 
 
@@ -118,7 +118,7 @@ def _draw_trials(plot: Plot, x: Axis, y: Axis, points: list[_TrialPoint], data: 
     """Draw a dot for each trial, and return the legend's entries for any special styles that were used."""
     legend = {}
     linked = {trial.number for trial in data.detailed_trials}
-    dropped = {number for number, part in change_sections.contributions(data).items() if part.dropped}
+    dropped = data.series.lineage.drops
     keeps_last = sorted(points, key=lambda point: point.trial.decision == "keep")
     for point in keeps_last[-MAX_POINTS:]:
         trial = point.trial
@@ -135,7 +135,7 @@ def _draw_trials(plot: Plot, x: Axis, y: Axis, points: list[_TrialPoint], data: 
                 legend[style] = "off the scale"
             elif point.interval:
                 plot.line(f"range {style}", position, y(point.interval[0]), position, y(point.interval[1]))
-            if trial.number in dropped:
+            if trial.number in dropped and trial.decision == "keep":
                 style = "dropped"
                 legend[style] = "kept, then dropped"
         radius = _keep_radius(points) if trial.decision == "keep" else _discard_radius(points)

@@ -47,7 +47,7 @@ class Listing:
     """Preformatted text."""
 
     text: str
-    language: Literal["diff", "sh", "text"] = "text"
+    language: Literal["diff", "sh", "text", "tree"] = "text"
 
 
 @dataclass(frozen=True)

@@ -308,6 +308,8 @@ def _trial_facts(data: ReportData, trial: Trial) -> Facts:
         ("Verdict", verdict),
         ("Evidence", wording.evidence(trial, data.metric) or "not measured"),
     ]
+    if data.config.search == "explore":
+        facts.append(("Parent", wording.parent_name(data.series, trial)))
     if trial.method_reason:
         facts.append(("Method", trial.method_reason))
     facts += [("Benchmark", line) for line in wording.benchmark_changes(trial, data.metric)]

@@ -1,13 +1,22 @@
 """The outline of a report: which parts it has, and in which order."""
 
 from referee.core.model.text import one_line
-from referee.core.report import caveat_sections, change_sections, evidence_sections, guard_sections, summary, wording
+from referee.core.report import (
+    caveat_sections,
+    change_sections,
+    evidence_sections,
+    guard_sections,
+    search_tree,
+    summary,
+    wording,
+)
 from referee.core.report.document import Document
 from referee.core.report.report_data import ReportData
 
 SECTIONS = (
     change_sections.diff,
     change_sections.commits,
+    search_tree.section,
     guard_sections.guards,
     evidence_sections.conditions,
     evidence_sections.measurements,

@@ -84,6 +84,11 @@ def trial_title(trial: Trial) -> str:
     return trial.hypothesis
 
 
+def parent_name(series: Series, trial: Trial) -> str:
+    parent = series.lineage.parent(trial.number)
+    return f"trial {parent}" if parent else "the baseline"
+
+
 def line_counts(added: int, removed: int) -> str:
     return f"+{added:,} −{removed:,}"
 

@@ -61,13 +61,16 @@ def _leave_out_stepping_stone(selection: Selection, stone: Trial, seconds: float
         selection.measured[number] = Contribution(number=number, note="later commits do not apply without it")
         return None
     judgment = verifier.judge("prune", rest, selection.commit, seconds, label=f"without_{number}")
+    culprit = blame.find_culprit(verifier, selection.keeps, judgment, held_out=False) if judgment.failed else None
+    if culprit:
+        return culprit
     if judgment.failed or judgment.blamed:
         note = f"it could not be left out: {judgment.detail}"
     elif judgment.status == "incomplete" or not judgment.evidence:
         note = "whether it is needed could not be settled"
     elif judgment.status == "confirmed":
         note = f"with it, the result is {judgment.detail}"
-    elif _adds_a_little(verifier.series.baseline.metric, judgment.evidence):
+    elif judgment.too_small and _adds_a_little(verifier.series.baseline.metric, judgment.evidence):
         note = "it adds less than min_gain, but more than nothing"
     else:
         return Revoked(number=number, reason=DropReason.NO_GAIN, detail="the result is no worse without it")

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from referee.core import stats
 from referee.core.evaluator.metric import overall
-from referee.core.methods.pairing import wall_clock_check
+from referee.core.methods.pairing import seed_use, wall_clock_check
 from referee.core.methods.pairing.comparison import Comparison
 from referee.core.methods.pairing.result_wording import describe
 from referee.core.methods.pairing.runs import Run
@@ -79,6 +79,8 @@ def sample(
         conclusion = Conclusion(result)
         if result.basis == "totals" or (result.basis == "totals_unsure" and pairs % THOROUGH_PAIRS == 0):
             conclusion = _reject_for_a_slow_seed(comparison, conclusion)
+        if pairs == seed_use.AGREEING_SEEDS and patience and seed_use.changes_nothing(comparison):
+            thorough_until = 0.0
         seeks_rare_seeds = pairs < THOROUGH_PAIRS and comparison.executor.now() < thorough_until
         wants_more = seeks_rare_seeds or result.outcome == "undecided"
         if conclusion.is_rejected or pairs >= limit or not (wants_more and comparison.has_time(spare)):
