@@ -82,6 +82,13 @@ def _parse_yes_or_no(value: object) -> object:
     return words.get(value.strip().lower(), value) if isinstance(value, str) else value
 
 
+def _parse_profiler(value: object) -> object:
+    switch = _parse_yes_or_no(value)
+    if isinstance(switch, bool):
+        return "auto" if switch else "off"
+    return "auto" if _normalize_keyword(value) == "auto" else value
+
+
 Duration = Annotated[float, _limit_parsed_with(parse_duration), _limit_written_in("s"), _TEXT]
 Size = Annotated[float, _limit_parsed_with(parse_size), _limit_written_in("B"), _TEXT]
 Count = Annotated[float, _limit_parsed_with(_parse_count), _limit_written_in(""), _TEXT_OR_NUMBER]
@@ -91,6 +98,7 @@ TargetField = Annotated[Target, _parsed_with(parse_target), _AS_TYPED, _TEXT_OR_
 GainField = Annotated[Gain, _parsed_with(parse_gain), _AS_TYPED, _TEXT_OR_NUMBER]
 ConstraintField = Annotated[Constraint, _parsed_with(parse_constraint), _AS_TYPED, _TEXT]
 Command = Annotated[str, AfterValidator(_validate_command)]
+Profiler = Annotated[Command, BeforeValidator(_parse_profiler, json_schema_input_type=str | bool)]
 
 OneOrMany = BeforeValidator(_wrap_in_list, json_schema_input_type=list[str] | str)
 YesOrNo = BeforeValidator(_parse_yes_or_no)

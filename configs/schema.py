@@ -19,6 +19,7 @@ from referee.configs.fields import (
     Duration,
     GainField,
     OneOrMany,
+    Profiler,
     Size,
     TargetField,
     YesOrNo,
@@ -272,8 +273,8 @@ class Config(ConfigSection):
     workers: Workers | None = None
     combine: Annotated[bool, YesOrNo] = True
     """Try changes together whose gains are significant, but each smaller than min_gain."""
-    profile: Command | None = None
-    """A command whose output goes into the brief, or "auto"."""
+    profile: Profiler | None = None
+    """auto, off, or a command whose output goes into the brief. Default: auto, if the metric is a time."""
     notes: str | None = None
     """A file for the proposer, read afresh before each trial."""
     sandbox: Annotated[bool | Sandbox, YesOrNo] = False
@@ -308,6 +309,11 @@ class Config(ConfigSection):
             return self
         former = ChallengerConfig.model_construct(**dict(self.proposer))  # Its keys still need protecting.
         return self.model_copy(update={"proposer": self.challenger, "challenger": former})
+
+    @property
+    def profile_command(self) -> str | None:
+        """The user's own profiler, if there is one."""
+        return None if self.profile in ("auto", "off") else self.profile
 
     @property
     def needs_model_keys(self) -> bool:

@@ -4,6 +4,7 @@ from typing import Any
 
 from prefect import flow
 
+from referee.core.operations import completion
 from referee.core.search import verification
 from referee.core.search.coordinator import Coordinator
 from referee.flows.parameters import Blank, Repo, Require
@@ -35,6 +36,7 @@ def verify(
         stored = coordinator.series
         is_rerun = bool(stored.finished)
         verification.verify(coordinator, judge_for(coordinator), without or (), challenge)
+        completion.profile_result(coordinator)
         hand_over(stored.directory)
         stored.refresh()
         if is_rerun:

@@ -40,6 +40,8 @@ def optimize(series, script=None):
         resume.begin(coordinator)
         recovery.search(lambda: search(coordinator, runner.propose, judge.judge), resume.repair)
         recovery.run(lambda: verification.verify(coordinator, judge.judge))
+        if not script:
+            completion.profile_result(coordinator)
         completion.finish(coordinator)
         delivery.deliver(coordinator)
     return series

@@ -65,7 +65,7 @@ class Project:
 
     def configure(self, **config):
         """Writes an uncommitted referee.yaml. The metric is COST_METRIC and the proposer plays `patch`es by default."""
-        defaults = {"metric": COST_METRIC, "proposer": {"patches": str(self.patches)}}
+        defaults = {"metric": COST_METRIC, "proposer": {"patches": str(self.patches)}, "profile": "off"}
         self.config_file.write_text(yaml.safe_dump(defaults | config, sort_keys=False))
 
     def patch(self, subject, files, before=None):

@@ -13,8 +13,10 @@ from markdown_it import MarkdownIt
 from ledgers import STEPS, TIME, Written, evidence
 from referee.core import report
 from referee.core.evaluator.metric import ChosenMetric
+from referee.core.ledger.folder import profile_file
 from referee.core.ledger.records import Finished, Verification
 from referee.core.methods.pairing import reporting
+from referee.core.model.profile import HotFunction, Profile, StoredProfile
 from referee.core.model.values import ConstraintResult, Contribution, Evidence, Usage
 from referee.core.model.warnings import VerdictWarning, WarningKind
 from referee.core.report import caveat_sections, markdown, wording
@@ -101,6 +103,32 @@ def test_an_improved_series_gives_the_verdict_first_and_then_every_section(repo)
     assert text.row("tuning: large")[1] == "45"
     assert "FAILED x" in page.text and "b/skip.py" in page.text
     assert len(page.marks("pair")) == 3 * 45 and len(page.marks("failed")) == 1
+
+
+def _profiled(series, commit, editable_share, **own_shares):
+    functions = [HotFunction(path="lib.py", name=name, own_share=share) for name, share in own_shares.items()]
+    taken = Profile(tool="py-spy", editable_share=editable_share, functions=functions, lines=[])
+    file = profile_file(series.directory, commit)
+    file.parent.mkdir(exist_ok=True)
+    file.write_text(StoredProfile(profiles=[taken]).model_dump_json())
+
+
+@pytest.mark.parametrize(
+    ("cpu_ratio", "after", "scale"),
+    [(0.5, ["0%", "20%", "10%", "20%"], "baseline's CPU time"), (None, ["0%", "40%", "20%", "40%"], "its own run")],
+)
+def test_where_the_time_went_is_drawn_on_one_scale_if_there_is_one(repo, cpu_ratio, after, scale):
+    written = Written(repo)
+    written.gain()
+    series = written.confirm(tuning=evidence(0.5, cpu_ratio=cpu_ratio))
+    says(series, never=["Where the time went"])
+    _profiled(series, series.base, 0.8, scan=0.6, build=0.2)
+    _profiled(series, series.result, 0.6, build=0.4, **{"<b>index": 0.2})
+    text, page = says(series, "Where the time went", scale)
+    rows = [text.row(name) for name in ("scan", "build", "<b>index", "start-up and the harness")]
+    assert [row[2].split()[-1] for row in rows] == ["60%", "20%", "0%", "20%"]
+    assert [row[3].split()[-1] for row in rows] == after
+    assert [bar["x2"] for bar in page.marks("bar reference")] == ["88.00%", "29.33%", "0.00%", "29.33%"]
 
 
 def test_the_page_needs_no_script_and_no_network(repo):

@@ -50,10 +50,15 @@ def new_folder(place: Place) -> Path:
 def run_hooked(place: Place, command: str, request: Mapping[str, Any], timeout: float) -> tuple[Outcome, Path]:
     """Runs a command so that each of its Python processes calls `start` in the module that the request names."""
     folder = new_folder(place)
+    return place.run(hooked(place, command, request, folder), timeout), folder
+
+
+def hooked(place: Place, command: str, request: Mapping[str, Any], folder: Path) -> str:
+    """Gives the command that `run_hooked` runs. The folder must have the package."""
     (folder / "request.json").write_text(json.dumps({"root": str(place.folder.resolve()), **request}))
     script = folder / "startup.py"
     script.write_text(_STARTUP_SCRIPT.format(module=f"{PACKAGE}.{request['start']}"))
-    return place.run(python_startup.hooked(command, script, folder), timeout), folder
+    return python_startup.hooked(command, script, folder)
 
 
 def read(folder: Path, pattern: str) -> Iterator[Any]:

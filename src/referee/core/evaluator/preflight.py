@@ -24,8 +24,8 @@ def warnings(evaluator: Evaluator, repository: Repository) -> list[str]:
     commands = scope.evaluator_commands(config)
     if config.service:
         commands.append(config.service.start)
-    if config.profile and config.profile != "auto":
-        commands.append(config.profile)
+    if config.profile_command:
+        commands.append(config.profile_command)
     files = repository.files(evaluator.baseline)
     sources = scope.Sources(repository, files, config.carry, config.workdir)
     messages = [

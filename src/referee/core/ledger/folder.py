@@ -28,6 +28,11 @@ def work_folder(series: Series) -> Path:
     return without_spaces(series.directory / WORK)
 
 
+def profile_file(directory: Path, commit: str) -> Path:
+    """Returns the file in a series' folder that holds a commit's profile, once it has been taken."""
+    return directory / "output" / f"profile-{commit[:12]}.json"
+
+
 def lock(series: Series, *, reentrant: bool = False) -> filelock.BaseFileLock:
     """Returns the lock of the process that runs or verifies the series. With `reentrant`, it may take it again."""
     return filelock.FileLock(series.directory / "lock", blocking=False, is_singleton=reentrant)

@@ -1,7 +1,7 @@
 """Finishes a series, however it ends: the branch is placed and the report is written."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from referee.configs.errors import HostFault, SetupError
 from referee.core import report
@@ -9,11 +9,31 @@ from referee.core.ledger.folder import UNRECORDED, UNREPORTED, is_live
 from referee.core.ledger.records import Finished
 from referee.core.ledger.series import Series
 from referee.core.operations import remote_judging
+from referee.core.proposers import profile
 from referee.core.search import verification
 from referee.core.search.coordinator import Coordinator
 from referee.core.system import disk
+from referee.core.system.clock import OutOfTime
 from referee.core.system.home import remove
 from referee.core.system.signals import defer_signals
+from referee.core.workspace.shell import Shell
+
+
+def profile_result(coordinator: Coordinator) -> None:
+    """Profiles the baseline and a confirmed result for the report's picture, if the budget leaves time for that."""
+    series = coordinator.series
+    verification = series.latest_verification
+    if not (verification and verification.status == "confirmed" and verification.commit):
+        return
+    if not profile.is_automatic(series.evaluator, coordinator.repository, verification.commit):
+        return
+    shell = Shell(series.config, coordinator.repository, coordinator.clock, series.id)
+    if not series.finished:
+        shell.deadline = coordinator.budget.limits.time
+    with suppress(OutOfTime, HostFault):  # The result stands without its picture.
+        for commit in (verification.commit, series.base):
+            if not profile.of_commit(series.evaluator, coordinator.site, commit, shell, series.directory).profiles:
+                return
 
 
 def finish(coordinator: Coordinator) -> None:

@@ -63,8 +63,8 @@ def _sample(job: PrepareRequest, executor: LocalExecutor, sources: list[str]) ->
             request, root = {"start": "stack_sampler", "editable": sources}, str(place.folder.resolve())
             outcome, folder = injection.run_hooked(place, command, request, executor.shell.run_timeout)
             samples.total_seconds += outcome.cpu_time
-            for seconds, stack in injection.read(folder, "*.samples"):
-                frames = [(source_of(file, root, sources) or "", line, first) for file, line, first in stack]
+            for seconds, stack, *_ in injection.read(folder, "*.samples"):
+                frames = [(source_of(file, root, sources) or "", line, first) for file, line, first, _ in stack]
                 samples.lines.update((path, line) for path, line, _ in frames)
                 samples.editable_seconds += seconds if frames else 0
                 if entry := next(((path, first) for path, _, first in frames if first), None):

@@ -173,13 +173,13 @@ class ProposerWorkspace:
     def _full_brief(self) -> str:
         assignment, proposer = self.assignment, self.config.proposer
         text = assignment.brief
-        profile_text = profile.of_best(
-            assignment.evaluator, assignment.site, assignment.best, self.shell, assignment.directory / "output"
+        stored = profile.of_commit(
+            assignment.evaluator, assignment.site, assignment.best, self.shell, assignment.directory
         )
-        if profile_text:
+        if profile_text := profile.as_text(stored):
             text = brief.with_profile(text, profile_text, self._held_out)
         if proposer.parallel > 1:
-            hot_spots = profile.hot_spots(profile_text, assignment.evaluator, self.repository)
+            hot_spots = profile.hot_spots(stored, assignment.evaluator, self.repository)
             text = brief.with_starting_point(text, hot_spots, assignment.copy_number, proposer.parallel, self._held_out)
         if proposer.model:
             text = brief.with_diffs(text, assignment.diffs, self._held_out)

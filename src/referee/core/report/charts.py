@@ -1,4 +1,4 @@
-"""A series' charts: progress by trial, the verified gain, and the raw pairs of runs."""
+"""A series' charts: progress by trial, the verified gain, where the time went, and the raw pairs of runs."""
 
 import math
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from referee.core.ledger.records import Trial
 from referee.core.methods.pairing import reporting
 from referee.core.model.text import counted
 from referee.core.model.values import Evidence
-from referee.core.report import evidence_sections, search_tree
+from referee.core.report import evidence_sections, search_tree, time_spent
 from referee.core.report.plotting import MAX_PLOTS, Axis, Figure, Plot
 from referee.core.report.report_data import COMPARISON_LABELS, ReportData
 
@@ -21,7 +21,13 @@ def figures(data: ReportData) -> list[Figure]:
     """Draw the charts for which the series has data."""
     if not data.series.trials:
         return []
-    drawn = (_progress_figure(data), _verified_gain_figure(data), search_tree.figure(data), _pairs_figure(data))
+    drawn = (
+        _progress_figure(data),
+        _verified_gain_figure(data),
+        time_spent.figure(data),
+        search_tree.figure(data),
+        _pairs_figure(data),
+    )
     return [figure for figure in drawn if figure]
 
 

@@ -8,6 +8,7 @@ from referee.core.report import (
     guard_sections,
     search_tree,
     summary,
+    time_spent,
     wording,
 )
 from referee.core.report.document import Document
@@ -17,6 +18,7 @@ SECTIONS = (
     change_sections.diff,
     change_sections.commits,
     search_tree.section,
+    time_spent.section,
     guard_sections.guards,
     evidence_sections.conditions,
     evidence_sections.measurements,

@@ -6,9 +6,36 @@ It runs in the user's own Python, whatever its version, so it uses nothing of Re
 import os
 import sys
 
+_HOOK_VARIABLES = ("REFEREE_HOOK", "REFEREE_STARTUP", "REFEREE_CLOCK_RATE")
+
+
+def _is_tox() -> bool:
+    words = getattr(sys, "orig_argv", [])[1:3]
+    return any(os.path.basename(word) == "tox" for word in words)
+
+
+def _pass_hook_to_children() -> None:
+    """tox starts its commands with an environment of its own making, which would lose the hook."""
+    import subprocess
+
+    start = subprocess.Popen.__init__
+    hook = {name: value for name, value in os.environ.items() if name in _HOOK_VARIABLES}
+
+    def start_with_hook(*arguments, **keywords):  # type: ignore[no-untyped-def]
+        env = keywords.get("env")
+        if env is not None:
+            path = os.pathsep.join(filter(None, [hook["REFEREE_HOOK"], env.get("PYTHONPATH")]))
+            keywords["env"] = dict(env, PYTHONPATH=path, **hook)
+        start(*arguments, **keywords)
+
+    subprocess.Popen.__init__ = start_with_hook  # type: ignore[method-assign]
+
+
 if __name__ == "sitecustomize":
     _script = os.environ.get("REFEREE_STARTUP")
     if _script:
+        if _is_tox():
+            _pass_hook_to_children()
         with open(_script, "rb") as _file:
             exec(compile(_file.read(), _script, "exec"), {"__name__": "referee_startup", "__file__": _script})
     sys.path[:] = [entry for entry in sys.path if os.path.abspath(entry) != os.path.dirname(os.path.abspath(__file__))]
