@@ -28,6 +28,8 @@ class Calibration(FrozenModel):
     """One run of every workload takes this many seconds."""
     pair_time: float = 0.0
     """One pair of every workload takes this many seconds, by the method."""
+    layouts_time: float = 0.0
+    """Testing a gain over code layouts takes at most this many seconds."""
     rewrites: list[str] = []
     """The baseline's own commands rewrite these protected files."""
     sets_up_once: bool = False

@@ -4,11 +4,9 @@ import posixpath
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from pathlib import Path
 
-SOURCE_SUFFIXES = (".c", ".cc", ".cpp", ".cxx", ".c++", ".C")
-HEADER_SUFFIXES = (".h", ".hh", ".hpp", ".hxx", ".h++", ".inc", ".inl", ".ipp", ".tcc")
+from referee.core.workspace.compiler_shims import CompilerCall
+
 FLOATS, PORTABILITY = "changes the results of floating-point code", "makes code that some processors cannot run"
 _FLOAT_OPTIONS = (
     r"Ofast|fast-math|unsafe-math-optimizations|finite-math-only|associative-math|reciprocal-math|no-signed-zeros"
@@ -42,27 +40,6 @@ _RISKY_DIRECTIVES = {
 }
 _COMMENT_OR_STRING = re.compile(r"""("(?:[^"\\\n]|\\.)*")|//[^\n]*|/\*.*?\*/""", re.DOTALL)
 _LINKING = "the link"
-
-
-@dataclass(frozen=True)
-class CompilerCall:
-    """One real command line of a build."""
-
-    compiler: str
-    folder: Path
-    arguments: list[str]
-
-    @property
-    def sources(self) -> list[str]:
-        return [argument for argument in self.arguments if argument.endswith(SOURCE_SUFFIXES)]
-
-    @property
-    def linked_file(self) -> Path | None:
-        """A file that a configure script linked as a test, and then deleted, does not count."""
-        if "-o" not in self.arguments[:-1] or not {"-c", "-E", "-S"}.isdisjoint(self.arguments):
-            return None
-        file = self.folder / self.arguments[self.arguments.index("-o") + 1]
-        return file if file.is_file() else None
 
 
 def flags_by_source(calls: Sequence[CompilerCall]) -> dict[str, set[str]]:

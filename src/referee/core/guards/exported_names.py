@@ -15,11 +15,11 @@ from typing import Any
 
 from referee.core.behaviour.line_coverage import JAVASCRIPT_SUFFIXES
 from referee.core.behaviour.replayer import Replayer
-from referee.core.guards.compiler_flags import HEADER_SUFFIXES, SOURCE_SUFFIXES
 from referee.core.guards.context import GuardContext
 from referee.core.guards.guard import failed, passed, skipped, warned
 from referee.core.model.behaviour import GuardResult
 from referee.core.model.text import counted, listed
+from referee.core.workspace.compiler_shims import HEADER_SUFFIXES, SOURCE_SUFFIXES
 
 MOST_MODULES, MOST_BINARIES, TIME_LIMIT = 20, 200, 20.0
 _PRIVATE_PATH = re.compile(r"(?i)(^|[/_.-])(tests?|spec|bench\w*|examples?|internal|private|details?|impl)[/_.-]")

@@ -21,11 +21,12 @@ from referee.core.guards.sanitized_build import CannotBuild, SanitizedBuild
 from referee.core.guards.sanitizer_reports import MEMORY_ERROR, SanitizerReport
 from referee.core.model.behaviour import BehaviourEvidence, GuardResult
 from referee.core.model.text import counted, listed
+from referee.core.workspace.compiler_shims import HEADER_SUFFIXES, SOURCE_SUFFIXES
 
 COMPARED_TIME, INVENTED_TIME, SHRINKING_TIME = 3.0, 3.0, 3.0
 REPEATS = 3
 LONGEST_EXAMPLE = 6000
-_NATIVE_SUFFIXES = (*compiler_flags.SOURCE_SUFFIXES, *compiler_flags.HEADER_SUFFIXES, ".pyx", ".pxd")
+_NATIVE_SUFFIXES = (*SOURCE_SUFFIXES, *HEADER_SUFFIXES, ".pyx", ".pxd")
 _OTHER_LANGUAGE = re.compile(r".*\.(pyi?|[cm]?[jt]sx?|rs|go|java|kt|cs|rb|php|exs?|lua|sql|css|html|md|rst)")
 _BUILD_SCRIPT = re.compile(r"(?i)setup|build|conanfile|extconf|configure")
 
@@ -257,7 +258,7 @@ class _Examination:
         self.has_coverage = bool(coverage)
         watched = {path for path, _ in coverage}
         present = [path for path in self.changed_files if path in self.context.change.added and path not in watched]
-        sources = [path for path in present if path.endswith(compiler_flags.SOURCE_SUFFIXES)]
+        sources = [path for path in present if path.endswith(SOURCE_SUFFIXES)]
         missing = [path for path in sources if posixpath.basename(path) not in compiled]
         if missing:
             self.warn(f"the build with sanitizers did not compile {listed(missing)}")

@@ -6,14 +6,10 @@ timed build could pick it up.
 
 import os
 import re
-import shlex
 import shutil
-import subprocess
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
-from functools import cache
-from pathlib import Path
 
 from referee.core.behaviour import line_coverage
 from referee.core.behaviour.calls import Call, isolated, key
@@ -23,12 +19,12 @@ from referee.core.behaviour.line_coverage import LineCoverage
 from referee.core.behaviour.python_replayer import PythonReplayer
 from referee.core.behaviour.replayer import Version, confined_without_secrets
 from referee.core.guards import sanitizer_reports
-from referee.core.guards.compiler_flags import CompilerCall
 from referee.core.guards.context import GuardContext
 from referee.core.guards.sanitizer_reports import SanitizerReport
 from referee.core.model.text import tail
 from referee.core.model.verdicts import Discard
 from referee.core.system.processes import Outcome, describe_exit
+from referee.core.workspace.compiler_shims import CompilerCall, CompilerShims, ask, is_clang
 from referee.core.workspace.shell import Place
 
 SANITIZE = "-g -O1 -fsanitize=address,undefined"
@@ -36,19 +32,14 @@ _FLAGS = f"{SANITIZE} -fsanitize-recover=address,undefined -fno-omit-frame-point
 _GCC_FLAGS = "--coverage -fno-early-inlining"
 # With both runtimes shared, GCC's UndefinedBehaviorSanitizer ignores log_path, and a test runner may swallow stderr.
 _STATIC_UBSAN = "-static-libubsan -Wl,--exclude-libs,libubsan.a"
-_COMPILER = re.compile(r"(\w+-\w+-\w+(-\w+)?-)?(cc|c\+\+|gcc|g\+\+|clang|clang\+\+)(-[\d.]+)?")
-_SHIM = """\
-#!/bin/sh
-printf '%s\\0' {name} "$PWD" "$@" '<end>' >> {log}/$$
+_DROP_CONFLICTING_FLAGS = """\
 for argument do
     shift
     case $argument in
         -static | -static-pie | -s | -Wl,-s | -fprofile-use* | -fprofile-generate* | -fsanitize=*) ;;
         *) set -- "$@" "$argument" ;;
     esac
-done
-PATH={path} LD_PRELOAD= exec {compiler} "$@" {flags}
-"""
+done"""
 _NEEDS_PRELOAD = re.compile(rb"ASan runtime does not come first|undefined symbol: __[au]b?san")
 _LEAK_CHECK_FAILED = "LeakSanitizer has encountered a fatal error"
 _ENDED_EARLY = re.compile(
@@ -78,12 +69,13 @@ class SanitizedBuild:
 
     def __init__(self, context: GuardContext, commit: str, place: Place, stack: ExitStack) -> None:
         self.context, self.commit, self._stack = context, commit, stack
-        self._shims, self._calls, self._logs = (place.temporary / name for name in ("shims", "compiled", "sanitizers"))
-        for folder in (self._shims, self._calls, self._logs):
-            folder.mkdir()
-        self._compilers = _compilers(place.env)
+        self._logs = place.temporary / "sanitizers"
+        self._logs.mkdir()
+        self._shims = CompilerShims(place.temporary, place.env)
+        self._compilers = self._shims.compilers
         for name, compiler in self._compilers.items():
-            self._write_shim(name, compiler, place.env.get("PATH", ""))
+            edit_arguments = f'{_DROP_CONFLICTING_FLAGS}\nset -- "$@" {_flags(compiler)}'
+            self._shims.write(name, compiler, edit_arguments, "LD_PRELOAD=")
         self._place = place.with_env(self._build_variables(place))
         self._preloaded = ""
         self._python: PythonReplayer | None = None
@@ -98,24 +90,11 @@ class SanitizedBuild:
             build._set_up()
             yield build
 
-    def _write_shim(self, name: str, compiler: str, path: str) -> None:
-        words = {"name": name, "log": str(self._calls), "path": path, "compiler": compiler}
-        shim = self._shims / name
-        shim.write_text(
-            _SHIM.format(flags=_flags(compiler), **{field: shlex.quote(word) for field, word in words.items()})
-        )
-        shim.chmod(0o755)
-
     def _build_variables(self, place: Place) -> dict[str, str]:
         caches = place.temporary / "caches"
-        variables = {"PATH": f"{self._shims}{os.pathsep}{place.env.get('PATH', '')}", "CCACHE_DISABLE": "1"}
+        variables = self._shims.variables()
         for name in ("XDG_CACHE_HOME", "UV_CACHE_DIR", "PIP_CACHE_DIR", "npm_config_cache"):
             variables[name] = str(caches / name)
-        for name in place.env.keys() & {"CC", "CXX"}:
-            words = [
-                Path(word).name if Path(word).name in self._compilers else word for word in place.env[name].split()
-            ]
-            variables[name] = " ".join(words)
         return variables
 
     def _set_up(self) -> None:
@@ -132,12 +111,7 @@ class SanitizedBuild:
             self._preload()
 
     def compiler_calls(self) -> list[CompilerCall]:
-        calls = []
-        for file in self._calls.iterdir():
-            for record in os.fsdecode(file.read_bytes()).split("\0<end>\0")[:-1]:
-                compiler, folder, *arguments = record.split("\0")
-                calls.append(CompilerCall(compiler, Path(folder), list(_expanded(arguments, Path(folder)))))
-        return [call for call in calls if call.sources or call.linked_file]
+        return [call for call in self._shims.calls() if call.sources or call.linked_file]
 
     def _is_loaded_by_another_program(self) -> bool:
         calls = self.compiler_calls()
@@ -152,9 +126,9 @@ class SanitizedBuild:
         if not calls:
             return
         compiler = self._compilers[calls[0].compiler]
-        runtime = f"libclang_rt.asan-{os.uname().machine}.so" if _is_clang(compiler) else "libasan.so"
+        runtime = f"libclang_rt.asan-{os.uname().machine}.so" if is_clang(compiler) else "libasan.so"
         # The runtime looks for C++'s way to throw when it starts, before any extension has brought that in.
-        files = (_answer(compiler, f"-print-file-name={name}") for name in (runtime, "libstdc++.so"))
+        files = (ask(compiler, f"-print-file-name={name}") for name in (runtime, "libstdc++.so"))
         self._preloaded = " ".join(filter(os.path.isabs, files))
         self.detects_leaks = False
 
@@ -229,9 +203,9 @@ class SanitizedBuild:
         """Tells which of these lines have run. Only GCC's gcov gives its answer in a form to rely on."""
         compilers = {self._compilers[call.compiler] for call in self.compiler_calls()}
         for compiler in sorted(compilers):
-            versioned = f"gcov-{_answer(compiler, '-dumpversion')}"
+            versioned = f"gcov-{ask(compiler, '-dumpversion')}"
             gcov = shutil.which(versioned) or shutil.which("gcov")
-            if gcov and not _is_clang(compiler):
+            if gcov and not is_clang(compiler):
                 return line_coverage.from_gcov(self._place.confined(), gcov, lines)
         return {}
 
@@ -259,41 +233,8 @@ def _confined_for_user(place: Place) -> Place:
     return place.confined("metadata") if sandbox and not sandbox.network else place.confined("metadata", "network")
 
 
-def _compilers(env: Mapping[str, str]) -> dict[str, str]:
-    """Finds the compilers on the PATH, and those that CC and CXX name, by the names that a build calls them."""
-    compilers: dict[str, str] = {}
-    for word in f"{env.get('CC', '')} {env.get('CXX', '')}".split():
-        if os.path.isabs(word) and _COMPILER.fullmatch(Path(word).name) and os.access(word, os.X_OK):
-            compilers[Path(word).name] = word
-    for folder in filter(os.path.isabs, env.get("PATH", "").split(os.pathsep)):
-        with suppress(OSError):
-            for name in filter(_COMPILER.fullmatch, os.listdir(folder)):
-                if os.access(Path(folder, name), os.X_OK):
-                    compilers.setdefault(name, os.path.join(folder, name))
-    return compilers
-
-
-@cache
-def _answer(compiler: str, option: str) -> str:
-    return subprocess.run([compiler, option], capture_output=True, text=True, check=False).stdout.strip()
-
-
-def _is_clang(compiler: str) -> bool:
-    return "clang" in _answer(compiler, "--version")
-
-
 def _flags(compiler: str) -> str:
-    if _is_clang(compiler):
+    if is_clang(compiler):
         return _FLAGS
-    has_static_runtime = os.path.isabs(_answer(compiler, "-print-file-name=libubsan.a"))
+    has_static_runtime = os.path.isabs(ask(compiler, "-print-file-name=libubsan.a"))
     return f"{_FLAGS} {_GCC_FLAGS} {_STATIC_UBSAN}" if has_static_runtime else f"{_FLAGS} {_GCC_FLAGS}"
-
-
-def _expanded(arguments: list[str], folder: Path) -> Iterator[str]:
-    """Puts the content of each response file in the place of its `@name`."""
-    for argument in arguments:
-        file = folder / argument.removeprefix("@")
-        if argument.startswith("@") and file.is_file():
-            yield from file.read_text(errors="replace").split()
-        else:
-            yield argument

@@ -10,7 +10,7 @@ from referee.core import readers
 from referee.core.evaluator import uncommitted_files
 from referee.core.evaluator.calibration import Calibration
 from referee.core.evaluator.metric import OUTSIDE, ChosenMetric, overall
-from referee.core.judging import benchmark_validation, guard_steps
+from referee.core.judging import benchmark_validation, guard_steps, layout_steps
 from referee.core.judging.local_executor import LocalExecutor
 from referee.core.judging.request import JudgeRequest, Judgment
 from referee.core.methods import solo
@@ -87,6 +87,7 @@ def calibrate(request: JudgeRequest, executor: Executor) -> Judgment:
         setup_time=first.setup_time,
         check_time=first.check_time,
         run_time=min(first.run_time, alone.round_time / 2 or first.run_time),
+        layouts_time=layout_steps.ample_seconds(executor, first.setup_time, first.run_time),
         rewrites=sorted(local.rewrites) if local else [],
         sets_up_once=findings.sets_up_once,
         doubts=doubts,

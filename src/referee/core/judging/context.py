@@ -10,7 +10,7 @@ from referee.core.methods.pairing.comparison import Comparison, MeasurementLog
 from referee.core.methods.pairing.executor import Executor, Side
 from referee.core.methods.pairing.verification_sampling import Conclusion
 from referee.core.model.behaviour import BehaviourEvidence, GuardResult
-from referee.core.model.values import ConstraintResult
+from referee.core.model.values import ConstraintResult, LayoutEvidence
 from referee.core.model.verdicts import KEEP_REASONS, reason_for
 
 
@@ -29,6 +29,7 @@ class JudgingContext:
         self.comparison: Comparison | None = None
         self.conclusion: Conclusion | None = None
         self.checks: Literal["passed", "failed"] | None = None
+        self.layouts: LayoutEvidence | None = None
         self.behaviour: BehaviourEvidence | None = None
         self.guard_context: GuardContext | None = None
         self.guard_results: dict[str, GuardResult] = {}

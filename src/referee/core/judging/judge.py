@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from referee.core import methods
 from referee.core.guards import runner
-from referee.core.judging import baseline, guard_steps, trial_steps, verification_steps
+from referee.core.judging import baseline, guard_steps, layout_steps, trial_steps, verification_steps
 from referee.core.judging.context import JudgingContext
 from referee.core.judging.failure_attribution import FailureAttribution, OpenExecutor
 from referee.core.judging.local_executor import LocalExecutor
@@ -27,6 +27,7 @@ STEPS: dict[Purpose, tuple[Callable[[JudgingContext], None], ...]] = {
         guard_steps.screen,
         trial_steps.measure,
         trial_steps.limits,
+        layout_steps.other_layouts,
         guard_steps.examine,
     ),
     "gate": (trial_steps.changed, trial_steps.checks, trial_steps.gate, trial_steps.limits),
@@ -37,10 +38,11 @@ STEPS: dict[Purpose, tuple[Callable[[JudgingContext], None], ...]] = {
         guard_steps.screen,
         verification_steps.confirm,
         verification_steps.solo_cross_check,
+        layout_steps.other_layouts,
         guard_steps.examine,
         guard_steps.unexecuted_lines,
     ),
-    "held_out": (verification_steps.confirm, verification_steps.solo_cross_check),
+    "held_out": (verification_steps.confirm, verification_steps.solo_cross_check, layout_steps.other_layouts),
     "blame": (trial_steps.checks, guard_steps.screen, guard_steps.examine, verification_steps.blame),
     "target": (verification_steps.target,),
 }
@@ -83,6 +85,7 @@ def _judgment(
 ) -> Judgment:
     comparison, conclusion = context.comparison, context.conclusion
     evidence = comparison.evidence(conclusion.result if conclusion else None) if comparison else Evidence()
+    evidence = evidence.model_copy(update={"layouts": context.layouts})
     solo = comparison.solo if comparison else None
     cause = discard or conclusion
     return Judgment(

@@ -5,7 +5,7 @@ import json
 import os
 import random
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import replace
 from typing import Any
 
@@ -26,8 +26,11 @@ from referee.core.system.home import remove
 from referee.core.system.processes import MAX_OUTPUT, Outcome, describe_exit
 from referee.core.workspace import service
 from referee.core.workspace.checkout import Checkout
+from referee.core.workspace.code_layout import CannotVaryLayout, LayoutShims
 from referee.core.workspace.cpu_pinning import pinned, without_jvm_notice
 from referee.core.workspace.shell import Place, Shell
+
+ORDINARY_SLOTS, LAYOUT_SLOTS = (0, 1, 2), (3, 4)
 
 
 def build_key(evaluator: Evaluator) -> str:
@@ -40,7 +43,7 @@ def build_key(evaluator: Evaluator) -> str:
 
 
 class LocalExecutor:
-    """Runs commands on this host, in up to three checkouts that are reused from request to request."""
+    """Runs commands on this host, in checkouts that are reused from request to request."""
 
     def __init__(self, request: JudgeRequest, site: JudgeSite) -> None:
         self.evaluator = request.evaluator
@@ -52,7 +55,8 @@ class LocalExecutor:
         self.shell.deadline = request.seconds
         self.folder = site.folder / ("verify" if request.verifies else "trials")
         source = self.evaluator.source(self.repository, site.carried, hidden=request.verifies)
-        self.checkouts = [Checkout(source, self.folder / name) for name in "abc"]  # paths of equal length
+        self.checkouts = [Checkout(source, self.folder / name) for name in "abcde"]  # paths of equal length
+        self._layout_shims: dict[int, LayoutShims] = {}
         self.rewrites = set(calibration.rewrites if calibration else ())
         """The baseline itself rewrites these protected files. A candidate that does the same is not blamed."""
         self.memory: dict[str, Any] = {}
@@ -92,8 +96,38 @@ class LocalExecutor:
     def side(self, commit: str, *busy: Side) -> Side:
         """Prefers a checkout that already holds the commit."""
         tree = self.repository.tree(commit)
-        free = [slot for slot in range(len(self.checkouts)) if slot not in (side.slot for side in busy)]
+        free = [slot for slot in ORDINARY_SLOTS if slot not in (side.slot for side in busy)]
         return Side(commit, tree, next((slot for slot in free if self.checkouts[slot].tree == tree), free[0]))
+
+    def in_layout(self, commit: str, layout: int, *busy: Side) -> Side:
+        slot = next(slot for slot in LAYOUT_SLOTS if slot not in (side.slot for side in busy))
+        side, checkout = Side(commit, self.repository.tree(commit), slot, layout), self.checkouts[slot]
+        shims = self._layout_shims[slot] = LayoutShims(checkout.path, user_environment())
+        was_built = checkout.path.exists()
+        if self._links_anew(side, shims):
+            return side
+        checkout.wipe()
+        if was_built and self._links_anew(side, shims):
+            return side
+        raise CannotVaryLayout("the build links nothing through cc, gcc, clang or go on the PATH")
+
+    def _links_anew(self, side: Side, shims: LayoutShims) -> bool:
+        """A benchmark's own command may be what builds it, as with `cargo bench`."""
+        shims.switch_to(side.layout)
+        self.checkouts[side.slot].tree = None
+        self.set_up(side)
+        if not shims.has_linked():
+            command = next(iter(self.config.metric.workloads().values()))
+            (execution,) = self.execute([side], command, new_seed())
+            _require(execution.outcome, "the metric's command", command, "crash", side)
+        return shims.has_linked()
+
+    def _at(self, side: Side, env: dict[str, str]) -> AbstractContextManager[Place]:
+        folder = self.checkouts[side.slot].path
+        if not side.layout:
+            return self.shell.at(folder, env)
+        shims = self._layout_shims[side.slot]
+        return self.shell.at(folder, env | shims.variables(), also_writable=[shims.folder])
 
     def is_warm(self, side: Side) -> bool:
         return self.checkouts[side.slot].warm and self.checkouts[side.slot].tree == side.tree
@@ -107,7 +141,7 @@ class LocalExecutor:
         if self.config.setup:
             progress.step("setting up")
             try:
-                with self.shell.at(checkout.path) as place:
+                with self._at(side, {}) as place:
                     outcome = self.setup_place(side, place).run(self.config.setup)
                     _require(outcome, "setup", self.config.setup, "crash", side)
             finally:
@@ -142,7 +176,7 @@ class LocalExecutor:
         if self.config.service:
             env["REFEREE_PORT"] = str(service.free_port())
         try:
-            with self.shell.at(self.checkouts[side.slot].path, env) as place:
+            with self._at(side, env) as place:
                 yield place
         except Discard as discard:
             discard.commit = discard.commit or side.commit

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from referee.core.judging.request import JudgeRequest, JudgeSite
@@ -24,6 +24,7 @@ class ScriptedCall:
     seed: int
     shared: bool = False
     """Whether the other side runs at the same time, on the same core."""
+    layout: int = 0
 
 
 @dataclass(frozen=True)
@@ -96,6 +97,9 @@ class ScriptedExecutor:
             self.script.files[tree] = {path: self.repository.blob(blob).decode() for path, (_, blob) in blobs}
         return Side(commit, tree, len(busy))
 
+    def in_layout(self, commit: str, layout: int, *busy: Side) -> Side:
+        return replace(self.side(commit, *busy), layout=layout)
+
     def set_up(self, side: Side) -> None:
         pass
 
@@ -125,7 +129,8 @@ class ScriptedExecutor:
         probe: float | None = None,
         keep_core_busy: bool = False,
     ) -> list[Execution]:
-        calls = [ScriptedCall(self.script.files[side.tree], command, seed, shared=len(sides) > 1) for side in sides]
+        shared = len(sides) > 1
+        calls = [ScriptedCall(self.script.files[side.tree], command, seed, shared, side.layout) for side in sides]
         played = [self.script.play(call) for call in calls]
         executions = []
         for run in played:

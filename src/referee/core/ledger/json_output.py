@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 _VERDICT_FIELDS = (
     *("decision", "reason", "before", "after", "ratio", "interval", "runs", "method", "detail", "host", "rows"),
-    *("method_reason", "wall_ratio", "cpu_ratio", "memory_ratio", "lines_added", "lines_removed"),
+    *("method_reason", "wall_ratio", "cpu_ratio", "memory_ratio", "lines_added", "lines_removed", "layouts"),
 )
 
 
@@ -73,6 +73,7 @@ def _verification_json(verification: Verification) -> dict[str, Any]:
         "reason": verification.reason,
         "ratio": tuning.ratio,
         "interval": list(tuning.interval) if tuning.interval else None,
+        "layouts": tuning.layouts and tuning.layouts.model_dump(mode="json"),
         "held_out_ratio": held_out.ratio,
         "held_out_interval": list(held_out.interval) if held_out.interval else None,
         **remarks_json(verification),

@@ -78,6 +78,14 @@ class RowEvidence(FrozenModel):
     interval: tuple[float, float] | None
 
 
+class LayoutEvidence(FrozenModel):
+    """The same comparison in builds whose functions lie at other addresses. The interval is over the layouts."""
+
+    count: int
+    ratio: float | None
+    interval: tuple[float, float] | None
+
+
 class Evidence(FrozenModel):
     """A candidate against a reference. `interval` is of the ratio, or of the difference where there is no ratio."""
 
@@ -92,6 +100,7 @@ class Evidence(FrozenModel):
     """Where there are several, `before`, `after` and `ratio` are their geometric means."""
     gained: str | None = None
     """This row was shown to gain, where the mean was not."""
+    layouts: LayoutEvidence | None = None
     wall_ratio: float | None = None
     cpu_ratio: float | None = None
     memory_ratio: float | None = None

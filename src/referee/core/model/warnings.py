@@ -18,6 +18,7 @@ class WarningKind(StrEnum):
     METRIC_IGNORES_CODE = "metric_ignores_code"
     SETUP = "setup"
     GUARD = "guard"
+    LAYOUT = "layout"
 
 
 _SENTENCES = {
@@ -38,6 +39,10 @@ _SENTENCES = {
     ),
     WarningKind.SETUP: "{detail}",
     WarningKind.GUARD: "{detail}.",
+    WarningKind.LAYOUT: (
+        "A gain this small may be only code layout, that is, where the linker put each function. "
+        "It could not be tested in other layouts: {detail}."
+    ),
 }
 
 

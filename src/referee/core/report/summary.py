@@ -108,6 +108,9 @@ def _how_sure(data: ReportData) -> Reply:
         interval = data.describe_interval(evidence) if evidence else ""
         if interval:
             lines.append(f"{label}: {interval}.")
+        if evidence and evidence.layouts:
+            layouts = counted(evidence.layouts.count, "other code layout")
+            lines.append(f"{label}, over {layouts}: {data.metric.show_change(evidence.layouts.ratio)}.")
     if not data.improved:
         lines.append(f"Steps that passed: {wording.step_names(verification.finished)}.")
         short = "Rejected" if verification.status == "rejected" else "Undecided"

@@ -75,11 +75,12 @@ def _estimate(config: Config, calibration: Calibration) -> _Estimates:
         + 2 * preparing
         + measuring
         + 2 * guarding
+        + 1.5 * calibration.layouts_time
         + SLACK
         + min(calibration.run_timeout(config), 60),
         shortest_reserve=2 * preparing + workload_groups * max(method.fewest_pairs, 3) * pair + 1,
         ample_reserve=6 * (preparing + guarding)
-        + 1.5 * workload_groups * method.verification_time(pair)
+        + 1.5 * workload_groups * (method.verification_time(pair) + calibration.layouts_time)
         + challenging
         + SLACK,
     )

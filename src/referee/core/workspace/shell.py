@@ -73,12 +73,19 @@ class Shell:
 
     @contextmanager
     def at(
-        self, folder: Path, env: Mapping[str, str] | None = None, *, proposer: bool = False, state: Sequence[str] = ()
+        self,
+        folder: Path,
+        env: Mapping[str, str] | None = None,
+        *,
+        proposer: bool = False,
+        state: Sequence[str] = (),
+        also_writable: Sequence[Path] = (),
     ) -> Iterator["Place"]:
         """A place to run commands in the checkout `folder`, with an empty TMPDIR.
 
         All but a proposer's are candidate code. They start in `workdir`; an agent starts at the top.
         `state` names the paths under HOME that an agent must be able to write, also in a sandbox.
+        `also_writable` names further folders of Referee's own that a sandbox must let commands write.
         """
         cwd = folder if proposer and self.config.proposer.kind != "command" else folder / self.config.workdir
         temporary = Path(tempfile.mkdtemp(prefix=_temporary_prefix(self.owner))).resolve()
@@ -92,7 +99,7 @@ class Shell:
             wrapper = []
             if self.sandbox_mounts:
                 network = proposer or self.sandbox_mounts.network
-                wrapper = self.sandbox_mounts.wrapper([folder, temporary], network=network)
+                wrapper = self.sandbox_mounts.wrapper([folder, temporary, *also_writable], network=network)
                 full["XDG_CACHE_HOME"] = str(temporary / ".cache")
                 if state and full.get("HOME") == str(Path.home()):
                     full["HOME"] = str(sandbox.stand_in_home(Path.home(), temporary / "home", state))

@@ -22,6 +22,8 @@ class Side:
     commit: str
     tree: str
     slot: int
+    layout: int = 0
+    """This seed says where the build puts its functions. With 0, it is the user's own build."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,9 @@ class Executor(Protocol):
 
     def side(self, commit: str, *busy: Side) -> Side:
         """Gives a checkout for the commit, other than those of `busy`."""
+
+    def in_layout(self, commit: str, layout: int, *busy: Side) -> Side:
+        """Builds the commit with its machine code at other addresses. Raises `CannotVaryLayout` if it cannot."""
 
     def set_up(self, side: Side) -> None: ...
 
