@@ -25,7 +25,7 @@ metric:
   gain_on: any  # keeps a change that speeds up one benchmark and slows none; `overall` asks it of their geometric mean
 {% endif %}
 {% else %}
-  command: {{ test | scalar }}
+  command: {{ (timed_test or test) | scalar }}
   name: wall_time  # no benchmark was found, so this times the tests; `referee prepare` builds a better benchmark
 {% endif %}
 {% block metric %}{% endblock %}

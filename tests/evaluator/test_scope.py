@@ -24,6 +24,9 @@ FILES = {"bench.py", "bench/run.py", "run.sh", "data.txt", "Makefile", "pkg/__ma
         ("test -s data.txt && grep -r x . data.txt", []),
         ("python -c 'import lib' data.txt", []),
         ("echo 'unclosed", []),
+        ("node --check lib.py && node bench.py --check", ["bench.py"]),
+        ("bash -n run.sh; ruby -c lib.py; php -l lib.py; python -m py_compile lib.py", []),
+        ("pytest -n 2 bench.py", ["bench.py"]),
     ],
 )
 def test_what_a_command_executes(command, executed):

@@ -123,3 +123,20 @@ def test_verifying_an_exact_metric_takes_few_runs_only_where_the_seed_changes_no
     repo.configure(proposer={"command": "true"})
     judgment = judged(repo, Script(play), {"cost.txt": "50\n"}, "tuning")
     assert (judgment.status, judgment.verdict.runs) == ("confirmed", runs)
+
+
+@pytest.mark.parametrize(
+    ("heeds", "advice"),
+    [("OMP_NUM_THREADS=1", "`export OMP_NUM_THREADS=1;`"), ("MKL_NUM_THREADS=1", " MKL_NUM_THREADS=1 "), ("no", None)],
+)
+def test_threads_of_a_library_are_named_as_the_cause_of_solo_pairs(judge, heeds, advice):
+    def play(call, seconds):
+        uses_threads = call.files["cost.txt"] != "1\n" and heeds not in call.command
+        return ScriptedRun("done\n", seconds, in_parallel=seconds if uses_threads else 0)
+
+    verdict = judge(play).verdict
+    assert (verdict.reason, verdict.method) == ("gain", "solo")
+    if advice:
+        assert "BLAS or OpenMP" in verdict.method_reason and advice in verdict.method_reason
+    else:
+        assert verdict.method_reason == "the command runs in parallel"

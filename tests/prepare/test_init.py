@@ -491,3 +491,38 @@ def test_a_fork_of_autoresearch_keeps_its_own_metric(repo):
     config, _ = written(repo, {"train.py": "", "program.md": program, "pyproject.toml": PYPROJECT, "uv.lock": ""})
     assert (config.metric.name, config.metric.better) == ("score", "higher")
     assert (config.setup, config.metric.command) == ("uv sync --quiet --frozen", "uv run --no-sync train.py")
+
+
+@pytest.mark.parametrize(
+    ("scripts", "timed", "check"),
+    [
+        (
+            {"pretest": "npm run lint", "lint": "eslint .", "test": "npm run tests-only", "tests-only": "tape t.js"}
+            | {"posttest": "npx npm audit"},
+            "npm run tests-only",
+            "npm run tests-only",
+        ),
+        ({"test": "xo && npm run test:unit", "test:unit": "ava"}, "npm run test:unit", "npm test"),
+        ({"test": "jest", "test:unit": "jest unit/"}, "npm test", "npm test"),
+        ({"test": "eslint . && jest", "test:js": "eslint ."}, "npm test", "npm test"),
+    ],
+)
+def test_only_the_tests_are_timed_where_npm_test_does_more(repo, scripts, timed, check):
+    config, _ = written(repo, {"package.json": package(**scripts)})
+    assert (config.metric.command, config.checks) == (timed, [check])
+
+
+ASV = {
+    "pyproject.toml": PYPROJECT,
+    "asv_bench/asv.conf.json": '{\n// "benchmark_dir": "old",\n"version": 1, "benchmark_dir": "suite"}',
+    "asv_bench/suite/__init__.py": "",
+    "asv_bench/suite/carts.py": "class Cart:\n    def time_total(self):\n        pass\n",
+}
+
+
+@pytest.mark.parametrize(("more", "pattern"), [(1, r"\.time_"), (20, r"^carts\.(\w+\.)?time_")])
+def test_an_asv_suite_runs_in_the_checkouts_own_python_and_a_large_one_by_module(repo, more, pattern):
+    config, _ = written(repo, ASV | {"asv_bench/suite/io/csv.py": "def time_read():\n    pass\n" * more})
+    assert f"-m asv run --config asv_bench/asv.conf.json --python=same --bench '{pattern}'" in config.metric.command
+    assert config.setup.endswith(" asv")
+    assert {"/asv_bench/asv.conf.json", "/asv_bench/suite/carts.py"} <= set(config.scope.protect)

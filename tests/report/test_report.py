@@ -287,14 +287,35 @@ def test_a_commit_or_the_repository_may_be_gone(repo):
     says(series, "50.0% better", "commit is gone", never=["+fast = True"])
 
 
-@pytest.mark.parametrize(
-    ("line", "times"), [("line\n", 100_000), ("a longer line of text\n", 4000), ("x", 3_000_000), ("\0", 99)]
-)
-def test_huge_and_binary_diffs_are_bounded(repo, line, times):
+@pytest.mark.parametrize(("line", "times"), [("line\n", 20_000), ("x", 1_100_000)])
+def test_a_huge_diff_is_whole_in_the_page_and_bounded_in_markdown(repo, line, times):
     written = Written(repo)
-    written.gain(files={"data": line * times})
-    for form in says(written.confirm(), "Binary files" if line == "\0" else "too large to show in full. See git diff"):
-        assert len(form.source) < 250_000
+    written.gain(files={"data": f"{line * times}the end\n", "small.py": "fast = True\n", "image": "\0"})
+    text, page = says(written.confirm(), "+fast = True", "Binary files")
+    assert "too large to show in full here. See git diff" in text.text and len(text.source) < 250_000
+    assert page.text.index("the end") < page.text.rindex("Added complexity")
+
+
+@pytest.mark.parametrize(("lines", "is_folded"), [(20, False), (160, True)])
+def test_a_long_diff_is_folded_by_file(repo, lines, is_folded):
+    written = Written(repo)
+    body = "".join(f"line_{number} = '{'long ' * 30}'\n" for number in range(lines))
+    written.gain(files={"a.py": body, "b c.py": body})
+    for form in says(written.confirm(), f"+line_{lines - 1} ", never=["too large"]):
+        titles = re.findall(r"<summary>(?:<span>)?([^<]*\.py)", form.source)
+        assert titles[:2] == (["a.py", "b c.py"] if is_folded else [])
+
+
+@pytest.mark.parametrize(
+    ("after", "headline"),
+    [(5.74, "is 4.2% better"), (6.48, "is 4.2% better (median run 6.77 s → 6.48 s)")],
+)
+def test_the_headline_gives_two_times_only_if_they_agree_with_its_percentage(repo, after, headline):
+    written = Written(repo)
+    written.gain()
+    series = written.confirm(tuning=evidence(0.958, before=6.77, after=after))
+    assert wording.headline(series) == f"Improved: wall_time {headline}"
+    assert ("a rougher guide" in says(series, f"6.77 s → {after} s")[0].text) == (after == 5.74)
 
 
 def test_a_thousand_trials_take_a_few_git_calls_and_a_bounded_report(repo, monkeypatch):

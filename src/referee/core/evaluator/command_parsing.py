@@ -18,6 +18,14 @@ pwd read readonly return set shift shopt test trap true type typeset ulimit umas
 """.split()  # noqa: SIM905
 # From here on, a word in a program's place may be something else, or be looked for somewhere else.
 _UNCLEAR = re.compile(r"<<|[(`]|\[\[|\w*PATH=|(^|[\s;&|])(source|\.|eval|case|function) +[^\s;&|-]")
+_ONLY_PARSES = {
+    "node": ("--check", "-c"),
+    "ruby": ("-c", "-wc", "-cw"),
+    "perl": ("-c", "-wc", "-cw"),
+    "php": ("-l", "--syntax-check"),
+    **dict.fromkeys(("sh", "bash", "dash", "zsh"), ("-n",)),
+}
+"""With one of these options, an interpreter checks a file's syntax and does not run it."""
 MAKEFILES = ("GNUmakefile", "makefile", "Makefile", "justfile")
 
 
@@ -86,12 +94,14 @@ def _programs(words: list[str]) -> Iterator[tuple[str, ...]]:
         yield (words[0],)
     if words[:1] in (["make"], ["just"]):
         yield (words[words.index("-f") + 1],) if "-f" in words[:-1] else MAKEFILES
-    expects_script = False
+    expects_script, interpreter = False, ""
     for previous, word in itertools.pairwise(["", *words]):
         if _is_interpreter(word, is_first=not previous):
-            expects_script = True
+            expects_script, interpreter = True, posixpath.basename(word)
         elif not expects_script:
             continue
+        elif word in _ONLY_PARSES.get(interpreter, ()):
+            expects_script = False
         elif previous in ("-c", "-e") and " " in word:
             expects_script = False  # the program is that text, and what follows are its arguments
         elif previous == "-m":

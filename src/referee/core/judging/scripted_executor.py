@@ -40,6 +40,8 @@ class ScriptedRun:
     """It waits this many seconds for a core, as on a busy host."""
     in_children: float = 0.0
     """This much of `cpu_time` is spent in child processes."""
+    in_parallel: float = 0.0
+    """For this many seconds, more than one of its threads wants a core."""
 
 
 class ScriptedClock(Clock):
@@ -151,5 +153,6 @@ def _outcome(run: ScriptedRun, on_the_core: list[ScriptedRun], probe_interval: f
     if probe_interval:
         busiest = max(run.cpu_time - run.in_children, run.in_children)
         samples, waiting = round(wall_time / probe_interval), round(run.asleep / probe_interval)
-        activity = Activity(samples, waiting, busiest_thread=busiest, busiest_process=busiest)
+        parallel = round(run.in_parallel / probe_interval)
+        activity = Activity(samples, waiting, parallel, busiest_thread=busiest, busiest_process=busiest)
     return Outcome(run.exit_code, None, run.stdout.encode(), b"", wall_time, run.cpu_time, run.peak_memory, activity)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from referee.core.readers.errors import NoMetric
 from referee.core.readers.formats import (
+    asv,
     benchmarkdotnet,
     benchmarkjs,
     cargo_test,
@@ -46,6 +47,7 @@ BENCHMARK_TOOLS: dict[str, Reader] = {
     "hyperfine": hyperfine,
     "pytest-benchmark": pytest_benchmark,
     "pyperf": pyperf,
+    "asv": asv,
     "google-benchmark": google_benchmark,
     "benchmarkdotnet": benchmarkdotnet,
     "jmh": jmh,

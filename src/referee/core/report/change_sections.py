@@ -13,12 +13,12 @@ from referee.core.report.wording import line_counts
 
 MAX_TABLE_ROWS = 100
 MAX_FILES = 30
-MAX_DIFF_BYTES = 30_000
+MAX_MARKDOWN_DIFF_BYTES = 200_000
 DIFF_UNAVAILABLE = Paragraph("The diff cannot be shown: the repository or the commit is gone.")
 
 
-def diff(data: ReportData) -> Section:
-    """Show the whole change from the baseline."""
+def diff(data: ReportData, max_bytes: float = MAX_MARKDOWN_DIFF_BYTES) -> Section:
+    """Show the change from the baseline. Markdown goes into pull requests and Prefect, so its size is bounded."""
     series = data.series
     if not series.keeps:
         return Section("Diff", [])
@@ -29,7 +29,7 @@ def diff(data: ReportData) -> Section:
     else:
         label = "Not delivered. What was kept"
     intro = Paragraph((f"{label}, ", Code(data.commit[:10]), ", against the baseline, ", Code(series.base[:10]), "."))
-    body = data.diff.blocks(MAX_DIFF_BYTES) if data.diff else [DIFF_UNAVAILABLE]
+    body = data.diff.blocks(max_bytes) if data.diff else [DIFF_UNAVAILABLE]
     return Section("Diff", [intro, *body])
 
 

@@ -12,7 +12,7 @@ from referee.core.ledger.records import Baseline, Trial, Verification
 from referee.core.methods.pairing import reporting
 from referee.core.model.text import counted, one_line, row_name
 from referee.core.report import guard_sections, guard_summary, wording
-from referee.core.report.change_sections import DIFF_UNAVAILABLE, MAX_DIFF_BYTES, MAX_TABLE_ROWS
+from referee.core.report.change_sections import DIFF_UNAVAILABLE, MAX_TABLE_ROWS
 from referee.core.report.document import Block, Code, Collapsible, Facts, Line, Listing, Paragraph, Section, Table
 from referee.core.report.report_data import COMPARISON_LABELS, ReportData
 
@@ -274,7 +274,7 @@ def rejected(data: ReportData) -> Section:
 def trials(data: ReportData) -> Section:
     """Show each trial in full. Only the HTML page has this, since Markdown goes into pull requests and Prefect."""
     shown, total = data.detailed_trials, len(data.series.trials)
-    diff_bytes = min(MAX_TRIAL_DIFF_BYTES // max(len(shown), 1), MAX_DIFF_BYTES)
+    diff_bytes = MAX_TRIAL_DIFF_BYTES // max(len(shown), 1)
     blocks: list[Block] = []
     if len(shown) < total:
         note = f"These are {len(shown)} of {total:,} trials: the keeps, then the latest. results.tsv has them all."

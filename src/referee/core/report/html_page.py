@@ -1,5 +1,6 @@
 """`report.html`: one page that needs no script and no network."""
 
+import math
 from dataclasses import replace
 from importlib.resources import files
 
@@ -7,7 +8,7 @@ import jinja2
 from markupsafe import Markup
 
 from referee.core.model.text import plain
-from referee.core.report import charts, evidence_sections
+from referee.core.report import change_sections, charts, evidence_sections
 from referee.core.report.document import Code, Document, spans
 from referee.core.report.plotting import Figure
 from referee.core.report.report_data import ReportData
@@ -17,7 +18,10 @@ _DIFF_STYLES = {"@@": "hunk", "+": "added", "-": "removed"}
 
 
 def render(data: ReportData, document: Document) -> str:
-    """Render a series' report, adding the charts and the details of each trial."""
+    """Render a series' report, adding the charts, the details of each trial, and all of the diff however long."""
+    whole_diff = change_sections.diff(data, math.inf)
+    sections = [whole_diff if section.title == whole_diff.title else section for section in document.sections]
+    document = replace(document, sections=sections)
     trials = evidence_sections.trials(data)
     if trials.blocks:
         document = replace(document, sections=[*document.sections, trials])

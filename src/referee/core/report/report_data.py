@@ -63,7 +63,7 @@ class ReportData:
     @cached_property
     def diffs(self) -> dict[CommitPair, Diff]:
         trial_commits = [(trial.reference, trial.commit) for trial in self.detailed_trials if trial.commit]
-        return read_diffs(self.series.started.repository, [(self.series.base, self.commit), *trial_commits])
+        return read_diffs(self.series.started.repository, (self.series.base, self.commit), trial_commits)
 
     @property
     def diff(self) -> Diff | None:

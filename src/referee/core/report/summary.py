@@ -87,7 +87,12 @@ def _how_much_better(data: ReportData) -> Reply:
         held_out = f"\nHeld-out: {data.describe_change(verified['held_out'])}."
 
     if data.improved and "tuning" in verified:
-        return data.describe_change(verified["tuning"]), f"{metric.name} {before} → {after}.{held_out}{target}", "good"
+        values = f"{metric.name} {before} → {after}."
+        if not wording.values_agree(series):
+            values = (
+                f"The percentage compares runs within pairs. The median runs, which are a rougher guide, gave {values}"
+            )
+        return data.describe_change(verified["tuning"]), f"{values}{held_out}{target}", "good"
     if not series.gains:
         short = "No gain" if data.verification else "No gain yet"
         return short, f"{metric.name} is {before}.{target}", "plain"

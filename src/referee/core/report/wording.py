@@ -26,6 +26,8 @@ STOP_REASONS = {
     "time": "there was no time for another trial",
 }
 NOTABLE_WALL_RATIO = 1.1
+AGREEMENT = 0.005
+"""Two ratios agree if they differ by no more than this."""
 NO_HELD_OUT = "There is no held-out workload, so the gain may be particular to the tuning workload."
 
 
@@ -200,7 +202,18 @@ def _improvement(series: Series, metric: ChosenMetric, tuning: Evidence | None) 
         if deciding:
             return f"is {metric.show_change(deciding.ratio)} on {one_line(deciding.name, 60)}, and {overall}"
         return f"is {overall}"
+    if not values_agree(series):
+        return f"is {change}"
     return reporting.improvement(series.method, before, after, change)
+
+
+def values_agree(series: Series) -> bool:
+    """Whether the two medians give the confirmed percentage. That is estimated within pairs, so they need not."""
+    before, after = series.values
+    tuning = series.verification and series.verification.tuning
+    if not (before and after is not None and tuning and tuning.ratio):
+        return True
+    return abs(after / before - tuning.ratio) <= AGREEMENT * max(tuning.ratio, 1)
 
 
 def next_steps(series: Series) -> list[tuple[str, str]]:

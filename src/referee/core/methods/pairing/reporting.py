@@ -87,7 +87,6 @@ def certainty(method: Method, intervals: list[str], source: str) -> tuple[str, s
 def improvement(method: Method, before: str, after: str, change: str) -> str:
     if method.traits.noiseless:
         return f"{before} → {after}, {change}"
-    # The change is estimated within pairs, so it need not be the ratio of the two medians.
     return f"is {change} (median run {before} → {after})"
 
 

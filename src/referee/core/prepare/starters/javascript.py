@@ -23,6 +23,9 @@ _WITHOUT_LOCK_FILE = ("npm", "install --no-package-lock --prefer-offline --no-au
 _EXEC = {"npm": "npx", "pnpm": "pnpm exec", "yarn": "yarn --silent"}
 _SOURCE = r"\.[cm]?[jt]sx?"
 _HARNESS = re.compile(r"""(?:from|require\(|import\()\s*["'](?:npm:)?(tinybench|mitata|benchmark)["']""")
+_NOT_TESTING = re.compile(r"lint|audit|\baud\b|prettier|biome|\b(xo|standard|tsc|tsd|flow|jshint|attw|type-?check)\b")
+_TESTS_ONLY = re.compile(r"tests?[:_-]?only|(tests?[:_-])?(unit|node|js|mocha|jest|vitest|ava|tape?|spec|run)")
+_SCRIPT_NAME = re.compile(r"[\w:.-]+")
 # None of these takes its limits from the command line.
 _HINTS = {
     "vitest": "for quicker verdicts, give each benchmark the options { time: 100, iterations: 1, warmupIterations: 1 }",
@@ -43,17 +46,44 @@ def recognise(project: Project) -> Starter | None:
         setup += f" && {manager} run build"
     has_tests = "test" in scripts and "no test specified" not in scripts["test"]
     # The config's commands name these files only through package.json, so they are not protected unless listed.
-    test_scripts = command_parsing.executed(scripts.get("test", ""), project.files)
+    whole_test = _with_all_that_it_runs("test", scripts)
+    test_scripts = command_parsing.executed(whole_test, project.files)
+    timed_test = _tests_only(manager, scripts)
+    # An audit needs the network, and can begin to fail with no change to the code.
+    check = timed_test if re.search(r"audit|\baud\b", whole_test) else f"{manager} test"
     return make_starter(
         "npm",
         f"JavaScript with {manager}",
         benchmarks,
         placeholder=f"{manager} run bench",
-        test=f"{manager} test" if has_tests else None,
+        test=check if has_tests else None,
+        timed_test=timed_test,
         usual_test=f"{manager} test",
         setup=setup,
         protect=project.patterns_to_protect([*metric_sources(benchmarks), *test_scripts]),
     )
+
+
+def _with_all_that_it_runs(name: str, scripts: dict[str, str]) -> str:
+    """Join a script with its `pre` and `post` hooks and the scripts that it names, and so on from those."""
+    names = [name]
+    for current in names:  # the list grows as it is walked
+        called = _SCRIPT_NAME.findall(scripts.get(current, ""))
+        for other in (f"pre{current}", f"post{current}", *called):
+            if other in scripts and other not in names:
+                names.append(other)
+    return "\n".join(scripts.get(current, "") for current in names)
+
+
+def _tests_only(manager: str, scripts: dict[str, str]) -> str:
+    """Find the command that runs the tests with no linter, type checker or audit, whose time would drown theirs."""
+    if not _NOT_TESTING.search(_with_all_that_it_runs("test", scripts)):
+        return f"{manager} test"
+    called_by_test = _SCRIPT_NAME.findall(scripts["test"])
+    for name in sorted(filter(_TESTS_ONLY.fullmatch, scripts), key=lambda name: name not in called_by_test):
+        if not _NOT_TESTING.search(_with_all_that_it_runs(name, scripts)):
+            return f"{manager} run {name}"
+    return f"{manager} test"
 
 
 def _benchmarks(project: Project, manager: str, scripts: dict[str, str]) -> list[Benchmark]:

@@ -1,4 +1,4 @@
-"""The starters for Python projects, with uv or pip: pytest-benchmark, pyperf and scripts."""
+"""The starters for Python projects, with uv or pip: pytest-benchmark, pyperf, asv and scripts."""
 
 import posixpath
 import re
@@ -6,6 +6,7 @@ import shlex
 from collections import Counter
 from typing import Any, NamedTuple
 
+from referee.core.prepare.starters import asv
 from referee.core.prepare.starters.project import Benchmark, Project, Starter, make_starter, times_itself
 
 _DEVELOPMENT_GROUPS = ("test", "tests", "testing", "dev", "bench", "benchmark", "benchmarks")
@@ -56,9 +57,14 @@ def recognise(project: Project) -> Starter | None:
         may_be_old = uses_uv or _pins_pyperf(project, requirements)
         benchmarks += [_pyperf(project, python, path, may_be_old) for path in files.pyperf_scripts]
         needed_tools.append("pyperf")
+    if asv_suites := asv.benchmarks(project, python):
+        benchmarks += asv_suites
+        needed_tools.append("asv")
     if uses_pytest:
         needed_tools += [_PLUGIN_OF_FLAG[flag] for flag in plugin_flags]
     for path in files.other_scripts:
+        if asv_suites and path in asv_suites[0].sources:
+            continue
         benchmarks.append(Benchmark(f"{python} {shlex.quote(path)}", [path], suite=times_itself(project.text(path))))
 
     groups = project.table("pyproject.toml", "dependency-groups")

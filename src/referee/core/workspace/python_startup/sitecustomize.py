@@ -9,13 +9,13 @@ import sys
 _HOOK_VARIABLES = ("REFEREE_HOOK", "REFEREE_STARTUP", "REFEREE_CLOCK_RATE")
 
 
-def _is_tox() -> bool:
+def _drops_the_hook() -> bool:
+    """tox and asv start their commands with an environment of their own making."""
     words = getattr(sys, "orig_argv", [])[1:3]
-    return any(os.path.basename(word) == "tox" for word in words)
+    return any(os.path.basename(word) in ("tox", "asv") for word in words)
 
 
 def _pass_hook_to_children() -> None:
-    """tox starts its commands with an environment of its own making, which would lose the hook."""
     import subprocess
 
     start = subprocess.Popen.__init__
@@ -34,7 +34,7 @@ def _pass_hook_to_children() -> None:
 if __name__ == "sitecustomize":
     _script = os.environ.get("REFEREE_STARTUP")
     if _script:
-        if _is_tox():
+        if _drops_the_hook():
             _pass_hook_to_children()
         with open(_script, "rb") as _file:
             exec(compile(_file.read(), _script, "exec"), {"__name__": "referee_startup", "__file__": _script})
