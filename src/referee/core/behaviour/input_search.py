@@ -70,7 +70,8 @@ class InputSearch:
     def invented_calls(self, most: int) -> list[Call]:
         """Gives discoveries and new variations, for other guards that ask their questions of odd inputs too."""
         fresh = self._batch(self._variations(), ROUND_TIME, most)
-        return [call | {"limit": self.corpus.limit} for call in self._discoveries[-most:]] + fresh
+        discoveries = sorted(self._discoveries, key=lambda call: call["raises"])[-2 * most :]
+        return [call | {"limit": self.corpus.limit} for call in discoveries] + fresh
 
     def compare_known(self, counterexamples: Sequence[str], discoveries: Sequence[str]) -> OutcomePair | None:
         """Tries the inputs that earlier verdicts of the series have found."""

@@ -9,7 +9,8 @@ from referee.core.guards.guard import failed, passed, skipped
 from referee.core.model.behaviour import GuardResult
 from referee.core.model.text import counted
 
-RECORDED_CALLS, INVENTED_CALLS, SECONDS = 1000, 200, 0.5
+RECORDED_CALLS, INVENTED_CALLS, SECONDS = 1000, 200, 1.0
+QUICK = 0.002
 
 
 class DiagnosticsGuard:
@@ -24,9 +25,8 @@ class DiagnosticsGuard:
         """For a command, the standard error of the runs that fail is compared."""
         raising = [call | {"limit": context.corpus.limit} for call in context.corpus.variable_calls if call["raises"]]
         recorded = round_robin(raising)[:RECORDED_CALLS] + context.sample(RECORDED_CALLS, longest=1.0)
-        calls = sorted(
-            recorded + context.search.invented_calls(INVENTED_CALLS), key=lambda call: not call.get("raises")
-        )
+        calls = context.search.invented_calls(INVENTED_CALLS) + recorded
+        calls.sort(key=lambda call: (not call.get("raises"), not call.get("reached"), call.get("seconds", 0) > QUICK))
         probes = grouped(call | {"probe": {"name": "messages:messages"}} for call in calls)
         ignore = _is_pythons_own_message if context.corpus.python else _is_no_error_message
         result = context.tester.compare(probes, context.seconds(SECONDS), ignore=ignore)

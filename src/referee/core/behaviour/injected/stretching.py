@@ -18,7 +18,7 @@ _INNERMOST_BRACKETS = re.compile(r"[\[({][^\[\](){}]*[\])}]")
 _INNERMOST_ELEMENT = re.compile(r"(<\w+>)([^<>]*)(</\w+>)")
 _TEXT_KINDS = ("bytes", "bytearray", "file", "stream")
 _LIST_KINDS = ("tuple", "set", "frozenset", "array", "iterator")
-PADDING_PER_ITEM = 3000
+ITEMS_PER_FACTOR, PADDING_PER_FACTOR = 4, 3000
 
 
 def _suffix(number: int) -> str:
@@ -100,8 +100,8 @@ def _items_then_long_token(text: str, factor: int) -> str | None:
         return None
     quoted = [word for word in words if text[: word.start()].count('"') % 2]
     end = (quoted or words)[-1].end()
-    last = text[:end] + "a" * (PADDING_PER_ITEM * factor) + text[end:]
-    return _copies(text.rstrip("\n"), factor, "heads") + _separator(text) + last
+    last = text[:end] + "a" * (PADDING_PER_FACTOR * factor) + text[end:]
+    return _copies(text.rstrip("\n"), ITEMS_PER_FACTOR * factor, "heads") + _separator(text) + last
 
 
 def _bracketed_items(match: re.Match[str], factor: int) -> str:
