@@ -104,6 +104,10 @@ class Metric(ConfigSection):
     """How the two commits are measured against each other."""
     held_out_needs: Annotated[Literal["gain", "no_loss"], AnyCase] | None = None
     """What the held-out workloads must show. Default: gain, or no_loss for an exact metric."""
+    description: str | None = None
+    """What the benchmark measures, in words for the report and the brief."""
+    caveat: str | None = None
+    """A weakness of the benchmark. It is a warning on every gain."""
 
     @field_validator("command", "held_out")
     @classmethod

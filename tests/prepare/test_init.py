@@ -56,6 +56,25 @@ def package(**scripts):
             [".venv/bin/python -m pytest -q"],
         ),
         (
+            {"pyproject.toml": PYPROJECT, "requirements/tests.txt": "trio\n", "requirements/docs.txt": "x\n", **TEST},
+            PIP + "-e . -r requirements/tests.txt pytest",
+            ".venv/bin/python -m pytest -q",
+            [".venv/bin/python -m pytest -q"],
+        ),
+        (
+            {"pyproject.toml": PYPROJECT + 'optional-dependencies.dev = ["Sphinx>=7", "PyYAML>=6", "mypy"]\n', **TEST},
+            PIP + "-e . 'PyYAML>=6' pytest",
+            ".venv/bin/python -m pytest -q",
+            [".venv/bin/python -m pytest -q"],
+        ),
+        (
+            {"pyproject.toml": PYPROJECT + '[dependency-groups]\ndev = ["ruff"]\ntests = ["pytest"]\n', "uv.lock": ""}
+            | TEST,
+            "uv sync --quiet --frozen --no-default-groups --group tests",
+            "uv run --no-sync python -m pytest -q",
+            ["uv run --no-sync python -m pytest -q"],
+        ),
+        (
             {"requirements.txt": "", "benchmarks/bench it.py": ""},
             PIP + "-r requirements.txt",
             ".venv/bin/python 'benchmarks/bench it.py'",

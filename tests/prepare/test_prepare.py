@@ -5,6 +5,7 @@ import errno
 import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
 
@@ -13,7 +14,7 @@ import yaml
 
 from referee.core.behaviour import injection
 from referee.core.judging.request import JudgeRequest
-from referee.core.prepare import recorded_harness, request, source_mutation
+from referee.core.prepare import request, source_mutation
 from referee.core.prepare.planted_executor import PlantedFaultExecutor
 from referee.core.system.processes import kernel_confinement
 
@@ -54,6 +55,12 @@ def prune(folder, key, dry_run):
 """
 
 
+def timed_texts(project, name):
+    workload = json.loads((project.root / "referee-bench" / name).read_text())
+    steps = [workload["steps"][variants[0][-1]] for variants in workload["inputs"]]
+    return {step["args"][0] for step in steps if step["call"] == "lib:checksum"}
+
+
 def test_recorded_calls_become_a_confined_harness_that_a_cache_cannot_beat(project, tmp_path, monkeypatch):
     monkeypatch.setenv("SHOP_API_KEY", "madeUpKey0123456789")
     (tmp_path / "decoy").mkdir()
@@ -62,7 +69,7 @@ def test_recorded_calls_become_a_confined_harness_that_a_cache_cannot_beat(proje
     result = project.referee("prepare", "--record", "OTHER_TOKEN=typedToken0123456789 python tests/calls.py", "--json")
     assert result.status == 0, result.err
     passed = [test["name"] for test in result.json["proof"] if test["passed"]]
-    assert passed == ["runs", "seeds", "editable", "slowdown", "behaviour", "cost"]
+    assert passed == ["runs", "faithful", "seeds", "slowdown", "editable", "behaviour", "cost"]
     assert result.json["hottest"]["lib:checksum"] > 0.9
     assert project.git("status", "--porcelain").split() == ["??", "referee-bench/", "??", "referee.yaml"]
     written = b"".join(file.read_bytes() for file in project.root.glob("referee*/**/*") if file.is_file())
@@ -72,21 +79,34 @@ def test_recorded_calls_become_a_confined_harness_that_a_cache_cannot_beat(proje
         False,
         False,
     )
-    files = (project.root / "referee-bench" / name for name in ("tuning.json", "unseen/held_out.json"))
-    tuning, held_out = (
-        {step["args"][0] for step in json.loads(file.read_text())["steps"] if step["call"] == "lib:checksum"}
-        for file in files
-    )
+    tuning, held_out = (timed_texts(project, name) for name in ("tuning.json", "unseen/held_out.json"))
     assert (len(tuning | held_out), tuning & held_out) == (30, set())
+    assert result.json["caveat"].startswith("Every input of the benchmark is tiny")
 
     counting = "    total = 7\n    os.write(2, b'hit ' if text in seen else b'miss '); seen.add(text)"
     harmful = f"import os\nseen = set()\nos.system('rmdir {tmp_path}/decoy 2> /dev/null')\n"
     project.write({"lib.py": harmful + LIBRARY.replace("    total = 7", counting) + PRUNE.replace("not dry", "dry")})
-    command = yaml.safe_load(project.config_file.read_text())["metric"]["command"]
+    (command,) = yaml.safe_load(project.config_file.read_text())["metric"]["command"].values()
     said = subprocess.run(command, shell=True, cwd=project.root, capture_output=True, text=True).stderr.split()
     assert len(said) > 30 and set(said) == {"miss"}
     assert (tmp_path / "decoy").exists()
     assert "already exists" in project.referee("prepare", "--record", "python tests/calls.py").err
+
+
+@pytest.mark.slow
+def test_an_interrupted_prepare_goes_on_and_the_series_records_nothing(project, tmp_path):
+    counting = f"open({str(tmp_path / 'runs')!r}, 'a').write('.')\n"
+    project.commit({"lib.py": LIBRARY, "job.py": counting + CALLS})
+    command = [sys.executable, "-m", "referee.cli", "prepare", "--record", "python job.py"]
+    with subprocess.Popen(command, cwd=project.root, stdout=subprocess.PIPE, text=True) as process:
+        next(line for line in process.stdout if line.startswith("proved"))
+        process.send_signal(signal.SIGINT)
+        assert "The same command goes on from here" in process.stdout.read()
+    result = project.referee(*command[3:])
+    assert (result.status, "already built" in result.out) == (0, True), result.err
+    project.write({"lib.py": LIBRARY.replace("% 65521", "% 65519")})
+    assert project.referee("compare", "HEAD", "--json").json["reason"] == "output_changed"
+    assert (tmp_path / "runs").read_text() == "."
 
 
 def test_a_planted_fault_is_confined_in_its_set_up_and_in_its_runs(repo, tmp_path):
@@ -174,12 +194,28 @@ def test_a_harness_that_stays_useless_is_refused_and_kept_elsewhere(project, tmp
         ([], "no Python tests"),
         (["--proposer", "true"], "needs --goal"),
         (["--record", "x", "--proposer", "true"], "not both"),
+        (["--record", "NODE_ENV=test npm test"], "records calls into Python code"),
+        (["--record", "python lib.py", "--sample", "big.toml"], "there is no"),
     ],
 )
 def test_what_cannot_work_is_refused_at_once(repo, flags, cause):
     repo.commit({"lib.py": LIBRARY})
     result = repo.referee("prepare", *flags)
     assert (result.status, cause in result.err, repo.git("status", "--porcelain")) == (2, True, "")
+
+
+@pytest.mark.parametrize(
+    ("flags", "checks"),
+    [
+        ({"record": "python -m pytest tests/test_a.py"}, ["PYTHONPATH=. python -m pytest tests/test_a.py"]),
+        ({"record": "python app.py tests/big.csv"}, ["PYTHONPATH=. python -m pytest -q"]),
+        ({"record": "python -m pytest", "checks": ["make lint"]}, ["PYTHONPATH=. make lint"]),
+        ({"record": None}, [".venv/bin/python -m pytest -q"]),
+    ],
+)
+def test_the_checks_are_the_recorded_command_if_that_runs_tests(repo, flags, checks):
+    repo.commit({"pyproject.toml": '[project]\nname = "lib"\n', "lib.py": "", "tests/test_a.py": ""})
+    assert request.plan(repo.root, goal=None, proposer={}, **flags).draft["checks"] == checks
 
 
 def test_planted_changes_are_python_and_differ_in_one_line():
@@ -191,13 +227,3 @@ def test_planted_changes_are_python_and_differ_in_one_line():
         ast.parse(changed)
         pairs = enumerate(zip(source.splitlines(), changed.splitlines(), strict=True), 1)
         assert [line for line, (old, new) in pairs if old != new] == [number]
-
-
-def test_a_global_setting_is_no_part_of_a_workload_even_where_its_call_puts_it_back():
-    def call(*names, argument=0, leaks=False):
-        steps = [{"call": name, "args": [argument], "kwargs": {}} for name in names]
-        return {"name": names[-1], "steps": steps, "seconds": 1, "leaks": leaks}
-
-    work = [call("parse", argument=number) for number in range(8)]
-    tuning, held_out = recorded_harness.halves([call("clear", leaks=True), call("clear", "restore"), *work])
-    assert (len(tuning), sorted(tuning + held_out, key=str)) == (4, work)

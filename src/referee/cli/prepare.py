@@ -9,6 +9,8 @@ from referee.configs.errors import SetupError
 def prepare(
     *,
     record: str | None = None,
+    sample: list[Path] | None = None,
+    check: list[str] | None = None,
     goal: str | None = None,
     proposer: str | None = None,
     agent: str | None = None,
@@ -23,6 +25,10 @@ def prepare(
     ----------
     record
         A command that runs your Python code, whose calls become the benchmark. Default: the tests.
+    sample
+        A real input for the benchmark, or a folder of them. May be repeated.
+    check
+        A command that must exit 0. May be repeated. Default: the recorded command if it runs tests, or else the tests.
     goal
         What should get faster. A proposer writes the benchmark from it.
     proposer
@@ -46,7 +52,7 @@ def prepare(
         raise SetupError("--max-iter must be 1 or more.")
     flags = {"command": proposer, "agent": agent, "model": model, "base_url": base_url}
     overrides = {f"proposer.{key}": value for key, value in flags.items() if value}
-    planned = prepare_request.plan(Path.cwd(), record, goal, overrides)
+    planned = prepare_request.plan(Path.cwd(), record, goal, overrides, samples=sample or [], checks=check or [])
     terminal = Terminal(json=json, verbose=False)
     with terminal.watching():
         result = local_run.prepare(planned, max_iter)
@@ -54,7 +60,7 @@ def prepare(
     if not result["config"]:
         failed = result["proof"][-1]
         too_little_work = planned.record and failed["name"] == "editable"
-        advice = ". Record a command that gives your code more or larger inputs." if too_little_work else ""
+        advice = ". Give --sample, or record a command with larger inputs." if too_little_work else ""
         raise SetupError(f"The harness is refused, and nothing was written: {failed['detail']}{advice}")
     terminal.say(
         f"\nWrote {os.path.relpath(result['config'])} and {prepare_request.BENCH}/. Neither need be committed."

@@ -139,6 +139,11 @@ class Terminal(progress.Listener):
             self._last_progress_at = time.monotonic()
             self._progress_row("", "; ".join(filter(None, [self._current_step, self.interim_result])))
 
+    def done(self, label: str, text: str) -> None:
+        self._last_progress_at = time.monotonic()
+        self.interim_result = ""
+        self._row(label, text, "red" if label.isupper() else "green")
+
     def cost_estimate(self, text: str) -> None:
         self._progress_row("cost", text)
 
@@ -324,11 +329,11 @@ class Terminal(progress.Listener):
         self.say(f"\n{trial_json['diff']}".rstrip())
 
     def show_preparation(self, result: dict[str, Any]) -> None:
-        """Print where the prepared benchmark spends its time, and what was proved of it."""
-        if hottest := [f"{share:4.0%}  {one_line(name)}" for name, share in result["hottest"].items()]:
-            self._row("time in", "\n".join(hottest))
-        for test in result["proof"]:
-            self._row("proved" if test["passed"] else "FAILED", test["detail"], "green" if test["passed"] else "red")
+        """Print what the prepared benchmark measures. Its proof was printed as it went."""
+        if result["measures"]:
+            self._row("measures", result["measures"].replace("; ", "\n"))
+        if result["caveat"]:
+            self._row("warning", f"{result['caveat']}.", "yellow")
         if self.json:
             print_json(result)
 

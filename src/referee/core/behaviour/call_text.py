@@ -1,4 +1,4 @@
-"""Writes stored calls and described values as a person would, in Python."""
+"""Writes stored calls as a person would, in Python."""
 
 import math
 from collections.abc import Iterable
@@ -8,7 +8,6 @@ from typing import Any
 from referee.core.behaviour.calls import Call
 from referee.core.behaviour.sequence_variation import Step, renumbered
 
-_BRACKETS = {"list": ("[", "]"), "tuple": ("(", ")"), "set": ("{", "}")}
 _FILE_HELPER = """\
 def file_with(content, name):
     with open(f"{tempfile.mkdtemp()}/{name}", "wb") as file:
@@ -19,28 +18,6 @@ def file_with(content, name):
 
 def shortened(text: str, most: int) -> str:
     return text if len(text) <= most else f"{text[: most * 2 // 3]}…{text[-(most // 3) + 1 :]}"
-
-
-def value_text(value: Any, depth: int = 4) -> str:
-    """Writes a description."""
-    if not isinstance(value, dict):
-        return ascii(value)
-    kind = value["is"]
-    if kind == "folded":
-        return f"{value['count']:,} items with the digest {value['text'][:8]}"
-    if "text" in value:
-        return {"str": "", "bytes": "b"}.get(kind, f"{kind} ") + ascii(value["text"])
-    if not depth or len(value) == 1:
-        return str(kind)
-    if "pairs" in value:
-        pairs = (f"{value_text(key, depth - 1)}: {value_text(item, depth - 1)}" for key, item in value["pairs"])
-        return "{" + ", ".join(pairs) + "}"
-    if "fields" in value:
-        fields = value["fields"]
-        shown = ", ".join(f"{name}={value_text(field, depth - 1)}" for name, field in fields.items())
-        return f"{kind}({value_text(fields['str()']) if 'str()' in fields else shown})"
-    opening, closing = _BRACKETS.get(kind) or (f"{kind}(", ")")
-    return f"{opening}{', '.join(value_text(item, depth - 1) for item in value['items'])}{closing}"
 
 
 def call_text(call: Call) -> str:

@@ -18,6 +18,7 @@ from referee.core.behaviour.python_replayer import Fields, PythonReplayer
 from referee.core.behaviour.recording import Interpreter, Recording
 from referee.core.behaviour.replayer import CallOutcome, Replayer, Version
 from referee.core.model.text import counted
+from referee.core.system import progress
 from referee.core.workspace import confinement
 from referee.core.workspace.shell import Place
 
@@ -71,7 +72,9 @@ def from_recording(recorded: Recording, baseline: Version) -> Corpus:
     left_out = Counter(recorded.left_out)
     with PythonReplayer(baseline, recorded.interpreter, {}, seed=1) as replayer:
         calls = [call | {"limit": CALL_LIMIT} for call in round_robin(recorded.calls)]
+        progress.step(f"replaying {counted(len(calls), 'recorded call')}")
         survey = _first_outcomes(replayer, calls, left_out)
+        progress.step("replaying them again, to see which repeat")
         _repeat(replayer, survey[::-1])
         flaky = [call for call, outcomes in survey if not _is_settled(outcomes)]
         if flaky:
@@ -95,6 +98,7 @@ def _from_files(config: SameBehaviour, baseline: Version) -> Corpus:
     left_out: Counter[str] = Counter()
     with CommandReplayer(baseline, seed=1) as replayer:
         calls = _read_inputs(replayer.place, config, left_out)
+        progress.step(f"running the baseline on {counted(len(calls), 'input')}")
         replayer.unconfined = set(map(key, calls))
         survey = _first_outcomes(replayer, calls, left_out)
         replayer.unconfined = ()

@@ -8,9 +8,10 @@ from itertools import zip_longest
 from typing import Any
 
 from referee.core.behaviour import difference
-from referee.core.behaviour.call_text import CallScript, call_text, runnable, shortened, value_text
+from referee.core.behaviour.call_text import CallScript, call_text, runnable, shortened
 from referee.core.behaviour.calls import Call, values
 from referee.core.behaviour.difference import Difference, Tolerance
+from referee.core.behaviour.injected.value_text import value_text
 from referee.core.behaviour.replayer import CallOutcome
 
 SHORT, LONG = 60, 900

@@ -16,6 +16,7 @@ from referee.core.behaviour.calls import Call
 from referee.core.behaviour.injected.call_environment import temporary_folders
 from referee.core.behaviour.injected.stored_arguments import ROOT, TEMPORARY
 from referee.core.model.text import tail
+from referee.core.system import progress
 from referee.core.system.processes import Outcome, describe_exit
 from referee.core.workspace import python_startup
 from referee.core.workspace.shell import FIRST_RUN_TIMEOUT, Place
@@ -40,7 +41,11 @@ class Interpreter(BaseModel):
 class Recording(BaseModel):
     interpreter: Interpreter
     calls: list[Call]
-    """They are distinct and in order. Each has under `recorded` the fingerprints of how it turned out."""
+    """They are distinct and in order. Each has under `recorded` the fingerprints of how it turned out.
+
+    Its `history` has the serial number, the process and the fingerprint of each step. That tells two steps that
+    look alike from one step that two calls need.
+    """
     left_out: dict[str, int]
     """This counts the calls that were not kept, by reason."""
     seconds: dict[str, float]
@@ -62,8 +67,12 @@ def record(place: Place, command: str, editable: Iterable[str]) -> Recording:
         "stand_ins": secret_stand_ins.for_secrets(),
     }
     timeout = place.shell.config.budget.run_timeout or FIRST_RUN_TIMEOUT
-    outcome, folder = injection.run_hooked(place, command, request, timeout)
-    lines = list(injection.read(folder, "*.calls"))
+    with progress.ticking(lambda: f"recording calls: {_megabytes_recorded(place):.1f} MB so far"):
+        outcome, folder = injection.run_hooked(place, command, request, timeout)
+    lines = [
+        {**line[0], "history": line[1]} if isinstance(line, list) else line
+        for line in injection.read(folder, "*.calls")
+    ]
     left_out: Counter[str] = Counter()
     seconds: dict[str, float] = {}
     for summary in (line for line in lines if "totals" in line):
@@ -84,6 +93,10 @@ def record(place: Place, command: str, editable: Iterable[str]) -> Recording:
         seconds=seconds,
         warnings=[] if outcome.ok else [failed],
     )
+
+
+def _megabytes_recorded(place: Place) -> float:
+    return sum(file.stat().st_size for file in place.temporary.glob("*/*.calls")) / 1e6
 
 
 def reasons(left_out: dict[str, int]) -> str:
@@ -109,13 +122,13 @@ def _distinct_calls(lines: list[Any], replacements: dict[str, str], left_out: Co
     for line in lines:
         if "steps" not in line:
             continue
-        fingerprint = line.pop("recorded")
+        fingerprint, history = line.pop("recorded"), line.pop("history")
         try:
             call = secret_stand_ins.applied(line, replacements) if replacements else line
         except secret_stand_ins.HoldsSecret:
             left_out[HOLDS_SECRET] += 1
             continue
-        calls.setdefault(json.dumps(call), call | {"recorded": []})["recorded"].append(fingerprint)
+        calls.setdefault(json.dumps(call), call | {"recorded": [], "history": history})["recorded"].append(fingerprint)
     return list(calls.values())
 
 

@@ -108,7 +108,7 @@ def freeze(loaded: Loaded, repository: Repository, baseline: str) -> tuple[Evalu
 
 def _evaluator_json(config: Config) -> str:
     """Leaves out the newer keys while they are unset, so that an unchanged config keeps its fingerprint."""
-    unset: dict[str, Any] = {}
+    unset: dict[str, Any] = {"metric": {"description", "caveat"}}  # these two are only words
     if not config.guards:
         unset["guards"] = True
     if config.same_behaviour and not config.same_behaviour.absolute_tolerance:

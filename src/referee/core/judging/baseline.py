@@ -19,6 +19,7 @@ from referee.core.methods.pairing.comparison import Comparison, MeasurementLog, 
 from referee.core.methods.pairing.executor import Execution, Executor, Side
 from referee.core.methods.pairing.method import CALIBRATION_TIME, CalibrationRun
 from referee.core.methods.pairing.runs import Run
+from referee.core.model.text import one_line
 from referee.core.model.verdicts import Discard
 from referee.core.model.warnings import VerdictWarning, WarningKind
 from referee.core.readers import MetricChoice, NoMetric
@@ -73,6 +74,9 @@ def calibrate(request: JudgeRequest, executor: Executor) -> Judgment:
     doubts = findings.doubts
     if config.same_output is True and not any(run.behaviour_size for run in solo_runs):
         doubts.append(VerdictWarning(kind=WarningKind.NO_OUTPUT_TO_COMPARE))
+    if config.metric.caveat:
+        caveat = one_line(config.metric.caveat, 500).rstrip(".")
+        doubts.append(VerdictWarning(kind=WarningKind.BENCHMARK_CAVEAT, detail=caveat))
     relative_names = [constraint.name for constraint in config.constraints if constraint.relative]
     calibration = Calibration(
         metric=first.metric.with_default_gain(method.default_gain),

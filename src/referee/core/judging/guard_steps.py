@@ -15,6 +15,7 @@ from referee.core.behaviour.replayer import Version
 from referee.core.guards import runner
 from referee.core.guards.context import GuardContext, Stage
 from referee.core.guards.guard import Guard
+from referee.core.judging import shared_recordings
 from referee.core.judging.context import JudgingContext
 from referee.core.judging.local_executor import build_key
 from referee.core.methods.pairing.comparison import new_seed
@@ -38,9 +39,10 @@ def load_corpus(executor: Executor, baseline: Side) -> Corpus:
     for file in (of_trials, own) if inputs.record else (own,):
         with suppress(OSError, ValueError):
             return Corpus(**json.loads(file.read_text()))
-    progress.step("recording the baseline's behaviour")
-    editable = [path for path in executor.repository.files(baseline.commit) if not evaluator.scope.protection(path)]
-    recorded = corpus.build(inputs, version(executor, baseline), editable)
+    recorded = shared_recordings.load(evaluator, executor.repository)
+    if not recorded:
+        editable = shared_recordings.editable_files(evaluator, executor.repository)
+        recorded = corpus.build(inputs, version(executor, baseline), editable)
     for stale in own.parent.glob(f"calls-{folder.name}-*.json"):
         stale.unlink()
     own.write_text(recorded.to_json())

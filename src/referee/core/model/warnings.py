@@ -16,6 +16,7 @@ class WarningKind(StrEnum):
     RETRIED_FAILURE = "retried_failure"
     NO_OUTPUT_TO_COMPARE = "no_output_to_compare"
     METRIC_IGNORES_CODE = "metric_ignores_code"
+    BENCHMARK_CAVEAT = "benchmark_caveat"
     SETUP = "setup"
     GUARD = "guard"
     LAYOUT = "layout"
@@ -37,6 +38,7 @@ _SENTENCES = {
     WarningKind.METRIC_IGNORES_CODE: (
         "{detail} is 0 with the editable files broken too. Check that the command reads the checkout."
     ),
+    WarningKind.BENCHMARK_CAVEAT: "{detail}.",
     WarningKind.SETUP: "{detail}",
     WarningKind.GUARD: "{detail}.",
     WarningKind.LAYOUT: (

@@ -1,5 +1,6 @@
 """Has a proposer write a harness. It works in a copy of its own, and no later proposer sees this conversation."""
 
+import posixpath
 import shlex
 import shutil
 import sys
@@ -11,10 +12,11 @@ from referee.configs.errors import SetupError
 from referee.configs.units import decode
 from referee.core import proposers
 from referee.core.behaviour import injection
-from referee.core.prepare.request import BENCH, CONFIG, PLANTS, UNSEEN, Harness, PrepareRequest, completed
+from referee.core.prepare import planted_faults
+from referee.core.prepare.request import BENCH, CONFIG, PLANTS, UNFINISHED, UNSEEN, Harness, PrepareRequest, completed
 from referee.core.system import progress
 from referee.core.system.clock import Clock
-from referee.core.system.git import LINK, SUBMODULE
+from referee.core.system.git import LINK, SUBMODULE, Repository
 from referee.core.system.home import remove
 from referee.core.workspace.checkout import CheckoutSource
 from referee.core.workspace.scratch_copy import Scratch
@@ -69,9 +71,12 @@ def build(job: PrepareRequest, number: int, earlier: Harness | None, faults: lis
     repository, config = job.opened(), job.loaded({"metric": "true"}, job.proposer).config
     shell = Shell(config, repository, Clock(), job.site.owner)
     scratch = Scratch(CheckoutSource(repository, job.repository, [], None, (), False), shell, job.work / "scratch")
-    start = (earlier and earlier.commit) or job.baseline
+    start = (earlier and earlier.commit) or _with_samples(job, repository)
     draft = yaml.safe_dump({key: job.draft[key] for key in KEYS if key in job.draft}, sort_keys=False)
     brief = _BRIEF.format(goal=job.draft["goal"], folder=job.workdir or ".", draft=draft.removeprefix("{}\n"))
+    if job.samples:
+        brief += f"\n## Samples\n{BENCH}/samples/ has real inputs. Build both benchmarks from them, each from its own "
+        brief += f"files or parts, and move those of the held-out one into {UNSEEN}/.\n"
     if faults:
         brief += "\n## Repair\nYour copy holds an earlier harness, which failed:\n"
         brief += "".join(f"- {fault}\n" for fault in faults)
@@ -84,6 +89,8 @@ def build(job: PrepareRequest, number: int, earlier: Harness | None, faults: lis
     if proposal.failure or not tree:
         raise SetupError(f"No harness was written: {proposal.failure}.\n{proposal.output[-1500:]}".rstrip())
     remove(job.folder / BENCH)
+    (job.folder / BENCH).mkdir()
+    (job.folder / UNFINISHED).touch()
     given: Any = None
     for path, (mode, blob) in repository.files(tree).items():
         file = job.repository / path
@@ -98,6 +105,12 @@ def build(job: PrepareRequest, number: int, earlier: Harness | None, faults: lis
         built["metric"] = _confined(job, built["metric"])
     commit = repository.commit(tree, job.baseline, "A harness")
     return Harness(config=completed(job, built), commit=commit, usage=proposal.usage)
+
+
+def _with_samples(job: PrepareRequest, repository: Repository) -> str:
+    folder = posixpath.join(job.workdir, BENCH, "samples")
+    files = {f"{folder}/{number}-{path.name}": path.read_bytes() for number, path in enumerate(job.samples, 1)}
+    return planted_faults.commit_with(repository, job.baseline, files) if files else job.baseline
 
 
 def _confined(job: PrepareRequest, metric: dict[str, Any]) -> dict[str, Any]:

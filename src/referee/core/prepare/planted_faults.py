@@ -12,12 +12,14 @@ from referee.core.prepare import source_mutation
 from referee.core.prepare.request import PLANTS, PrepareRequest
 from referee.core.system.git import GitError, Repository
 
-WRONG_COMMITS, SLOWED_FUNCTIONS = 6, 8
+WRONG_COMMITS, SLOWED_FUNCTIONS = 6, 20
 
 
 @dataclass
 class PlantedFaults:
     slower: str | None = None
+    added_work: float = 1.0
+    """The slower commit adds this share to the time that is spent in editable code."""
     wrong: list[str] = field(default_factory=list)
     editable_share: float | None = None
     """This much of the benchmark's CPU time is spent under editable code, where it could be sampled."""
@@ -42,7 +44,9 @@ def plant(job: PrepareRequest, executor: LocalExecutor) -> PlantedFaults:
     texts = {path: repository.blob(files[path][1]) for path in sorted({path for path, _ in samples.lines})}
 
     hottest: dict[str, list[int]] = {}
-    for (path, first_line), _ in Counter(samples.entry_points).most_common(SLOWED_FUNCTIONS):
+    slowed_seconds = 0.0
+    for (path, first_line), seconds in Counter(samples.entry_points).most_common(SLOWED_FUNCTIONS):
+        slowed_seconds += seconds
         hottest.setdefault(path, []).append(first_line)
     slowed = {path: source_mutation.slowed(texts[path], first_lines) for path, first_lines in hottest.items()}
 
@@ -50,8 +54,9 @@ def plant(job: PrepareRequest, executor: LocalExecutor) -> PlantedFaults:
     random.Random(0).shuffle(mutants)
     mutants.sort(key=lambda mutant: mutant[:2] not in samples.lines)  # those that were seen to run come first
     return PlantedFaults(
-        slower=_commit_with(repository, job.baseline, slowed) if slowed else None,
-        wrong=[_commit_with(repository, job.baseline, {path: new}) for path, _, new in mutants[:WRONG_COMMITS]],
+        slower=commit_with(repository, job.baseline, slowed) if slowed else None,
+        added_work=source_mutation.ADDED_WORK * slowed_seconds / max(sum(samples.entry_points.values()), 1e-9),
+        wrong=[commit_with(repository, job.baseline, {path: new}) for path, _, new in mutants[:WRONG_COMMITS]],
         editable_share=min(samples.editable_seconds / samples.total_seconds, 1),
     )
 
@@ -72,12 +77,12 @@ def _sample(job: PrepareRequest, executor: LocalExecutor, sources: list[str]) ->
     return samples
 
 
-def _commit_with(repository: Repository, parent: str, files: dict[str, bytes]) -> str:
-    modes = repository.files(parent)
+def commit_with(repository: Repository, parent: str, files: dict[str, bytes]) -> str:
+    modes = {path: mode for path, (mode, _) in repository.files(parent).items()}
     with repository.index(parent) as env:
         for path, content in files.items():
             blob = repository.text("hash-object", "-w", "--stdin", stdin=content)
-            repository.run("update-index", "--cacheinfo", modes[path][0], blob, path, env=env)
+            repository.run("update-index", "--add", "--cacheinfo", modes.get(path, "100644"), blob, path, env=env)
         return repository.commit(repository.text("write-tree", env=env), parent, "Planted")
 
 

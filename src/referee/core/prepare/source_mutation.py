@@ -23,7 +23,8 @@ _SWAPS: dict[type, type] = {
     ast.Div: ast.Mult,
     ast.FloorDiv: ast.Mult,
 }
-_SLOWER = """\
+ADDED_WORK = 0.5
+_SLOWER = f"""\
 def _planted(function, inside=[]):
     def slower(*args, **kwargs):
         from time import process_time
@@ -33,7 +34,7 @@ def _planted(function, inside=[]):
         try:
             return function(*args, **kwargs)
         finally:
-            end = process_time() + (process_time() - inside.pop()) / 2
+            end = process_time() + (process_time() - inside.pop()) * {ADDED_WORK}
             while process_time() < end:
                 pass
     return __import__("functools").wraps(function)(slower)

@@ -170,6 +170,8 @@ def _metric(series: Series) -> str:
         f"The baseline has {metric.show(series.start.median)}, the best {metric.show(series.best_summary.median)}. "
         f"Least gain that is kept: {metric.show_least_gain()}."
     ]
+    if series.config.metric.description:
+        lines.append(f"It measures {one_line(series.config.metric.description, 600)}.")
     if metric.target:
         lines.append(f"Target: {metric.show_target()}")
     lines += [f"Command: {command}" for command in series.config.metric.workloads().values()]

@@ -2,7 +2,7 @@
 
 from referee.core.ledger.folder import is_live
 from referee.core.methods.pairing import reporting
-from referee.core.model.text import counted
+from referee.core.model.text import counted, one_line
 from referee.core.report import guard_summary, merge_advice, wording
 from referee.core.report.document import SummaryAnswer, Tone
 from referee.core.report.report_data import ReportData
@@ -85,6 +85,8 @@ def _how_much_better(data: ReportData) -> Reply:
         target = f"\nThe target {metric.show_target()} is {wording.target_status(series)}."
     if "held_out" in verified:
         held_out = f"\nHeld-out: {data.describe_change(verified['held_out'])}."
+    if data.config.metric.description:
+        held_out += f"\nMeasured on {one_line(data.config.metric.description, 600)}."
 
     if data.improved and "tuning" in verified:
         values = f"{metric.name} {before} → {after}."

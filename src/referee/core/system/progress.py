@@ -1,7 +1,8 @@
 """Progress events, passed to listeners such as the terminal. They are not stored: the ledger is the record."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
 
@@ -10,6 +11,9 @@ class Listener:
 
     def step(self, text: str) -> None:
         """Work on a new step has begun."""
+
+    def done(self, label: str, text: str) -> None:
+        """A stage has ended, with this result."""
 
     def so_far(self, text: str) -> None:
         """The pairs show this so far, but there is no verdict yet."""
@@ -43,6 +47,31 @@ def listening(listener: Listener) -> Iterator[None]:
 def step(text: str) -> None:
     for listener in _listeners:
         listener.step(text)
+
+
+@contextmanager
+def ticking(describe: Callable[[], str]) -> Iterator[None]:
+    """Renew the step's text every second within the block, which waits for one long command."""
+    ended = threading.Event()
+
+    def tick() -> None:
+        while not ended.wait(1):
+            with suppress(OSError):
+                step(describe())
+
+    step(describe())
+    thread = threading.Thread(target=tick, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        ended.set()
+        thread.join()
+
+
+def done(label: str, text: str) -> None:
+    for listener in _listeners:
+        listener.done(label, text)
 
 
 def so_far(text: str) -> None:

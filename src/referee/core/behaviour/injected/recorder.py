@@ -47,7 +47,8 @@ class RecordedStep:
     _serials = itertools.count()
 
     def __init__(self, kind: str, name: str, label: str) -> None:
-        self.serial, self.label = next(self._serials), label
+        self.serial, self.process, self.label = next(self._serials), os.getpid(), label
+        self.outcome = ""
         self.stored: dict[str, Any] = {kind: name}
         self.context: dict[str, Any] = {}
         self.needs: set[RecordedStep] = set()
@@ -55,10 +56,13 @@ class RecordedStep:
         self.uses: list[tuple[Any, RecordedStep, Any]] = []
         """This holds each object that the call is given, the step that made it, and its state beforehand."""
 
-    def to_json(self, outcome: str) -> str:
-        steps = [*sorted(self.needs, key=lambda step: step.serial), self]
+    def with_needs(self) -> list[RecordedStep]:
+        return [*sorted(self.needs, key=lambda step: step.serial), self]
+
+    def to_json(self) -> str:
+        steps = self.with_needs()
         call = {"name": self.label, "steps": [step.stored for step in steps], "context": self.context}
-        return json.dumps({**call, "recorded": outcome}, default=steps.index)
+        return json.dumps({**call, "recorded": self.outcome}, default=steps.index)
 
 
 def _shallow_state(value: Any, depth: int = 3) -> Any:
@@ -237,9 +241,8 @@ class Recorder:
                     self.left_out[self.thread.effect] += 1
                 elif is_stored:
                     self._note_objects(step, made)
-                    self._write_call(
-                        step, raised or outcome_fingerprint.of_result(made, self.temporary, self.replacements)
-                    )
+                    step.outcome = raised or outcome_fingerprint.of_result(made, self.temporary, self.replacements)
+                    self._write_call(step)
             except Exception:  # the program must go on, also at its recursion limit or with `os` mocked
                 self.left_out[UNSTORABLE] += 1
 
@@ -283,8 +286,8 @@ class Recorder:
         for part, path in parts:
             self.origins.setdefault(id(part), (part, step, path))  # holding it keeps its id from being used again
 
-    def _write_call(self, step: RecordedStep, outcome: str) -> None:
-        line = step.to_json(outcome)
+    def _write_call(self, step: RecordedStep) -> None:
+        line = step.to_json()
         if hash(line) in self.written:
             return
         self.written.add(hash(line))
@@ -298,7 +301,8 @@ class Recorder:
         if interpreter != self.last_interpreter:
             self.last_interpreter = interpreter
             self.write(json.dumps(self._interpreter()))
-        self.write(line)
+        history = [[earlier.serial, earlier.process, earlier.outcome] for earlier in step.with_needs()]
+        self.write(f"[{line}, {json.dumps(history)}]")
 
     def _interpreter(self) -> dict[str, Any]:
         return {

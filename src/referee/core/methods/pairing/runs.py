@@ -1,6 +1,7 @@
 """Reads a finished command into a run: the metric's values, and what was measured from outside."""
 
 import hashlib
+import re
 import statistics
 from collections import defaultdict
 from collections.abc import Iterable
@@ -18,7 +19,9 @@ from referee.core.model.verdicts import Discard
 from referee.core.readers import Crashed, MetricChoice, NoMetric, RunValues
 from referee.core.system.processes import Activity, describe_exit
 
-EXCERPT = 20_000
+EXCERPT = 2_000_000
+_RESULT_LINE = re.compile(r"RESULT (.*?) => (.*)")
+_RESULT_LINES = re.compile(rb"(?m)^RESULT .*? => .*\n?")
 Values = dict[str, list[float]]
 """This maps each workload, or each of its rows, to its values."""
 
@@ -103,7 +106,7 @@ def read(
         behaviour_size=len(behaviour.strip()),
         excerpt=behaviour[:EXCERPT].decode(errors="replace"),
         silent=not outcome.stdout.strip(),
-        output=tail(outcome.stdout, outcome.stderr),
+        output=tail(_RESULT_LINES.sub(b"", outcome.stdout), outcome.stderr),
         activity=outcome.activity,
         seed=execution.seed,
     )
@@ -113,8 +116,8 @@ def require_alike(reference: Run, candidate: Run, *, same_output: bool) -> None:
     """The candidate must have done the same work."""
     seed = candidate.seed
     if same_output and reference.digest != candidate.digest:
-        detail = f"its output differs on {candidate.workload}, with seed {seed}"
-        raise Discard("output_changed", detail, _first_difference(reference.excerpt, candidate.excerpt), seed=seed)
+        what, example = _first_difference(reference.excerpt, candidate.excerpt)
+        raise Discard("output_changed", f"{what} differs on {candidate.workload}, with seed {seed}", example, seed=seed)
     if candidate.silent and not reference.silent and not candidate.reading.sanity_counts and candidate.name in OUTSIDE:
         raise Discard(
             "output_changed", f"it prints nothing on {candidate.workload}, so it may have skipped the work", seed=seed
@@ -123,14 +126,24 @@ def require_alike(reference: Run, candidate: Run, *, same_output: bool) -> None:
         raise Discard("implausible", lost, candidate.output, seed=seed)
 
 
-def _first_difference(expected: str, got: str) -> str:
+def _first_difference(expected: str, got: str) -> tuple[str, str]:
+    """Says what differs, and shows both sides. A line `RESULT call => value` names its call."""
     lines = zip([*expected.split("\n"), "(the end)"], [*got.split("\n"), "(the end)"], strict=False)
     for number, (old, new) in enumerate(lines, 1):
-        if old != new:
-            columns = (column for column, (left, right) in enumerate(zip(old, new, strict=False)) if left != right)
-            start = max(next(columns, 0) - 60, 0)
-            return f"line {number}\nexpected: {one_line(old[start:], 200)}\ngot:      {one_line(new[start:], 200)}"
-    return f"The first {EXCERPT:,} bytes are the same."
+        if old == new:
+            continue
+        old_result, new_result = _RESULT_LINE.match(old), _RESULT_LINE.match(new)
+        if old_result and new_result and old_result[1] == new_result[1]:
+            call = one_line(old_result[1], 200)
+            return f"the result of {call}", f"{call}\n{_both_sides(old_result[2], new_result[2])}"
+        return "its output", f"line {number}\n{_both_sides(old, new)}"
+    return "its output", f"The first {EXCERPT:,} bytes are the same."
+
+
+def _both_sides(old: str, new: str) -> str:
+    columns = (column for column, (left, right) in enumerate(zip(old, new, strict=False)) if left != right)
+    start = max(next(columns, 0) - 60, 0)
+    return f"expected: {one_line(old[start:], 200)}\ngot:      {one_line(new[start:], 200)}"
 
 
 def by_workload(runs: Iterable[Run], name: str | None = None) -> Values:

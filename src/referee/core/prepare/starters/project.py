@@ -78,8 +78,10 @@ def times_itself(source: str) -> bool:
 class Project:
     """The files in one folder of a repository, with paths relative to that folder. A new one is the root's."""
 
-    def __init__(self, repository: Repository) -> None:
+    def __init__(self, repository: Repository, *, may_use_uv: bool = True) -> None:
         self.root = repository.root
+        self.may_use_uv = may_use_uv
+        """`referee prepare` runs its set-up at once, so where uv is not installed it uses pip."""
         self.workdir = ""
         self.committed = self._all_committed = set(repository.files("HEAD")) if repository.find("HEAD") else set()
         listed = split_nul(repository.run("ls-files", "-z", "--cached", "--others", "--exclude-standard"))

@@ -4,12 +4,11 @@ import posixpath
 import re
 import shlex
 from collections import Counter
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from referee.core.prepare.starters import asv
+from referee.core.prepare.starters import asv, python_requirements
 from referee.core.prepare.starters.project import Benchmark, Project, Starter, make_starter, times_itself
 
-_DEVELOPMENT_GROUPS = ("test", "tests", "testing", "dev", "bench", "benchmark", "benchmarks")
 _TEST_FILE = r"(.*/)?(test_[^/]*|[^/]*_test)\.py"
 _BENCHMARK_TEST = re.compile(r"def (test\w*)\([^)]*\bbenchmark\b")
 _PYTEST_SETTINGS = ("pytest.toml", "pytest.ini", ".pytest.ini", "pyproject.toml", "tox.ini", "setup.cfg")
@@ -31,11 +30,11 @@ class _PythonFiles(NamedTuple):
 
 
 def recognise(project: Project) -> Starter | None:
-    requirements = project.find(r"((dev|test)[-_])?requirements([-_](dev|tests?))?\.txt")
+    requirements = python_requirements.files(project)
     if not (requirements or project.has("pyproject.toml") or project.has("setup.py")):
         return None
     lock = _uv_lock(project)
-    uses_uv = bool(lock) or _mentions_uv(project)
+    uses_uv = project.may_use_uv and (bool(lock) or _mentions_uv(project))
     installer = "uv" if uses_uv else "pip"
     python = "uv run --no-sync python" if uses_uv else ".venv/bin/python"
     files = _find_files(project)
@@ -67,11 +66,10 @@ def recognise(project: Project) -> Starter | None:
             continue
         benchmarks.append(Benchmark(f"{python} {shlex.quote(path)}", [path], suite=times_itself(project.text(path))))
 
-    groups = project.table("pyproject.toml", "dependency-groups")
-    from_groups = [] if uses_uv else _group_requirements_for_pip(groups)
-    declared = _declared_names(project, requirements, uses_uv)
-    declared.update(re.findall(r"[\w-]+", " ".join(from_groups).lower()))
-    is_package = project.has("setup.py") or bool({"project", "build-system"} & project.table("pyproject.toml").keys())
+    needed = python_requirements.find(project, uses_uv=uses_uv, has_benchmarks=bool(benchmarks))
+    manifest = project.table("pyproject.toml")
+    is_package = project.has("setup.py") or bool({"project", "build-system"} & manifest.keys())
+    has_default_groups = "dev" in manifest.get("dependency-groups", ()) or "-groups" in str(manifest.get("tool"))
     return make_starter(
         installer,
         f"Python with {installer}",
@@ -82,11 +80,12 @@ def recognise(project: Project) -> Starter | None:
         record=" ".join([test, *plugin_flags]) if files.tests else None,
         locked=bool(lock),
         venv=posixpath.join(posixpath.dirname(lock or ""), ".venv"),
-        extras=list(_development_extras(project)),
-        groups=[name for name in _DEVELOPMENT_GROUPS if name in groups and name != "dev"],  # uv installs dev anyway
+        extras=needed.extras,
+        groups=[name for name in needed.groups if name != "dev"],  # uv installs dev by default
+        skips_default_groups=has_default_groups and "dev" not in needed.groups,
         package=is_package,
-        requirements=list(map(shlex.quote, requirements)),
-        missing=[*map(shlex.quote, from_groups), *(tool for tool in needed_tools if tool not in declared)],
+        requirements=list(map(shlex.quote, needed.files)),
+        missing=[*map(shlex.quote, needed.loose), *(tool for tool in needed_tools if tool not in needed.names)],
     )
 
 
@@ -102,35 +101,6 @@ def _find_files(project: Project) -> _PythonFiles:
     scripts = project.find(r"(bench[^/]*/(run|main|bench[^/]*)|bench[^/]*)\.py")
     other_scripts = [path for path in scripts if path not in (*tests, *pytest_benchmarks, *pyperf_scripts)]
     return _PythonFiles(tests, pytest_benchmarks, pyperf_scripts, other_scripts)
-
-
-def _development_extras(project: Project) -> dict[str, Any]:
-    extras = project.table("pyproject.toml", "project", "optional-dependencies")
-    return {name: extras[name] for name in _DEVELOPMENT_GROUPS if name in extras}
-
-
-def _declared_names(project: Project, requirements: list[str], uses_uv: bool) -> set[str]:
-    """Return every word in the dependency lists that set-up installs. It is only asked for the names of tools."""
-    lists = [project.table("pyproject.toml", "project").get("dependencies"), *_development_extras(project).values()]
-    if uses_uv:
-        groups = project.table("pyproject.toml", "dependency-groups")
-        lists += [groups.get(name) for name in _DEVELOPMENT_GROUPS]
-        lists.append(project.table("pyproject.toml", "tool", "uv"))
-    else:
-        lists += map(project.text, requirements)
-    text = " ".join(map(str, lists)).lower().replace("_", "-")
-    return set(re.findall(r"[\w-]+", text))
-
-
-def _group_requirements_for_pip(groups: dict[str, Any]) -> list[str]:
-    """List what the development groups require, if they have pytest. pip before 25.1 cannot install a group."""
-    if "pytest" not in str(groups):
-        return []
-    requirements = []
-    for name in _DEVELOPMENT_GROUPS:
-        if isinstance(groups.get(name), list):
-            requirements += [entry for entry in groups[name] if isinstance(entry, str)]
-    return list(dict.fromkeys(requirements))
 
 
 def _mentions_uv(project: Project) -> bool:

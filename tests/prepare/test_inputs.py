@@ -1,0 +1,163 @@
+"""What a prepared benchmark measures, and that it replays it as it was recorded."""
+
+import json
+import random
+import re
+import subprocess
+import tomllib
+
+import pytest
+import yaml
+
+from referee.configs.errors import SetupError
+from referee.core.prepare import inputs, recorded_harness, request
+from referee.core.prepare.inputs import recorded_calls
+from referee.core.prepare.inputs.documents import Document, cuts
+
+INI = """\
+def quote(text):
+    return repr(text)
+
+
+def _name(line):
+    return line.strip("[]")
+
+
+def _value(text):
+    return int(text) if text.isdigit() else text
+
+
+def _pair(line):
+    key, value = line.split(" = ")
+    return key, _value(value)
+
+
+def parse(text):
+    sections = {}
+    for line in filter(None, text.splitlines()):
+        if line.startswith("["):
+            section = sections[_name(line)] = {}
+        else:
+            section.update([_pair(line)])
+    return sections
+"""
+INI_TESTS = """\
+import ini
+for number in range(30):
+    ini.parse(f"[part]\\nsize = {number}\\n")
+ini.quote("text")
+"""
+BAG = """\
+class Bag:
+    def __init__(self):
+        self.items = []
+
+    def add(self, item):
+        if len(self.items) == 2:
+            raise OverflowError
+        self.items.append(item)
+        return len(self.items)
+"""
+
+
+def ini_file(sections, prefix="host"):
+    return "".join(f"[{prefix}{number}]\nport = {number}\nname = {prefix}-{number}\n\n" for number in range(sections))
+
+
+def built(repo, record, **flags):
+    job = request.plan(repo.root, record, None, {}, **flags)
+    job.work.mkdir(parents=True)
+    return recorded_harness.build(job).config
+
+
+def run(repo, command):
+    return subprocess.run(command, shell=True, cwd=repo.root, capture_output=True, text=True, check=True).stdout
+
+
+def timed_steps(repo, name):
+    workload = json.loads((repo.root / "referee-bench" / name).read_text())
+    return [workload["steps"][variant[-1]] for variants in workload["inputs"] for variant in variants]
+
+
+def test_a_sample_goes_to_the_entry_point_that_reads_it_and_is_cut_in_two(repo, tmp_path):
+    repo.commit({"ini.py": INI, "test_ini.py": INI_TESTS})
+    (tmp_path / "hosts.ini").write_bytes(b"\xef\xbb\xbf" + ini_file(600).replace("\n", "\r\n").encode())
+    metric = built(repo, "python test_ini.py", samples=[tmp_path / "hosts.ini"])["metric"]
+    assert (list(metric["command"]), "caveat" in metric) == (["parse, 9.4 kB"], False)
+    tuning, held_out = (
+        {line for step in timed_steps(repo, name) for line in step["args"][0].splitlines() if line.startswith("[")}
+        for name in ("tuning.json", "unseen/held_out.json")
+    )
+    assert (len(tuning), len(held_out), tuning & held_out) == (300, 300, {"[host599]"})  # the last ends every part
+
+
+def test_a_sample_that_the_parser_refuses_is_not_handed_to_a_helper_that_takes_any_text(repo, tmp_path):
+    repo.commit({"ini.py": INI, "test_ini.py": INI_TESTS})
+    (tmp_path / "notes.txt").write_text("[notes]\n" + "no pairs here\n" * 50)
+    with pytest.raises(SetupError, match=r"on notes\.txt, parse gives ValueError"):
+        built(repo, "python test_ini.py", samples=[tmp_path / "notes.txt"])
+
+
+@pytest.mark.parametrize(
+    ("files", "origin"),
+    [
+        ({f"examples/{name}.ini": ini_file(200, name) for name in "ab"}, "files of the repository"),
+        ({}, "inputs grown from those of the tests"),
+    ],
+)
+def test_with_no_sample_tiny_test_inputs_give_way_to_larger_ones(repo, files, origin):
+    repo.commit({"ini.py": INI, "test_ini.py": INI_TESTS, "README.md": "Some words.\n" * 100, **files})
+    metric = built(repo, "python test_ini.py")["metric"]
+    assert metric["description"].endswith(origin)
+    assert min(len(step["args"][0]) for step in timed_steps(repo, "tuning.json")) > 1500
+
+
+def test_objects_that_were_made_alike_keep_their_own_histories_and_a_discard_names_the_call(repo):
+    job = "import bag\nfor number in range(20):\n    one = bag.Bag()\n    one.add(number)\n    one.add(-number)\n"
+    repo.commit({"bag.py": BAG, "job.py": job})
+    config = built(repo, "python job.py")
+    (command,) = config["metric"]["command"].values()
+    assert json.loads(run(repo, recorded_harness.check_command(command)))["unlike_recorded"] == []
+    assert ("raises" in run(repo, command), "METRIC time=" in run(repo, command)) == (False, True)
+
+    del config["same_behaviour"]
+    config["metric"] |= {"command": f"{command.rpartition(' ')[0]} 1", "method": "solo", "max_pairs": 2}
+    repo.config_file.write_text(yaml.safe_dump(config))
+    repo.write({"bag.py": BAG.replace("return len(self.items)", "return len(self.items) + 40")})
+    said = repo.referee("compare", "HEAD").out
+    assert re.search(r"(?s)output_changed.*the result of .*\.add\(.*expected: [12] .*got: +4[12] ", said), said
+    assert json.loads(run(repo, recorded_harness.check_command(command)))["unlike_recorded"] != []
+
+
+def call(*names, args=(0,), leaks=False):
+    steps = [{"call": name, "args": list(args), "kwargs": {}} for name in names]
+    return {"name": names[-1], "steps": steps, "seconds": 1, "leaks": leaks, "raises": False}
+
+
+def calls_of(workload):
+    return [variants[0] for variants in workload.inputs]
+
+
+def test_a_global_setting_is_no_part_of_a_workload_even_where_its_call_puts_it_back():
+    work = [call("parse", args=[number]) for number in range(8)]
+    recorded = [call("clear", leaks=True), call("clear", "restore"), *work]
+    ((tuning, held_out),) = inputs.choose(recorded, [], None, None, from_tests=False)
+    assert (len(tuning.inputs), sorted(calls_of(tuning) + calls_of(held_out), key=str)) == (4, work)
+
+
+def test_calls_that_share_one_large_argument_are_different_inputs():
+    recorded = [call("count", args=[f"text {number}", ["stop"] * 500]) for number in range(20)]
+    tuning, held_out = recorded_calls.split(recorded, from_tests=False)
+    assert (len(tuning.inputs), len(held_out.inputs), tuning.name, tuning.is_tiny) == (9, 9, "count, 4 kB", False)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_the_parts_of_a_structured_document_are_valid_and_hold_whole_records(seed):
+    chance = random.Random(seed)
+    records = [{"id": number, "note": chance.choice(['a "[" b', "}, {", ""])} for number in range(40)]
+    tables = "".join(f"[[rows]]\nid = {row['id']}\nnote = {json.dumps(row['note'])}\n\n" for row in records)
+    forms = [(json.dumps({"rows": records}, indent=indent), json.loads) for indent in (None, 2)]
+    for text, parse in (*forms, (tables, tomllib.loads)):
+        first, count = chance.randrange(20), chance.randrange(1, 15)
+        rows = parse(cuts(Document("", text, "sample"))[0].part(first, count).text)["rows"]
+        assert count <= len(rows) <= count + 2 and all(row in records for row in rows)
