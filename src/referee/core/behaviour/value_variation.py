@@ -82,7 +82,7 @@ class ValueVariation:
     def _text(self, text: str, peer: str) -> str:
         pick = self.random.choice
         edits: list[Callable[[str, str], str]] = [self._with_edge, self._with_edge, self._with_edge]
-        edits += [self._with_literal, self._with_literal]
+        edits += [self._with_literal, self._with_literal, self._with_word_padded]
         edits += [self._cut, self._with_token_edited, self._spliced]
         edits += [self._spliced, self._with_tokens_moved, self._with_number_changed, self._edited_whole]
         if "\n" in text.rstrip():
@@ -101,6 +101,15 @@ class ValueVariation:
             + self.random.choice(_SPACES if self.random.random() < 0.3 else EDGES)
             + text[at + self.random.choice((0, 0, 1)) :]
         )
+
+    def _with_word_padded(self, text: str, peer: str) -> str:
+        """Puts odd white space around a word, where code that strips or splits will meet it."""
+        words = list(itertools.islice(re.finditer(r"\w+", text), 500))
+        if not words:
+            return self._with_edge(text, peer)
+        word, space = self.random.choice(words), self.random.choice(_SPACES)
+        before, after = self.random.choice(((space, ""), ("", space), (space, space)))
+        return text[: word.start()] + before + word[0] + after + text[word.end() :]
 
     def _with_literal(self, text: str, _: str) -> str:
         at = self._position(text)
