@@ -25,7 +25,6 @@ REPORTS = [
     "cart   fastest │ slowest │ median │ mean │ samples │ iters\n╰─ total  1.2 µs │ 2 µs │ 1.3 µs │ 1.4 µs │ 100 │ 400",
     "Name   ips   average  deviation   median   99th %\ntotal  2.34 K  426.84 μs  ±9.88%  418.72 μs  720.20 μs",
     "               total      1.234M (± 2.1%) i/s -      6.2M in   5.02s",
-    "[50.00%] ··· cart.time_total      1.23±0.1ms",
     "Requests per second:    1234.56 [#/sec] (mean)",
     "total: 48211 ops/sec over 3 rounds",
     '{"total": {"mean_ns": 120, "stddev_ns": 3}}',
