@@ -50,6 +50,8 @@ class ScopeConfig(ConfigSection):
     """What may not be changed. Wins over edit."""
     hide: Paths = []
     """Protected, and present only in verification."""
+    markers: Annotated[bool, YesOrNo] = False
+    """In a file that has them, only the lines between EVOLVE-BLOCK-START and EVOLVE-BLOCK-END may change."""
 
     @field_validator("edit", "protect", "hide")
     @classmethod

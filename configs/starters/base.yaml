@@ -2,7 +2,9 @@
 {% if schema %}
 {{ schema }}
 {% endif %}
+{% block goal %}
 goal: {{ goal | default("Make it faster without changing its behaviour") | yaml }}
+{% endblock %}
 {% if workdir %}
 workdir: {{ workdir | scalar }}  # commands run there, and the paths below are relative to it
 {% endif %}
@@ -53,6 +55,7 @@ scope:
   # edit: [src/]  # default: everything {{ "in workdir " if workdir }}that is not protected
 {% endif %}
   protect: {{ protect | yaml }}  # besides tool settings, manifests and the scripts named above
+{% block scope %}{% endblock %}
 
 budget:
   trials: {{ trials | default(10) }}

@@ -48,6 +48,8 @@ def init(*, skill: bool = False, schema: bool = False) -> int:
     else:
         text = starters.render(starter, project, MODELINE if schema else None)
         _write_new(project.root / "referee.yaml", text.encode(), f" for {starter.title}")
+        for name, content in starter.files.items():
+            _write_new(project.root / name, content.encode())
         steps += starters.advice(starter, project)
         steps += [
             "See the plan: referee run --dry-run",

@@ -92,7 +92,8 @@ def _describe_scope(evaluator: Evaluator) -> str:
     if scope.guards_tests:
         protected.append("test files")
     protected += _ALWAYS_PROTECTED
-    return f"edit {listed(scope.edit) or 'everything'}; protect {listed(protected, 8)}"
+    within = ", between markers where a file has them" if scope.markers else ""
+    return f"edit {listed(scope.edit) or 'everything'}{within}; protect {listed(list(dict.fromkeys(protected)), 8)}"
 
 
 def _describe_checks(config: Config) -> str:

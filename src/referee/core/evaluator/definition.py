@@ -92,7 +92,7 @@ def freeze(loaded: Loaded, repository: Repository, baseline: str) -> tuple[Evalu
     if times_build:
         notes.append("The metric is a build, so every run starts from what `setup` left, with no cache.")
     carried, protected = carried_files.digests(repository.root, config.carry), _protected(repository, baseline, rules)
-    parts = (_evaluator_json(config), rules.model_dump_json(), str(carried), protected)
+    parts = (_evaluator_json(config), rules.model_dump_json(exclude={"markers"}), str(carried), protected)
     fingerprint = hashlib.sha256("\0".join(parts).encode()).hexdigest()
     frozen = Evaluator(
         config=config,
@@ -109,6 +109,8 @@ def freeze(loaded: Loaded, repository: Repository, baseline: str) -> tuple[Evalu
 def _evaluator_json(config: Config) -> str:
     """Leaves out the newer keys while they are unset, so that an unchanged config keeps its fingerprint."""
     unset: dict[str, Any] = {"metric": {"description", "caveat"}}  # these two are only words
+    if not config.scope.markers:
+        unset["scope"] = {"markers"}
     if not config.guards:
         unset["guards"] = True
     if config.same_behaviour and not config.same_behaviour.absolute_tolerance:

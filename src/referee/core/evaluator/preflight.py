@@ -103,7 +103,7 @@ def _nowhere(path: str, workdir: str, files: dict[str, tuple[str, str]]) -> str:
 
 def _patterns(config: Config, files: dict[str, tuple[str, str]]) -> Iterator[str]:
     paths = [*files, *config.carry, *(f"{carried}/" for carried in config.carry)]
-    for key, patterns in config.scope:
+    for key, patterns in config.scope.model_dump(exclude={"markers"}).items():
         for pattern in patterns:
             inside_carried = any(pattern.lstrip("/").startswith(f"{carried}/") for carried in config.carry)
             if not (pattern.startswith("!") or inside_carried or any(matches([pattern], path) for path in paths)):

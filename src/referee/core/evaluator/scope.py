@@ -10,12 +10,14 @@ from dataclasses import dataclass
 
 from pydantic import BaseModel
 
+from referee.configs.errors import SetupError
 from referee.configs.schema import Config
+from referee.configs.units import decode
 from referee.configs.workdir import pattern_in
-from referee.core.evaluator import command_parsing
+from referee.core.evaluator import command_parsing, markers
 from referee.core.model.patterns import is_under, literal, matches
 from referee.core.model.text import listed
-from referee.core.system.git import ABSENT, EMPTY_BLOBS, LINK, SUBMODULE, Repository, TreeChange
+from referee.core.system.git import ABSENT, EMPTY_BLOBS, LINK, SUBMODULE, Repository, TreeChange, split_nul
 
 MAX_SCRIPT = 100_000
 """This many bytes of a shell script are read for what it executes."""
@@ -63,6 +65,7 @@ class Scope(BaseModel, frozen=True):
     """These patterns are protected without being listed."""
     workdir: str = ""
     """With no `edit`, only what is under it may change."""
+    markers: bool = False
 
     def hides(self, path: str) -> bool:
         return bool(self.hide) and matches(self.hide, path)
@@ -92,10 +95,17 @@ class Scope(BaseModel, frozen=True):
         return any(form in self.edit for form in forms)
 
     def violations(self, repository: Repository, changes: list[TreeChange]) -> list[str]:
-        reasons = (
-            (change.path, self.protection(change.path) or self._evasion(repository, change)) for change in changes
-        )
+        reasons = ((change.path, self._objection(repository, change)) for change in changes)
         return [f"{path} {reason}" for path, reason in reasons if reason]
+
+    def _objection(self, repository: Repository, change: TreeChange) -> str | None:
+        reason = self.protection(change.path) or self._evasion(repository, change)
+        if reason or not self.markers:
+            return reason
+        old = "" if change.old_mode == ABSENT else decode(repository.blob(change.old_blob))
+        if change.new_mode in (ABSENT, LINK):
+            return "has edit markers, and may not be removed" if markers.has_markers(old) else None
+        return markers.violation(old, decode(repository.blob(change.new_blob)))
 
     def _evasion(self, repository: Repository, change: TreeChange) -> str | None:
         folder, name = posixpath.split(change.path)
@@ -187,9 +197,27 @@ def resolve(config: Config, repository: Repository, baseline: str, own_files: li
         scripts=list(dict.fromkeys(script for scripts in scripts_of.values() for script in scripts)),
         implied=implied,
         workdir=workdir,
+        markers=config.scope.markers,
     )
     benchmarks = [scripts_of[command][-1] for command in tuning if scripts_of[command]]
-    return _with_something_to_edit(scope, files, benchmarks)
+    scope, warnings = _with_something_to_edit(scope, files, benchmarks)
+    if scope.markers:
+        warnings += _check_markers(scope, repository, baseline)
+    return scope, warnings
+
+
+def _check_markers(scope: Scope, repository: Repository, baseline: str) -> list[str]:
+    """Refuses markers that do not pair up, and gives a warning if there are none."""
+    mentions = repository.run("grep", "-l", "-z", "-i", "-F", "EVOLVE-BLOCK-", baseline, "--", ":/", check=False)
+    paths = [name.removeprefix(f"{baseline}:") for name in split_nul(mentions)]
+    files = repository.files(baseline)
+    texts = {path: decode(repository.blob(files[path][1])) for path in paths if not scope.protection(path)}
+    for path, text in texts.items():
+        if problem := markers.imbalance(text):
+            raise SetupError(f"scope.markers: in {path}, {problem}. Fix it, or take the file out of the scope.")
+    if any(map(markers.has_markers, texts.values())):
+        return []
+    return [f"scope.markers limits nothing: no editable file has a comment with {markers.START}."]
 
 
 def _with_something_to_edit(

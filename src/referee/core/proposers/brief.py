@@ -6,6 +6,7 @@ from pathlib import Path
 
 from referee.configs.units import decode
 from referee.core import methods
+from referee.core.evaluator import markers
 from referee.core.guards import runner
 from referee.core.ledger.records import Drop, DropReason, Trial
 from referee.core.ledger.series import Series
@@ -18,6 +19,7 @@ from referee.core.system.git import Repository
 
 MAX_CHARACTERS = 56_000
 """The sections' own limits add up to less."""
+MAX_GOAL = 2000
 MAX_NOTES = 4000
 MAX_FINDINGS = 3
 MAX_FINDING_CHARACTERS = 3500
@@ -70,7 +72,7 @@ def write(
     waiting = [f"- {one_line(proposal.hypothesis, 160)}" for proposal in series.waiting.values()]
     # Each section has a title, a text, and a limit in characters.
     sections = [
-        ("Goal", goal(series), 2000),
+        ("Goal", goal(series), MAX_GOAL),
         ("Metric", _metric(series), 2000),
         *on_parent,
         ("Rules", _rules(series, held_out), 3000),
@@ -187,6 +189,11 @@ def _rules(series: Series, held_out: HeldOut) -> str:
         f"You may edit: {listed(scope.edit, 30) or 'any file that is not protected'}",
         f"Protected: {listed(protected, 30)}",
     ]
+    if scope.markers:
+        rules.append(
+            f"In a file that has {markers.START} and {markers.END}, change only the lines between them, "
+            "and never the markers."
+        )
     rules += [f"Must exit 0: {check}" for check in config.checks]
     rules += [f"Constraint: {constraint.text}" for constraint in config.constraints]
     if config.same_output:

@@ -13,7 +13,18 @@ import yaml
 
 from referee import configs
 from referee.core.model.text import listed, one_line
-from referee.core.prepare.starters import autoresearch, cargo, cmake, dotnet, general, go, javascript, jvm, python
+from referee.core.prepare.starters import (
+    autoresearch,
+    cargo,
+    cmake,
+    dotnet,
+    general,
+    go,
+    javascript,
+    jvm,
+    openevolve,
+    python,
+)
 from referee.core.prepare.starters.project import (
     NO_METRIC,
     TEST_AND_BENCHMARK_FOLDERS,
@@ -59,10 +70,10 @@ def choose(repository: Project, cwd: Path) -> tuple[Project, Starter]:
 
 def _best_starter(project: Project) -> Starter:
     """Among the ecosystems that match, prefer the first with a benchmark, and then the first with tests."""
+    existing_loop = openevolve.recognise(project) or autoresearch.recognise_karpathy(project)
+    if existing_loop:
+        return existing_loop
     candidates = list(filter(None, (recognise(project) for recognise in _ECOSYSTEMS)))
-    karpathy = autoresearch.recognise_karpathy(project)
-    if karpathy:
-        return karpathy
     if not candidates:
         return general.recognise(project)
     return min(candidates, key=lambda starter: (NO_METRIC in starter.to_do, not starter.benchmarks))
@@ -122,6 +133,7 @@ def render(starter: Starter, project: Project, modeline: str | None = None) -> s
     )
     environment.filters["yaml"] = _inline_yaml
     environment.filters["scalar"] = _yaml_scalar
+    environment.filters["block"] = _yaml_block
     benchmark = next(iter(starter.benchmarks), None)
     values = {
         "schema": modeline,
@@ -139,6 +151,12 @@ def _inline_yaml(value: str | list[str]) -> str:
     items = value if isinstance(value, list) else [one_line(value, 500)]
     text = yaml.safe_dump(items, default_flow_style=True, allow_unicode=True, width=sys.maxsize).strip()
     return text if isinstance(value, list) else text[1:-1]
+
+
+def _yaml_block(text: str) -> str:
+    """Write text of any length exactly, to stand after a top-level key, as a literal block where YAML allows one."""
+    entry = yaml.safe_dump([text], allow_unicode=True, width=sys.maxsize, default_style="|")
+    return entry.removeprefix("- ").rstrip("\n")
 
 
 def _yaml_scalar(text: str) -> str:

@@ -56,6 +56,8 @@ class Starter:
     """What the user must settle before a series can run."""
     benchmarks: list[Benchmark] = field(default_factory=list)
     """The first is the metric, and the others are offered. With none, the tests are timed."""
+    files: dict[str, str] = field(default_factory=dict)
+    """The text of further files that the config needs beside it, by name."""
 
 
 def make_starter(name: str, title: str, benchmarks: list[Benchmark], placeholder: str, **values: object) -> Starter:
