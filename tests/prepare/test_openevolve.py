@@ -97,7 +97,7 @@ def test_a_faulty_problem_is_refused_and_nothing_is_written(repo, files, message
     ("body", "status", "printed"),
     [
         ("return {'a': 1, 'b c': 3.0, 'size': 50, 'ok': True}", 0, "METRIC combined_score=2.0"),
-        ("return {'combined_score': __import__('random').random()}", 0, "METRIC combined_score=0.134364244"),
+        ("return {'combined_score': 0.25, 'other': 9}", 0, "METRIC combined_score=0.25"),
         ("return {'combined_score': 0.0, 'error': 'no such function'}", 1, "reports an error: no such function"),
         ("return {'verdict': 'fine'}", 1, "returned no number"),
         ("return 0.5", 1, "must return a dict"),
@@ -108,6 +108,6 @@ def test_the_score_is_openevolves(tmp_path, body, status, printed):
     (tmp_path / "evaluator.py").write_text(f"def evaluate(path):\n    {body}\n")
     timeout = "0.1" if "sleep" in body else "60"
     command = [sys.executable, "-P", openevolve.openevolve_metric.__file__, "p", "--feature=size", "--timeout", timeout]
-    env = os.environ | {"PYTHONPATH": str(tmp_path), "REFEREE_SEED": "1"}
+    env = os.environ | {"PYTHONPATH": str(tmp_path)}
     done = subprocess.run(command, env=env, capture_output=True, text=True)
     assert (done.returncode, printed in done.stdout + done.stderr) == (status, True)

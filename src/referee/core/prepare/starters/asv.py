@@ -4,19 +4,20 @@ import posixpath
 import re
 import shlex
 
+from referee.core.model.text import listed
 from referee.core.prepare.starters.project import Benchmark, Project
 
 MAX_IN_ONE_RUN = 10
 """A suite with more timed functions than this is run one module at a time."""
 _TIMED_FUNCTION = re.compile(r"(?m)^\s*def time_")
 _QUICK = "-a rounds=1 -a repeat=3 -a warmup_time=0.02 -a sample_time=0.02"
-_HINT = "every verdict runs this many times: narrow --bench to the benchmarks that you want faster"
+_HINT = "every verdict runs this many times: point --bench at the benchmarks that you want faster"
 
 
-def benchmarks(project: Project, python: str) -> list[Benchmark]:
+def benchmark(project: Project, python: str) -> Benchmark | None:
     config = next(iter(project.find(r"(.*/)?asv\.conf\.jsonc?")), None)
     if not config:
-        return []
+        return None
     # The file is JSON with comments.
     named = re.search(r'(?m)^[^/\n]*"benchmark_dir"\s*:\s*"([^"]+)"', project.text(config))
     folder = posixpath.normpath(posixpath.join(posixpath.dirname(config), named[1] if named else "benchmarks"))
@@ -25,13 +26,15 @@ def benchmarks(project: Project, python: str) -> list[Benchmark]:
     counts = {path: len(_TIMED_FUNCTION.findall(project.text(path))) for path in files}
     timed = [path for path in files if counts[path]]
     if not timed:
-        return []
+        return None
 
-    patterns = [r"\.time_"]
-    if sum(counts.values()) > MAX_IN_ONE_RUN and len(timed) > 1:
-        modules = [re.sub(r"(/?__init__)?\.py$", "", path.removeprefix(prefix)).replace("/", ".") for path in timed]
-        patterns = [rf"^{re.escape(module)}\.(\w+\.)?time_" for module in modules if module]
-    return [Benchmark(_command(python, config, pattern), [config, *files], True, hint=_HINT) for pattern in patterns]
+    pattern, hint = r"\.time_", _HINT
+    modules = [re.sub(r"(/?__init__)?\.py$", "", path.removeprefix(prefix)).replace("/", ".") for path in timed]
+    first, *others = sorted(modules, key=lambda module: not module)  # The package's own `__init__.py` comes last.
+    if sum(counts.values()) > MAX_IN_ONE_RUN and others:
+        pattern = rf"^{re.escape(first)}\.(\w+\.)?time_"
+        hint += f". It runs one module of the suite, which also has {listed(others, 20)}"
+    return Benchmark(_command(python, config, pattern), [config, *files], suite=True, hint=hint)
 
 
 def _command(python: str, config: str, pattern: str) -> str:

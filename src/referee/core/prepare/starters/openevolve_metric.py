@@ -12,7 +12,6 @@ import importlib
 import importlib.util
 import numbers
 import os
-import random
 import re
 import statistics
 import sys
@@ -42,14 +41,6 @@ def load_evaluator() -> types.ModuleType:
     return importlib.import_module("evaluator")
 
 
-def seed_generators() -> None:
-    """Both programs of a pair get the same seed, and no later pair does."""
-    seed = int(os.environ.get("REFEREE_SEED", "0"))
-    random.seed(seed)
-    if "numpy" in sys.modules:
-        sys.modules["numpy"].random.seed(seed)
-
-
 def scores(metrics: dict[str, Any], features: list[str]) -> dict[str, float]:
     """Without a combined_score, OpenEvolve takes the mean of the numbers that are not feature dimensions."""
     values = {
@@ -73,7 +64,7 @@ def main() -> None:
     arguments = parser.parse_args()
 
     evaluator = load_evaluator()
-    seed_generators()
+    # Nothing is seeded: a random score would then pass for an exact one, and be judged on too few runs.
     faulthandler.dump_traceback_later(arguments.timeout, exit=True)
     result = evaluator.evaluate(os.path.abspath(arguments.program))
     metrics = getattr(result, "metrics", result)

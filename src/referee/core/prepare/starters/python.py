@@ -56,13 +56,13 @@ def recognise(project: Project) -> Starter | None:
         may_be_old = uses_uv or _pins_pyperf(project, requirements)
         benchmarks += [_pyperf(project, python, path, may_be_old) for path in files.pyperf_scripts]
         needed_tools.append("pyperf")
-    if asv_suites := asv.benchmarks(project, python):
-        benchmarks += asv_suites
+    if asv_suite := asv.benchmark(project, python):
+        benchmarks.append(asv_suite)
         needed_tools.append("asv")
     if uses_pytest:
         needed_tools += [_PLUGIN_OF_FLAG[flag] for flag in plugin_flags]
     for path in files.other_scripts:
-        if asv_suites and path in asv_suites[0].sources:
+        if asv_suite and path in asv_suite.sources:
             continue
         benchmarks.append(Benchmark(f"{python} {shlex.quote(path)}", [path], suite=times_itself(project.text(path))))
 
