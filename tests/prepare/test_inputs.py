@@ -106,7 +106,7 @@ def test_a_sample_that_the_parser_refuses_is_not_handed_to_a_helper_that_takes_a
     ],
 )
 def test_with_no_sample_tiny_test_inputs_give_way_to_larger_ones(repo, files, origin):
-    repo.commit({"ini.py": INI, "test_ini.py": INI_TESTS, "README.md": "Some words.\n" * 100, **files})
+    repo.commit({"ini.py": INI, "test_ini.py": INI_TESTS, "README.md": "[see]\n(a, b); c = *d*: `e`.\n" * 900, **files})
     metric = built(repo, "python test_ini.py")["metric"]
     assert metric["description"].endswith(origin)
     assert min(len(step["args"][0]) for step in timed_steps(repo, "tuning.json")) > 1500

@@ -103,7 +103,7 @@ def conclude(job: PrepareRequest, attempts: list[tuple[Harness, list[ProofResult
         remove(job.folder / PLANTS)
         (job.folder / UNFINISHED).unlink()
         if job.record:
-            recorded_run.share(job, harness)
+            recorded_run.share(job, harness.config)
         with (job.folder / CONFIG).open("x", encoding="utf-8") as file:
             file.write(_text(harness))
     else:

@@ -12,13 +12,13 @@ from referee.core.guards.guard import Guard
 from referee.core.judging.baseline import refusals
 from referee.core.judging.judge import Judge
 from referee.core.judging.local_executor import LocalExecutor
-from referee.core.judging.request import JudgeRequest
+from referee.core.judging.request import JudgeRequest, Purpose
 from referee.core.methods.pairing import runs
 from referee.core.methods.pairing.comparison import new_seed
 from referee.core.model.values import FrozenModel, Verdict
 from referee.core.prepare import planted_faults, recorded_harness
 from referee.core.prepare.planted_executor import PlantedFaultExecutor
-from referee.core.prepare.request import CONFIG, PLANTS, Harness, PrepareRequest
+from referee.core.prepare.request import CONFIG, PLANTS, Harness, PrepareRequest, config_to_prove
 from referee.core.system import progress
 from referee.core.system.clock import Clock, host_lock
 
@@ -54,14 +54,15 @@ def prove(job: PrepareRequest, harness: Harness) -> list[ProofResult]:
 def _run_tests(job: PrepareRequest, harness: Harness) -> Iterator[ProofResult]:
     if "metric" not in harness.config or not job.loaded(harness.config).config.metric.held_out:
         raise SetupError(f"{CONFIG} must be valid YAML that gives metric.command and metric.held_out.")
-    evaluator = job.evaluator(harness.config)
+    evaluator = job.evaluator(config_to_prove(job, harness))
     if harness.check_time is not None:
         evaluator = _with_settings(evaluator, checks=[])
     calibration = Judge(job.site).judge(JudgeRequest.of_baseline(evaluator, quick=True)).calibration
     assert calibration
     evaluator = evaluator.calibrated(calibration)
     yield ProofResult(name="runs", passed=True, detail="it runs the checkout's code, and the checks pass")
-    request = JudgeRequest(evaluator=evaluator, reference=job.baseline, candidate=job.baseline, purpose="held_out")
+    purpose: Purpose = "held_out" if evaluator.scope.hide else "baseline"  # only the first has the hidden paths
+    request = JudgeRequest(evaluator=evaluator, reference=job.baseline, candidate=job.baseline, purpose=purpose)
     with LocalExecutor.opened(request, job.site) as executor, refusals(executor):
         if job.record:
             yield _test_faithful(executor)

@@ -25,7 +25,7 @@ from referee.core.judging.request import JudgeRequest
 from referee.core.model.text import tail
 from referee.core.prepare import inputs, recorded_run
 from referee.core.prepare.inputs.documents import Document
-from referee.core.prepare.request import BENCH, UNSEEN, Harness, PrepareRequest, completed, runs_tests
+from referee.core.prepare.request import BENCH, UNSEEN, Harness, PrepareRequest, completed, config_to_prove, runs_tests
 from referee.core.prepare.workload import Workload
 from referee.core.system import progress
 from referee.core.system.clock import Clock, host_lock
@@ -92,7 +92,7 @@ def build(job: PrepareRequest) -> Harness:
     spent = Counter(recorded.seconds)
     hottest = {name: seconds / spent.total() for name, seconds in spent.most_common(5)}
     harness = Harness(config=config, hottest=hottest, check_time=recorded.check_time)
-    recorded_run.share(job, harness)
+    recorded_run.share(job, config_to_prove(job, harness))
     return harness
 
 

@@ -4,6 +4,7 @@ import json
 import re
 import shlex
 from pathlib import Path
+from typing import Any
 
 from pydantic import BaseModel
 
@@ -15,7 +16,7 @@ from referee.core.behaviour.replayer import Version
 from referee.core.judging import shared_recordings
 from referee.core.judging.local_executor import LocalExecutor
 from referee.core.model.text import counted, listed, plain, tail
-from referee.core.prepare.request import Harness, PrepareRequest
+from referee.core.prepare.request import PrepareRequest
 from referee.core.system import progress
 from referee.core.system.processes import describe_exit
 
@@ -68,10 +69,10 @@ def load_or_record(job: PrepareRequest, executor: LocalExecutor, baseline: Versi
     return run
 
 
-def share(job: PrepareRequest, harness: Harness) -> None:
+def share(job: PrepareRequest, config: dict[str, Any]) -> None:
     """Lets the proof, and then a series, do without a recording of their own."""
     recorded = RecordedRun(**json.loads(_file(job).read_text()))
-    shared_recordings.store(job.evaluator(harness.config), job.opened(), recorded.corpus)
+    shared_recordings.store(job.evaluator(config), job.opened(), recorded.corpus)
 
 
 def _file(job: PrepareRequest) -> Path:

@@ -4,8 +4,11 @@ import hashlib
 import re
 import shlex
 import shutil
+import subprocess
+import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from subprocess import DEVNULL
 from typing import Any
 
 import yaml
@@ -113,7 +116,7 @@ def plan(
     if goal:
         draft["goal"] = goal
     if starter.name == "pip" and not tree.find(_COMPILED_SOURCE):
-        draft["setup"] = _installing_once(draft["setup"])
+        draft["setup"] = _installing_quickly(draft["setup"])
     record, checks = record and _without_secrets(record), list(map(_without_secrets, checks))
     if record and not re.search(r"\.venv/|\buv run\b", record):
         sources = "src" if tree.find(r"src/.*\.py") else "."
@@ -171,8 +174,17 @@ def _require_workable(
         )
 
 
-def _installing_once(setup: str) -> str:
-    """No candidate can change the manifests, and an editable install of pure Python follows its sources."""
+def _installing_quickly(setup: str) -> str:
+    """Installs once in each checkout, since no candidate can change the manifests and the install is editable.
+
+    Where this host's pip can fill another environment, the .venv does without a pip of its own.
+    """
+    can_lend_pip = shutil.which("python3") and not subprocess.call(
+        ["python3", "-m", "pip", "--python", sys.executable, "--version"], stdout=DEVNULL, stderr=DEVNULL
+    )
+    if can_lend_pip:
+        setup = setup.replace("venv .venv", "venv --without-pip .venv")
+        setup = setup.replace(".venv/bin/pip install", "python3 -m pip --python .venv install --no-compile")
     return f"test -e .venv/installed && exit 0\n{setup.strip()}\ntouch .venv/installed\n"
 
 
@@ -206,3 +218,10 @@ def completed(job: PrepareRequest, built: Mapping[str, Any]) -> dict[str, Any]:
     scope = config.get("scope") or {}
     scope = scope if isinstance(scope, dict) else {"edit": scope}
     return config | {"carry": [BENCH], "scope": scope | {"hide": [f"{UNSEEN}/"]}}
+
+
+def config_to_prove(job: PrepareRequest, harness: Harness) -> dict[str, Any]:
+    """Referee's own tuning workload reads no hidden file. Hiding none saves the proof a checkout and its set-up."""
+    if not job.record:
+        return harness.config
+    return harness.config | {"scope": harness.config["scope"] | {"hide": []}}

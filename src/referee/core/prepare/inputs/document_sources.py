@@ -1,5 +1,8 @@
 """Finds documents for an entry point where the user gave none: in the repository, in the tests, or by growing."""
 
+import math
+import re
+from collections import Counter, defaultdict
 from dataclasses import replace
 
 from referee.core.behaviour.injected.stretching import stretched
@@ -11,6 +14,8 @@ from referee.core.prepare.inputs.repository_files import RepositoryFiles
 TRIAL_SIZE = 30_000
 """A larger document is tried through a part of this size."""
 MOST_TRIED = 30
+LEAST_LIKENESS = 0.8
+"""This is the Bhattacharyya coefficient of two kinds' punctuation."""
 SMALL, GROWN_SIZE, MOST_GROWN = 2000, 10_000, 12
 _STRETCHES = ("more distinct items", "more distinct lines", "more items in brackets", "more items")
 
@@ -44,9 +49,12 @@ def _typical(tried: Tried) -> Tried:
 
 
 def _data_files(entry: EntryPoint, files: RepositoryFiles, usual_reach: int, probe: Prober) -> list[Document]:
-    """A lenient parser accepts any file. The kind that it was written for is the one that uses most of its code."""
-    trials = []
+    """A lenient parser accepts any file. Its own kind looks like the recorded texts, and uses most of its code."""
+    trials, usual = [], _punctuation(entry.recorded[:MOST_TRIED])
     for paths in files.by_kind():
+        own = _punctuation([files.document(path) for path in paths[:: len(paths) // 5 + 1]])
+        if sum(math.sqrt(share * usual.get(mark, 0)) for mark, share in own.items()) < LEAST_LIKENESS:
+            continue
         small = [path for path in paths if files.sizes[path] <= TRIAL_SIZE] or paths[-1:]
         trials += [(paths, path) for path in dict.fromkeys([*small[:2], small[len(small) // 2]])]
     reaches = probe([entry.call_on(files.document(path)) for _, path in trials])
@@ -59,6 +67,16 @@ def _data_files(entry: EntryPoint, files: RepositoryFiles, usual_reach: int, pro
     # Files of moderate size come first, so that a few huge ones do not use up the time for trying.
     ranked = sorted(chosen, key=lambda path: (files.sizes[path] > 3 * TRIAL_SIZE, -files.sizes[path], path))
     return [files.document(path) for path in ranked[:MOST_TRIED]]
+
+
+def _punctuation(documents: list[Document]) -> dict[str, float]:
+    """Gives each mark's share of all marks, line ends included. Every document has the same weight."""
+    shares: dict[str, float] = defaultdict(float)
+    for document in documents:
+        marks = Counter(re.findall(r"[!-/:-@\[-`{-~\n]", document.text[:TRIAL_SIZE]))
+        for mark, count in marks.items():
+            shares[mark] += count / marks.total() / len(documents)
+    return shares
 
 
 def _grown(entry: EntryPoint, documents: list[Document], probe: Prober) -> Tried:
