@@ -15,7 +15,7 @@ from pydantic_core import ErrorDetails
 from referee.configs import workdir
 from referee.configs.errors import SetupError
 from referee.configs.lenient_yaml import parse_documents
-from referee.configs.schema import PROPOSER_KINDS, SHORT_FORMS, Config
+from referee.configs.schema import PROPOSER_KINDS, SHORT_FORMS, Config, FurtherObjective
 from referee.configs.units import decode
 
 DEFAULT_NAMES = ("referee.yaml", "referee.yml")
@@ -25,6 +25,7 @@ Key = tuple[str | int, ...]
 """The path to a value in the config, such as `("budget", "time")` or `("checks", 0)`."""
 _UNION_ARM = re.compile(r"^Sandbox$|\bChallengerConfig\b")
 """Pydantic puts these names for the arms of a union into an error's location."""
+_OBJECTIVES = ("metric", "also")
 _HOST_PATH_KEYS = (("notes",), ("repo",), ("proposer", "patches"))
 
 
@@ -181,7 +182,7 @@ class _ConfigParser:
                 raise self._error(key, "a value that starts with { needs quotes around it")
             self._convert(name_node, key)  # a key counts towards the limits too
             name = name_node.value
-            if len(key) < 2:  # deeper keys are the user's own, such as the names of workloads
+            if _holds_own_keys(key):  # other keys are the user's own, such as the names of workloads
                 name = name.lower().replace("-", "_")
             child_key = (*key, name)
             earlier_line = self.lines.get(child_key)
@@ -274,6 +275,8 @@ def _fields(key: Key) -> dict[str, Any]:
     """Return the fields that are allowed under `key`, by name."""
     if not key:
         return Config.model_fields
+    if key[:2] == _OBJECTIVES:
+        return FurtherObjective.model_fields
     field = Config.model_fields.get(str(key[0]))
     if field is None:
         return {}
@@ -283,8 +286,12 @@ def _fields(key: Key) -> dict[str, Any]:
     return {}
 
 
+def _holds_own_keys(key: Key) -> bool:
+    return len(key) < 2 or key[:2] == _OBJECTIVES
+
+
 def _is_known(key: Key, name: str) -> bool:
-    return len(key) < 2 and name in _fields(key)
+    return _holds_own_keys(key) and name in _fields(key)
 
 
 def _suggestion(key: Key) -> str:

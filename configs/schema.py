@@ -29,6 +29,7 @@ from referee.configs.units import Better
 Paths = Annotated[list[str], OneOrMany]
 Workloads = Command | dict[str, Command]
 PROPOSER_KINDS = ("patches", "command", "agent", "model")
+MAX_FURTHER_OBJECTIVES = 7
 EXPLORE_STALL = 20
 """Crossing a dip takes many trials without a gain."""
 SHORT_FORMS = {"metric": "command", "service": "start", "scope": "edit"}
@@ -69,6 +70,17 @@ class ScopeConfig(ConfigSection):
         return normalized
 
 
+class FurtherObjective(ConfigSection):
+    """Another value of the same runs, which a change may improve and must not make worse."""
+
+    name: str = Field(min_length=1)
+    """wall_time, cpu_time, peak_memory, or a name in the command's output."""
+    better: Annotated[Better, AnyCase] | None = None
+    """Which direction is a gain."""
+    min_gain: GainField | None = None
+    """The smallest change that counts, as a gain or as a regression. Default: 2%, or any change of an exact value."""
+
+
 class Metric(ConfigSection):
     """What is measured, and how much of a gain counts."""
 
@@ -82,6 +94,8 @@ class Metric(ConfigSection):
     """Which direction is a gain."""
     min_gain: GainField | None = None
     """The smallest gain worth keeping: 5%, 5x or an amount. Default: 2%, or any improvement of an exact metric."""
+    also: list[FurtherObjective] = []
+    """More objectives. A change is kept if it gains on one and is not shown to regress on any."""
     gain_on: Annotated[Literal["overall", "any"], AnyCase] = "overall"
     """overall: the benchmarks' geometric mean must reach min_gain. any: one must, and none may regress by as much."""
     target: TargetField | None = None
@@ -117,6 +131,22 @@ class Metric(ConfigSection):
         if workloads == {}:
             raise ValueError("name at least one workload, or give one command")
         return workloads
+
+    @field_validator(
+        "also", mode="before", json_schema_input_type=list[FurtherObjective | str] | FurtherObjective | str
+    )
+    @classmethod
+    def _expand_bare_names(cls, also: object) -> object:
+        objectives = also if isinstance(also, list) else [also]
+        if len(objectives) > MAX_FURTHER_OBJECTIVES:
+            raise ValueError(f"give at most {MAX_FURTHER_OBJECTIVES} further objectives, not {len(objectives)}")
+        return [{"name": entry} if isinstance(entry, str) else entry for entry in objectives]
+
+    @model_validator(mode="after")
+    def _require_pairs_for_objectives(self) -> Self:
+        if self.also and self.method == "single":
+            raise ValueError("`also` needs pairs of runs, which `method: single` does not take; use a constraint")
+        return self
 
     @field_validator("regex")
     @classmethod

@@ -218,6 +218,7 @@ def test_the_reference_has_a_row_for_every_key_and_its_default():
         f"{re.sub(r'(?<=.)[A-Z]', lambda start: '_' + start[0], name.removesuffix('Config')).lower()}.": section
         for name, section in SCHEMA["$defs"].items()
     }
+    sections["metric.also."] = sections.pop("further_objective.")
     keys = {
         prefix + name: field
         for prefix, section in (sections | {"": SCHEMA}).items()

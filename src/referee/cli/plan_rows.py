@@ -51,6 +51,8 @@ def configured_metric_rows(config: Config) -> Rows:
     if metric.better:
         description += f"; {metric.better} is better"
     rows = [("metric", description)]
+    if metric.also:
+        rows.append(("also", ", ".join(objective.name for objective in metric.also)))
     if metric.target:
         rows.append(("target", metric.target.text))
     rows.append(("min gain", metric.min_gain.text if metric.min_gain else "2%, or any improvement of an exact metric"))
@@ -70,6 +72,7 @@ def measured_metric_rows(config: Config, baseline: Baseline) -> Rows:
     metric, summary = baseline.metric, baseline.summary
     source = f" (read from the output, format {metric.choice.format})" if metric.choice else ""
     rows = [("metric", f"{metric.name}{source}, {metric.better} is better; min gain {metric.show_least_gain()}")]
+    rows += [("also", objective.text) for objective in baseline.also]
     if metric.target:
         rows.append(("target", metric.show_target()))
     rows.append(("value", f"{metric.show(summary.median)}; peak memory {format_value(summary.peak_memory, 'bytes')}"))

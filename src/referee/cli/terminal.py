@@ -301,6 +301,8 @@ class Terminal(progress.Listener):
             self._row("merge?", answer, "yellow" if reasons else "green")
         if series.status == "improved" and not series.config.metric.held_out:
             self.note(wording.NO_HELD_OUT)
+        for note in wording.trade_off_note(series):
+            self.note(note)
         for small_gain in wording.small_gains(series):
             self._row("also", small_gain)
         if series.baseline and series.baseline.metric.target and series.finished:

@@ -7,10 +7,26 @@ from referee.core.model.warnings import VerdictWarning
 from referee.core.workspace.shell import timeout_for
 
 
+class Objective(FrozenModel):
+    """A further objective, as the baseline settled it."""
+
+    metric: ChosenMetric
+    exact: bool
+    value: float
+    """This is the baseline's."""
+
+    @property
+    def text(self) -> str:
+        metric = self.metric
+        goal = f"{metric.name}, {metric.better} is better; min gain {metric.show_least_gain()}"
+        return f"{goal}; the baseline has {metric.show(self.value)}"
+
+
 class Calibration(FrozenModel):
     """What running the baseline against itself showed."""
 
     metric: ChosenMetric
+    also: list[Objective] = []
     method: str
     why: str = ""
     """This says why that method was chosen."""

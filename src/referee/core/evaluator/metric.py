@@ -2,6 +2,7 @@
 
 import statistics
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Self
 
 from pydantic import BaseModel
@@ -94,7 +95,8 @@ class ChosenMetric(BaseModel, frozen=True):
 
     def rule(self, config: Metric, *, shared: bool) -> Rule:
         any_row = config.gain_on == "any"
-        return Rule(self.better, self.least_gain, self.amount, config.confidence, config.max_pairs, shared, any_row)
+        rule = Rule(self.better, self.least_gain, self.amount, config.confidence, config.max_pairs, shared, any_row)
+        return replace(rule, share=1 / (1 + len(config.also)))  # A gain on any one objective makes a keep.
 
     def with_default_gain(self, min_gain: float) -> Self:
         return self.model_copy(update={"min_gain": min_gain}) if self.min_gain is None else self

@@ -10,7 +10,7 @@ from referee.core import readers
 from referee.core.evaluator import uncommitted_files
 from referee.core.evaluator.calibration import Calibration
 from referee.core.evaluator.metric import OUTSIDE, ChosenMetric, overall
-from referee.core.judging import benchmark_validation, guard_steps, layout_steps
+from referee.core.judging import benchmark_validation, guard_steps, layout_steps, objective_calibration
 from referee.core.judging.local_executor import LocalExecutor
 from referee.core.judging.request import JudgeRequest, Judgment
 from referee.core.methods import solo
@@ -33,6 +33,7 @@ class _FirstRun:
     """The baseline set up, checked and run once, with the seconds that each took."""
 
     metric: ChosenMetric
+    also: list[ChosenMetric]
     seed: int
     runs: list[Run]
     setup_time: float
@@ -68,6 +69,7 @@ def calibrate(request: JudgeRequest, executor: Executor) -> Judgment:
             alone.require_alike(first.runs, alone.run_alone(twin, first.seed))
         method, fit = method_selection.choose(CalibrationRun(alone, first.seed, first.runs, request.quick))
         solo_runs = first.runs + alone.unpaired + [run for pair in alone.pairs() for run in pair]
+        also = objective_calibration.calibrate(first.also, alone, first.runs)
         if not is_gate:
             constraints.require_of_baseline(config.constraints, solo_runs, first.metric)
 
@@ -80,6 +82,7 @@ def calibrate(request: JudgeRequest, executor: Executor) -> Judgment:
     relative_names = [constraint.name for constraint in config.constraints if constraint.relative]
     calibration = Calibration(
         metric=first.metric.with_default_gain(method.default_gain),
+        also=also,
         method=method.name,
         why=fit.why,
         seed=first.seed,
@@ -124,7 +127,8 @@ def _run_once(executor: Executor, side: Side, *, check: bool) -> _FirstRun:
     metric = metric.with_goal(config.metric, overall(value for run in first_runs for value in run.values().values()))
     for run in first_runs:
         constraints.require_known(config.constraints, run)
-    return _FirstRun(metric, seed, first_runs, set_up_at - began, checked_at - set_up_at, run_time)
+    also = objective_calibration.choose(config.metric, metric, first_runs, next(iter(executions.values())).output)
+    return _FirstRun(metric, also, seed, first_runs, set_up_at - began, checked_at - set_up_at, run_time)
 
 
 def _examine_checkouts(

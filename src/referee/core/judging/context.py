@@ -8,6 +8,7 @@ from referee.core.guards.context import GuardContext
 from referee.core.judging.request import JudgeRequest
 from referee.core.methods.pairing.comparison import Comparison, MeasurementLog
 from referee.core.methods.pairing.executor import Executor, Side
+from referee.core.methods.pairing.objectives import ObjectiveTests
 from referee.core.methods.pairing.verification_sampling import Conclusion
 from referee.core.model.behaviour import BehaviourEvidence, GuardResult
 from referee.core.model.values import ConstraintResult, LayoutEvidence
@@ -28,6 +29,7 @@ class JudgingContext:
         self.warnings = self.log.warnings
         self.comparison: Comparison | None = None
         self.conclusion: Conclusion | None = None
+        self.objective_tests: ObjectiveTests | None = None
         self.checks: Literal["passed", "failed"] | None = None
         self.layouts: LayoutEvidence | None = None
         self.behaviour: BehaviourEvidence | None = None

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 from referee.core import methods
 from referee.core.guards import runner
-from referee.core.judging import baseline, guard_steps, layout_steps, trial_steps, verification_steps
+from referee.core.judging import baseline, guard_steps, layout_steps, objective_steps, trial_steps, verification_steps
 from referee.core.judging.context import JudgingContext
 from referee.core.judging.failure_attribution import FailureAttribution, OpenExecutor
 from referee.core.judging.local_executor import LocalExecutor
 from referee.core.judging.request import JudgeRequest, JudgeSite, Judgment, Purpose
-from referee.core.methods.pairing import runs
+from referee.core.methods.pairing import objectives, runs
 from referee.core.methods.pairing.result_wording import describe
 from referee.core.model.behaviour import BehaviourEvidence
 from referee.core.model.values import Evidence, Verdict
@@ -26,11 +26,12 @@ STEPS: dict[Purpose, tuple[Callable[[JudgingContext], None], ...]] = {
         trial_steps.checks,
         guard_steps.screen,
         trial_steps.measure,
+        objective_steps.weigh,
         trial_steps.limits,
         layout_steps.other_layouts,
         guard_steps.examine,
     ),
-    "gate": (trial_steps.changed, trial_steps.checks, trial_steps.gate, trial_steps.limits),
+    "gate": (trial_steps.changed, trial_steps.checks, trial_steps.gate, objective_steps.gate, trial_steps.limits),
     "prune": (verification_steps.ablate,),
     "tuning": (
         trial_steps.scope,
@@ -86,6 +87,9 @@ def _judgment(
     comparison, conclusion = context.comparison, context.conclusion
     evidence = comparison.evidence(conclusion.result if conclusion else None) if comparison else Evidence()
     evidence = evidence.model_copy(update={"layouts": context.layouts})
+    if comparison and conclusion:
+        beside = {"objectives": objective_steps.evidence(context), "tail_latency": objectives.tail_latency(comparison)}
+        evidence = evidence.model_copy(update=beside)
     solo = comparison.solo if comparison else None
     cause = discard or conclusion
     return Judgment(

@@ -3,6 +3,7 @@
 import contextlib
 
 from referee.core.evaluator.metric import ChosenMetric
+from referee.core.judging import objective_steps
 from referee.core.judging.context import JudgingContext
 from referee.core.methods import Method
 from referee.core.methods.pairing import runs, self_timing_check, verification_sampling, wall_clock_check
@@ -19,7 +20,9 @@ TARGET_RUNS = 40
 
 def confirm(context: JudgingContext) -> None:
     comparison = context.compare()
-    context.conclusion = verification_sampling.confirm(comparison, context.request.needs, THOROUGH_TIME)
+    context.conclusion = objective_steps.verify(
+        context, lambda needs, most_pairs: verification_sampling.confirm(comparison, needs, THOROUGH_TIME, most_pairs)
+    )
     if not context.conclusion.is_rejected:
         self_timing_check.require_plausible(comparison)
         wall_clock_check.warn_if_work_vanished(comparison)
@@ -38,7 +41,9 @@ def ablate(context: JudgingContext) -> None:
     without_keep = comparison.reference
     if without_keep.commit != context.request.evaluator.baseline:
         context.executor.check(without_keep)
-    context.conclusion = verification_sampling.sample(comparison, context.request.needs)
+    context.conclusion = objective_steps.verify(
+        context, lambda needs, most_pairs: verification_sampling.sample(comparison, needs, most_pairs=most_pairs)
+    )
     if context.conclusion.is_rejected and context.config.constraints:
         method = comparison.method.fallback
         reversed_ = Comparison(context.log, comparison.candidate, without_keep, method, comparison.label, held_out=True)
@@ -52,7 +57,9 @@ def ablate(context: JudgingContext) -> None:
 def blame(context: JudgingContext) -> None:
     """Tests whether one keep does harm, against the commit before it. These runs only choose what to verify next."""
     comparison = context.compare()
-    context.conclusion = verification_sampling.sample_for_blame(comparison, context.request.needs, context.request.seed)
+    context.conclusion = objective_steps.verify(
+        context, lambda needs, _: verification_sampling.sample_for_blame(comparison, needs, context.request.seed)
+    )
     ConstraintChecker(comparison, context.constraints).require_all()
 
 

@@ -26,6 +26,7 @@ def verdict_json(verdict: Verdict, number: int, hypothesis: str, commit: str | N
         "commit": commit,
         **{name: values[name] for name in _VERDICT_FIELDS},
         **remarks_json(verdict),
+        "objectives": [objective.to_json() for objective in verdict.objectives],
         "combines": [],
         "dropped": None,
     }
@@ -76,5 +77,6 @@ def _verification_json(verification: Verification) -> dict[str, Any]:
         "layouts": tuning.layouts and tuning.layouts.model_dump(mode="json"),
         "held_out_ratio": held_out.ratio,
         "held_out_interval": list(held_out.interval) if held_out.interval else None,
+        "objectives": [objective.to_json() for objective in tuning.objectives],
         **remarks_json(verification),
     }

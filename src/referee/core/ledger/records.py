@@ -99,6 +99,12 @@ class Trial(LedgerEntry, Verdict):
         return has_estimate and self.reason in (*MEASURED_REASONS, "constraint", "side_effect")
 
     @property
+    def is_trade_off(self) -> bool:
+        """Whether all that is against it is that it loses on one objective, while it gains on another."""
+        gained = any(objective.gained for objective in self.objectives)
+        return self.reason == "worse" and gained and any(objective.lost for objective in self.objectives)
+
+    @property
     def can_be_parent(self) -> bool:
         """Whether it is sound. A known fault would be inherited, and a later gain could hide it."""
         return self.was_measured and self.reason != "side_effect" and not self.has_bad_seeds

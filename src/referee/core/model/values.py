@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict
 
-from referee.configs.units import Unit, format_value
+from referee.configs.units import Better, Unit, format_value
 from referee.core.model.behaviour import BehaviourEvidence, GuardResult
 from referee.core.model.verdicts import DiscardReason, KeepReason
 from referee.core.model.warnings import VerdictWarning
@@ -86,6 +86,32 @@ class LayoutEvidence(FrozenModel):
     interval: tuple[float, float] | None
 
 
+class ObjectiveEvidence(FrozenModel):
+    """One value of the runs. `interval` is of the ratio, or of the difference where there is no ratio."""
+
+    name: str
+    unit: Unit | None = None
+    better: Better = "lower"
+    before: float
+    after: float
+    ratio: float | None
+    interval: tuple[float, float] | None
+    gained: bool = False
+    lost: bool = False
+    """These two say what was shown. Only a series with several objectives fills them in."""
+
+    @property
+    def text(self) -> str:
+        text = f"{self.name} {format_value(self.before, self.unit)} → {format_value(self.after, self.unit)}"
+        if self.ratio in (None, 1):
+            return text
+        low, high = self.interval or (None, None)
+        return f"{text}, ratio {self.ratio:.3f}" + (f" ({low:.3f} to {high:.3f})" if low != high else "")
+
+    def to_json(self) -> dict[str, object]:
+        return self.model_dump(mode="json", include={"name", "before", "after", "ratio", "interval"})
+
+
 class Evidence(FrozenModel):
     """A candidate against a reference. `interval` is of the ratio, or of the difference where there is no ratio."""
 
@@ -104,6 +130,10 @@ class Evidence(FrozenModel):
     wall_ratio: float | None = None
     cpu_ratio: float | None = None
     memory_ratio: float | None = None
+    objectives: list[ObjectiveEvidence] = []
+    """The metric comes first, and then those of `metric.also`."""
+    tail_latency: ObjectiveEvidence | None = None
+    """A load test's p99 is shown beside its throughput, and is not judged."""
 
 
 class ConstraintResult(FrozenModel):

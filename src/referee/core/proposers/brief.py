@@ -174,6 +174,9 @@ def _metric(series: Series) -> str:
     ]
     if series.config.metric.description:
         lines.append(f"It measures {one_line(series.config.metric.description, 600)}.")
+    if series.baseline.also:
+        lines += [f"Another objective: {objective.text}." for objective in series.baseline.also]
+        lines.append("A change is kept if it gains on any one objective, and regresses on none by its least gain.")
     if metric.target:
         lines.append(f"Target: {metric.show_target()}")
     lines += [f"Command: {command}" for command in series.config.metric.workloads().values()]

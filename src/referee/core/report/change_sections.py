@@ -9,7 +9,7 @@ from referee.core.model.values import Contribution, Evidence
 from referee.core.report.diffs import FileChange
 from referee.core.report.document import Block, Code, Line, Paragraph, Section, Table
 from referee.core.report.report_data import ReportData
-from referee.core.report.wording import line_counts
+from referee.core.report.wording import line_counts, objective_gains
 
 MAX_TABLE_ROWS = 100
 MAX_FILES = 30
@@ -45,8 +45,8 @@ def contributions(data: ReportData) -> dict[int, Contribution]:
 
 def _shares_of_gain(data: ReportData) -> dict[int, float]:
     """Split the total gain among the trials that were not dropped."""
-    if any(trial.against for trial in data.series.result_keeps):
-        return {}  # Those were not measured against their parents.
+    if data.config.metric.also or any(trial.against for trial in data.series.result_keeps):
+        return {}  # The gains are not on one scale, or were not measured against the parents.
     parts = contributions(data)
     measured: dict[int, Evidence] = {
         trial.number: parts[trial.number].held_out or trial
@@ -93,6 +93,7 @@ def commits(data: ReportData) -> Section:
 
 
 def _commit_row(data: ReportData, trial: Trial, contribution: Contribution, share: float | None) -> list[Line]:
+    measured = contribution.held_out or trial
     source = "(against leaving it out, on held-out)" if contribution.held_out else "(in its trial)"
     if trial.against and not contribution.held_out:
         source = "(against the best of its time)"
@@ -101,7 +102,7 @@ def _commit_row(data: ReportData, trial: Trial, contribution: Contribution, shar
         Code((trial.commit or "")[:10]),
         "; ".join(part.hypothesis for part in data.series.parts(trial)),
         line_counts(trial.lines_added, trial.lines_removed),
-        f"{data.describe_change(contribution.held_out or trial)} {source}",
+        f"{', '.join(objective_gains(measured)) or data.describe_change(measured)} {source}",
         "–" if share is None else f"{share:.0%}",
         _commit_outcome(data, trial, contribution),
     ]

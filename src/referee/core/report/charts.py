@@ -7,7 +7,7 @@ from referee.core.ledger.records import Trial
 from referee.core.methods.pairing import reporting
 from referee.core.model.text import counted
 from referee.core.model.values import Evidence
-from referee.core.report import evidence_sections, search_tree, time_spent
+from referee.core.report import evidence_sections, search_tree, time_spent, trade_offs
 from referee.core.report.plotting import MAX_PLOTS, Axis, Figure, Plot
 from referee.core.report.report_data import COMPARISON_LABELS, ReportData
 
@@ -26,6 +26,7 @@ def figures(data: ReportData) -> list[Figure]:
         _verified_gain_figure(data),
         time_spent.figure(data),
         search_tree.figure(data),
+        trade_offs.figure(data),
         _pairs_figure(data),
     )
     return [figure for figure in drawn if figure]

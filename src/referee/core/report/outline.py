@@ -9,6 +9,7 @@ from referee.core.report import (
     search_tree,
     summary,
     time_spent,
+    trade_offs,
     wording,
 )
 from referee.core.report.document import Document
@@ -18,6 +19,7 @@ SECTIONS = (
     change_sections.diff,
     change_sections.commits,
     search_tree.section,
+    trade_offs.section,
     time_spent.section,
     guard_sections.guards,
     evidence_sections.conditions,

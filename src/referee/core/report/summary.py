@@ -36,6 +36,7 @@ def warnings(data: ReportData) -> list[str]:
     if len(statuses) > 1:
         messages.append(f"This series was verified {len(statuses)} times: {', '.join(statuses)}.")
     messages += [f"A smaller gain is available. {gain}" for gain in wording.small_gains(series)[:3]]
+    messages += wording.trade_off_note(series)
     for record in (series.started, series.baseline, series.finished):
         if record:
             messages += record.warnings
@@ -88,6 +89,11 @@ def _how_much_better(data: ReportData) -> Reply:
     if data.config.metric.description:
         held_out += f"\nMeasured on {one_line(data.config.metric.description, 600)}."
 
+    if data.improved and (gains := wording.objective_gains(verified.get("tuning"))):
+        figures = "\n".join(f"{objective.text}." for objective in verified["tuning"].objectives)
+        return ", ".join(gains), f"{figures}{target}", "good"
+    if data.improved and "tuning" in verified and verified["tuning"].tail_latency:
+        held_out = f"\n{verified['tuning'].tail_latency.text}.{held_out}"
     if data.improved and "tuning" in verified:
         values = f"{metric.name} {before} → {after}."
         if not wording.values_agree(series):

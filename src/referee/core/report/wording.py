@@ -9,8 +9,9 @@ from referee.core.ledger.folder import is_live
 from referee.core.ledger.records import Trial
 from referee.core.ledger.series import Series
 from referee.core.methods.pairing import reporting
-from referee.core.model.text import counted, one_line
+from referee.core.model.text import counted, listed, one_line
 from referee.core.model.values import Evidence, RowEvidence, Verdict, VerificationAttempt
+from referee.core.report import trade_offs
 
 STOP_REASONS = {
     "interrupted": "it was interrupted",
@@ -49,7 +50,25 @@ def evidence(measured: Evidence, metric: ChosenMetric) -> str:
         parts.append(f"difference {metric.show(low)} to {metric.show(high)}")
     if parts and measured.runs and method:
         parts += [counted(measured.runs, "run"), method.title]
-    return ", ".join(parts)
+    beside = [*measured.objectives[1:], measured.tail_latency]
+    return "; ".join([", ".join(parts), *(objective.text for objective in beside if objective)])
+
+
+def objective_gains(measured: Evidence | None) -> list[str]:
+    """Return text such as `bytes 40.0% better` for each gain that was shown. With one objective there is none."""
+    gains = []
+    for objective in measured.objectives if measured else ():
+        if objective.gained:
+            metric = ChosenMetric(name=objective.name, unit=objective.unit, better=objective.better)
+            gains.append(f"{metric.name} {metric.show_change(objective.ratio)}" if objective.ratio else objective.text)
+    return gains
+
+
+def trade_off_note(series: Series) -> list[str]:
+    numbers = [str(point.trial.number) for point in trade_offs.undominated(series) if point.trial]
+    if not numbers:
+        return []
+    return [f"Not kept, as a trade-off between objectives: trial {listed(numbers, 10)}. The report has the figures."]
 
 
 def benchmark_changes(measured: Evidence, metric: ChosenMetric, limit: int = 10) -> list[str]:
@@ -167,6 +186,8 @@ def confirmed_gain(series: Series) -> str:
     verification = series.verification
     if series.status != "improved" or not (series.baseline and verification and verification.tuning):
         return ""
+    if gains := objective_gains(verification.tuning):
+        return gains[0]
     ratio = (_deciding_benchmark(verification.tuning) or verification.tuning).ratio
     return series.baseline.metric.show_change(ratio) if ratio else ""
 
@@ -180,6 +201,8 @@ def _outcome(series: Series) -> str:
     if not series.baseline or not verification or series.status == "running":
         return f"Running: {counted(len(series.trials), 'trial')} so far, {len(series.keeps)} kept"
     metric = series.baseline.metric
+    if series.status == "improved" and objective_gains(verification.tuning):
+        return f"Improved: {' and '.join(objective_gains(verification.tuning))}"
     if series.status == "improved":
         return f"Improved: {metric.name} {_improvement(series, metric, verification.tuning)}"
     if series.status == "unverified":

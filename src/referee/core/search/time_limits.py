@@ -58,6 +58,7 @@ def finite_or(seconds: float, fallback: float = 0.0) -> float:
 def _estimate(config: Config, calibration: Calibration) -> _Estimates:
     method = methods.named(calibration.method)
     pair = 2 * calibration.run_time
+    objective_pairs = config.metric.max_pairs if calibration.also else 0
     workload_groups = 2 if config.metric.held_out else 1
     preparing = calibration.setup_time + calibration.check_time
     if config.same_behaviour:
@@ -67,7 +68,7 @@ def _estimate(config: Config, calibration: Calibration) -> _Estimates:
     if config.challenger:  # It may take only half of the reserve, and its scripts have to be run.
         challenging = 2 * (config.with_challenger_proposing().proposer.timeout + calibration.setup_time + GUARD_SECONDS)
     proposing = 0.0 if config.proposer.patches else config.proposer.timeout + calibration.setup_time
-    measuring = 1.5 * method.trial_pairs(config.metric) * pair
+    measuring = 1.5 * (method.trial_pairs(config.metric) + objective_pairs) * pair
     return _Estimates(
         one_pair=preparing + pair,
         shortest_trial=preparing + method.fewest_pairs * pair + 0.5,

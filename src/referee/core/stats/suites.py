@@ -110,11 +110,11 @@ def by_row(samples: Samples, rule: Rule) -> list[RowEstimate]:
 
 
 def _mean_rule(rule: Rule) -> Rule:
-    return replace(rule, share=0.5 if rule.any_row else 1)
+    return replace(rule, share=rule.share / 2) if rule.any_row else rule
 
 
 def _row_rule(rule: Rule, samples: Samples) -> Rule:
-    return replace(rule, share=0.5 / len(samples))
+    return replace(rule, share=rule.share / 2 / len(samples))
 
 
 def _could_still_gain(row: PairedSamples) -> bool:

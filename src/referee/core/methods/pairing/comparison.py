@@ -90,7 +90,7 @@ class Comparison:
         self.round_time = 0.0
         self._outputs: dict[str, str] = {}
         self._only_rows: list[str] = []
-        self._may_narrow = len(self.workloads) == 1
+        self._may_narrow = len(self.workloads) == 1 and not self.config.metric.also
 
     @property
     def calibration(self) -> Calibration:
@@ -318,7 +318,7 @@ class Comparison:
             runs=len(self.unpaired) + 2 * len(self.rounds) * len(self.workloads),
             method=self.method.name,
             rows=[
-                RowEvidence(name=row_name(name), ratio=ratio, interval=_informative(interval, ratio))
+                RowEvidence(name=row_name(name), ratio=ratio, interval=informative(interval, ratio))
                 for name, ratio, interval in self._row_estimates(result)
             ],
             wall_ratio=self._wall_ratio() if fixed_work and not self.method.traits.shares_core else None,
@@ -332,7 +332,7 @@ class Comparison:
             "after": result.after,
             "ratio": result.ratio,
             "difference": result.difference,
-            "interval": _informative(result.interval, result.ratio),
+            "interval": informative(result.interval, result.ratio),
             "gained": row_name(result.gained) if result.gained else None,
         }
         return Evidence.model_validate(dict(evidence) | figures)
@@ -358,7 +358,7 @@ class Comparison:
         return statistics.median(ratios) if ratios else None
 
 
-def _informative(interval: Interval, ratio: float | None) -> Interval:
+def informative(interval: Interval, ratio: float | None) -> Interval:
     if interval and ratio and not ratio / WIDEST_BOUND < interval[0] <= interval[1] < ratio * WIDEST_BOUND:
         return None
     return interval

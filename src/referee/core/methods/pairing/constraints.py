@@ -220,6 +220,7 @@ def _test_workloads(
         better="lower" if _is_ceiling(constraint) else "higher",
         confidence=1 - (1 - paired.rule.confidence) / len(samples),  # the risk is that of all workloads together
         any_row=False,
+        share=1.0,
         min_gain=0.0,
         amount=False,
     )

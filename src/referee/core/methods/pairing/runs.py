@@ -87,7 +87,7 @@ def read(
         if choice:
             reading = readers.extract(choice, execution.output)
         elif outcome.ok:
-            wanted = any(constraint.name not in OUTSIDE for constraint in config.constraints)
+            wanted = config.metric.also or any(constraint.name not in OUTSIDE for constraint in config.constraints)
             secondary = readers.secondary_values(execution.output) if wanted else {}
             reading = RunValues(values={"": outside[name]}, secondary=secondary, sanity_counts={})
         else:

@@ -26,13 +26,15 @@ class Conclusion:
     """This is shown in the place of the result's own description."""
     seed: int | None = None
     """This seed shows what is wrong."""
+    allowed_loss: float = 0.0
+    """The metric may regress by this fraction, where the gain is on another objective."""
 
     @property
     def is_rejected(self) -> bool:
         return self.result.outcome == "rejected"
 
 
-def confirm(comparison: Comparison, needs: Needs, thorough_time: float) -> Conclusion:
+def confirm(comparison: Comparison, needs: Needs, thorough_time: float, most_pairs: float = math.inf) -> Conclusion:
     """Samples on for up to `thorough_time` seconds after a gain shows, to meet rare seeds."""
     comparison.executor.set_up(comparison.reference)
     time_left, method = comparison.executor.time_left(), comparison.method
@@ -45,9 +47,9 @@ def confirm(comparison: Comparison, needs: Needs, thorough_time: float) -> Concl
         patience = math.inf  # its few pairs are all that the claim rests on, so it takes what the time holds
     else:
         patience = min(thorough_time, time_left / 3)
-    conclusion = sample(comparison, needs, patience=patience, spare=for_solo_pairs)
+    conclusion = sample(comparison, needs, patience=patience, spare=for_solo_pairs, most_pairs=most_pairs)
     if conclusion.result.outcome == "confirmed" and not wall_clock_check.audit(comparison, conclusion.result):
-        return sample(comparison, needs)
+        return sample(comparison, needs, most_pairs=most_pairs)
     return conclusion
 
 
@@ -95,14 +97,14 @@ def solo_cross_check(comparison: Comparison, conclusion: Conclusion) -> Conclusi
     rule = replace(solo.rule, confidence=0.95, max_pairs=2 * SOLO_PAIRS)
     while True:
         solo.add_round()
-        regression = stats.exceeds(solo.samples(), rule, margin=0.0)
+        regression = stats.exceeds(solo.samples(), rule, margin=conclusion.allowed_loss)
         if regression.outcome == "exceeded":
             rejected = replace(conclusion.result, outcome="rejected")
             return Conclusion(rejected, f"solo runs show a loss: {describe(regression)}")
         enough = regression.outcome != "undecided" and (solo.held_out or len(solo.rounds) >= SOLO_PAIRS)
         if enough or not solo.has_time():
             break
-    if stats.loses_in_total(solo.samples(), rule):
+    if not conclusion.allowed_loss and stats.loses_in_total(solo.samples(), rule):
         return _reject_for_a_slow_seed(solo, conclusion)
     return conclusion
 
