@@ -11,11 +11,10 @@ from referee.core.ledger.lineage import Lineage
 from referee.core.ledger.records import Proposed
 from referee.core.search.policies.choice import ParentChoice
 
-TRIES_EXPONENT = 1.5
-"""At 1, narrow dips are crossed late. At 2, the best gets too few of the trials where there is no dip."""
+TRIES_EXPONENT = 2
+"""In simulation, a lower one gains more where there is no dip, but leaves some searches stuck in front of one."""
 MAX_RELATIVES = 3
 MAX_EXHAUSTED_IN_A_ROW = 3
-_NOTHING_NEW = ("duplicate", "no_change")
 
 
 class Explore:
@@ -30,12 +29,7 @@ class Explore:
     def choose(self, lineage: Lineage, under_way: Sequence[str]) -> ParentChoice:
         ranked = self._with_ideas_left(lineage) or [lineage.best]
         tries = Counter([*under_way, *(proposed.reference for proposed in lineage.proposals.values())])
-        # A try that gave nothing new counts twice: it is a sign that this parent's neighbours are known.
-        repeats = Counter(trial.reference for trial in lineage.trials if trial.reason in _NOTHING_NEW)
-        costs = {
-            commit: rank * (1 + tries[commit] + repeats[commit]) ** TRIES_EXPONENT
-            for rank, commit in enumerate(ranked, 1)
-        }
+        costs = {commit: rank * (1 + tries[commit]) ** TRIES_EXPONENT for rank, commit in enumerate(ranked, 1)}
         parent = min(ranked, key=costs.__getitem__)
         parents = self.parents(lineage)
         relatives = _relatives(lineage, parent, parents)
