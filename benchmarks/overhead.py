@@ -1,9 +1,11 @@
 """What Referee itself costs, with a proposer and commands that cost nothing.
 
-Usage: overhead.py [trials] [long] [clock] [start]      (default: all; needs Linux, cc and hyperfine)
+Usage: overhead.py [trials] [long] [clock] [start] [cheap]      (default: all; needs Linux, cc and hyperfine)
 """
 
 import json
+import os
+import resource
 import statistics
 import subprocess
 import sys
@@ -115,9 +117,27 @@ def start(folder: Path) -> None:
         row(f"`referee {command}`", f"{statistics.median(times):.2f} s")
 
 
+def cheap(folder: Path) -> None:
+    """Whole commands, each with a Prefect server of its own. The first finds no database."""
+    os.environ["REFEREE_HOME"] = str(folder / "new home")
+    repository = repository_of(folder / "cheap", 10, {"command": READ, "better": "lower"}, 60)
+    repository.commit({"value.txt": "1000\n"})
+    every_tenth_gains = "echo $((1000 - REFEREE_TRIAL + REFEREE_TRIAL % 10 * 100)) > value.txt"
+    for what, trials in (("1 trial, first start", "1"), ("1 trial, later start", "1"), ("60 trials", "60")):
+        began, cpu_before = time.perf_counter(), cpu_of_children()
+        series = repository.referee("run", "--max-iter", trials, "--proposer", every_tenth_gains)
+        seconds, cpu = time.perf_counter() - began, cpu_of_children() - cpu_before
+        row(f"exact metric, {what} ({series['status']})", f"{seconds:.1f} s, and {cpu:.1f} s of CPU")
+
+
+def cpu_of_children() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
 if __name__ == "__main__":
     heading("what", "measured")
     with scratch() as folder:
-        for part in (trials, long, clock, start):
+        for part in (trials, long, clock, start, cheap):
             if part.__name__ in sys.argv or len(sys.argv) == 1:
                 part(folder)

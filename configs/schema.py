@@ -142,12 +142,6 @@ class Metric(ConfigSection):
             raise ValueError(f"give at most {MAX_FURTHER_OBJECTIVES} further objectives, not {len(objectives)}")
         return [{"name": entry} if isinstance(entry, str) else entry for entry in objectives]
 
-    @model_validator(mode="after")
-    def _require_pairs_for_objectives(self) -> Self:
-        if self.also and self.method == "single":
-            raise ValueError("`also` needs pairs of runs, which `method: single` does not take; use a constraint")
-        return self
-
     @field_validator("regex")
     @classmethod
     def _require_valid_regex(cls, regex: str | None) -> str | None:

@@ -133,7 +133,7 @@ def test_a_load_test_shows_p99_beside_throughput(repo, also, reason):
         ({"also": [{"name": "peak_memory", "min_gain": "3s"}]}, "metric.also.min_gain is in seconds"),
         ({"also": [[BYTES]]}, "metric.also: expected keys under it, such as name, better, min_gain"),
         ({"also": list("abcdefgh")}, "at most 7 further objectives, not 8"),
-        ({"method": "single"}, "`also` needs pairs of runs"),
+        (SIZE_AND_SPEED | {"method": "single"}, "metric.also needs pairs of runs"),
         ({"max_pairs": 7}, "Set metric.max_pairs to 8 or more"),
     ],
 )

@@ -5,8 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from referee.core.judging.context import JudgingContext
-from referee.core.methods.pairing import objectives, wall_clock_check
-from referee.core.methods.pairing.comparison import Comparison
+from referee.core.methods.pairing import objectives
 from referee.core.methods.pairing.objectives import ObjectiveTests
 from referee.core.methods.pairing.result_wording import describe, describe_change
 from referee.core.methods.pairing.verification_sampling import Conclusion
@@ -32,7 +31,7 @@ def weigh(context: JudgingContext) -> None:
     context.near_miss = False
     tests.look_for_losses()
     if not metric_holds:
-        result = _test_metric_for_loss(context.comparison, result)
+        result = objectives.metric_regression(context.comparison, result)
         if result.outcome == "exceeded":
             tests.losses[name] = result
         elif result.outcome == "inconclusive":
@@ -41,17 +40,6 @@ def weigh(context: JudgingContext) -> None:
         context.conclusion = objection
     elif tests.gains:
         context.conclusion = Conclusion(replace(result, outcome="gain"), _describe_gains(tests))
-
-
-def _test_metric_for_loss(comparison: Comparison, result: TestResult) -> TestResult:
-    is_settled = not comparison.method.traits.sequential or result.basis in ("totals", "row_loss")
-    if is_settled:
-        return replace(result, outcome="exceeded" if result.outcome == "worse" else "within")
-    margin = objectives.allowed_loss(comparison.metric, result.before)
-    result = comparison.method.gate(comparison, margin)
-    if result.outcome == "within" and not wall_clock_check.audit(comparison, result):
-        result = comparison.method.gate(comparison, margin)
-    return result
 
 
 def gate(context: JudgingContext) -> None:

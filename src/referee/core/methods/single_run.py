@@ -25,6 +25,8 @@ class SingleRun(FixedRunsMethod):
             raise NotApplicable("single runs are used only on request")
         if solo.metric.is_time:
             raise SetupError(f"metric.method: single is not for a time such as {solo.metric.name}; use auto.")
+        if solo.config.metric.also:
+            raise SetupError("metric.also needs pairs of runs, which `method: single` does not take; use a constraint.")
         solo.unpaired = []  # a run that repeats a seed would make the spread look smaller than it is
         for _ in range(2):
             solo.run_alone(solo.candidate, new_seed())

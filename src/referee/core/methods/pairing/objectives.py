@@ -7,6 +7,7 @@ from functools import cached_property
 from referee.core import stats
 from referee.core.evaluator.calibration import Objective
 from referee.core.evaluator.metric import ChosenMetric
+from referee.core.methods.pairing import wall_clock_check
 from referee.core.methods.pairing.comparison import Comparison, informative
 from referee.core.model.values import ObjectiveEvidence
 from referee.core.model.verdicts import Discard
@@ -25,6 +26,18 @@ def allowed_loss(metric: ChosenMetric, before: float) -> float:
     """Gives the fraction by which an objective may regress and still count as unchanged: its min_gain."""
     fraction = metric.least_gain / abs(before or 1) if metric.amount else metric.least_gain
     return min(fraction, LARGEST_ALLOWED_LOSS)
+
+
+def metric_regression(comparison: Comparison, result: TestResult) -> TestResult:
+    """Tests the metric itself for a regression, after a trial's `result` that was no gain."""
+    is_settled = not comparison.method.traits.sequential or result.basis in ("totals", "row_loss")
+    if is_settled:
+        return replace(result, outcome="exceeded" if result.outcome == "worse" else "within")
+    margin = allowed_loss(comparison.metric, result.before)
+    result = comparison.method.gate(comparison, margin)
+    if result.outcome == "within" and not wall_clock_check.audit(comparison, result):
+        result = comparison.method.gate(comparison, margin)
+    return result
 
 
 class ObjectiveTests:
