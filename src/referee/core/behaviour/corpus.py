@@ -25,7 +25,7 @@ from referee.core.workspace.shell import Place
 UNSTABLE, UNTRIED = "differs between runs of the baseline", "did not fit in the time"
 NOT_AS_RECORDED = "does not turn out as it did when recorded"
 MOST_SENTINELS = 4
-SURVEY_TIME = 20.0
+SURVEY_TIME = 12.0
 CALL_LIMIT, COMMAND_LIMIT = 2.0, 20.0
 LARGEST_INPUT = 4_000_000
 PREFIX_OF_ENDLESS = 5000
