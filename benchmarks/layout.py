@@ -18,7 +18,9 @@ from workbench import Repository, heading, row, scratch
 
 COMMIT = "a29814f"
 CONFIG = {
-    "setup": "make -s -f bench/Makefile",
+    # This is the build of bench/Makefile in two steps, as most projects have it, so that a new layout only links.
+    "setup": "make -s -f /dev/null CC=gcc CFLAGS='-O2 -g' cJSON.o bench/bench.o && "
+    "mkdir -p build && gcc -o build/bench cJSON.o bench/bench.o -lm",
     "scope": ["cJSON.c"],
     "metric": {"command": "build/bench mixed 40", "held_out": "build/bench text 30"},
     "same_output": True,
