@@ -79,6 +79,21 @@ def test_where_no_other_layout_can_be_made_the_gain_comes_with_a_warning(repo, m
     assert "may be only code layout" in verdict.warnings[0].text and "the linker is odd" in verdict.warnings[0].text
 
 
+@pytest.mark.parametrize(("seconds", "warnings"), [(1, []), (0.94, ["layout"])])
+def test_a_gain_in_another_objective_stands_without_layouts(repo, seconds, warnings):
+    repo.commit({"lib.c": "1 100"})
+    repo.configure(metric={"command": "./bench", "name": "wall_time", "also": [{"name": "size", "better": "lower"}]})
+    noise = random.Random(1)
+
+    def play(call):
+        work, size = call.files["lib.c"].split()
+        return ScriptedRun(f"METRIC size={size}", cpu_time=0.1 * float(work) * noise.gauss(1, 0.003))
+
+    verdict = judged(repo, Script(play), {"lib.c": f"{seconds} 50"}).verdict
+    assert (verdict.reason, verdict.layouts) == ("gain", None)
+    assert [warning.kind for warning in verdict.warnings] == warnings
+
+
 PROGRAMS = {
     "cc": (
         {

@@ -43,7 +43,7 @@ def ample_seconds(executor: Executor, setup_time: float, run_time: float) -> flo
 
 
 def other_layouts(context: JudgingContext) -> None:
-    if not _may_be_layout(context):
+    if _is_kept_for_another_objective(context) or not _may_be_layout(context):
         return
     assert context.conclusion
     try:
@@ -66,6 +66,23 @@ def other_layouts(context: JudgingContext) -> None:
     context.conclusion = Conclusion(replace(as_built, outcome=outcome, basis=basis), detail)
 
 
+def _is_kept_for_another_objective(context: JudgingContext) -> bool:
+    """Only the metric is tested over layouts. Any small gain in time that is claimed beside it gets a warning."""
+    calibration, tests = context.calibration, context.objective_tests
+    if not (tests and context.holds and tests.gains.keys() - {calibration.metric.name}):
+        return False
+    metrics = [calibration.metric, *(objective.metric for objective in calibration.also)]
+    times = [tests.gains[metric.name] for metric in metrics if metric.is_time and metric.name in tests.gains]
+    if any(_is_small(result.ratio) for result in times) and _changes_compiled_code(context):
+        detail = "that is done only where the metric is the one objective that gained"
+        context.warnings.append(VerdictWarning(kind=WarningKind.LAYOUT, detail=detail))
+    return True
+
+
+def _is_small(ratio: float | None) -> bool:
+    return ratio is not None and 1 / LARGE_GAIN < ratio < LARGE_GAIN
+
+
 def _may_be_layout(context: JudgingContext) -> bool:
     if not (context.conclusion and context.calibration.metric.is_time) or context.request.evaluator.times_build:
         return False
@@ -77,7 +94,7 @@ def _may_be_layout(context: JudgingContext) -> bool:
     if result.sizes.row and context.comparison:  # With `gain_on: any`, the claim is about this row alone.
         samples = {result.sizes.row: context.comparison.samples()[result.sizes.row]}
         ratio = stats.estimate(samples, context.comparison.rule).ratio or ratio
-    return 1 / LARGE_GAIN < ratio < LARGE_GAIN and _changes_compiled_code(context)
+    return _is_small(ratio) and _changes_compiled_code(context)
 
 
 def _changes_compiled_code(context: JudgingContext) -> bool:
@@ -93,7 +110,7 @@ def _test(context: JudgingContext) -> tuple[TestResult, int]:
     assert context.comparison
     executor = context.executor
     rule = replace(context.comparison.rule, confidence=VERIFICATION_CONFIDENCE, max_pairs=MAX_LAYOUTS, shared=False)
-    deadline = executor.now() + min(MAX_SECONDS, 0.7 * executor.time_left())  # The guards come after this.
+    deadline = executor.now() + min(MAX_SECONDS, 0.9 * executor.time_left())
     samples: dict[str, list[Pair]] = {}
     count = 0
     while True:
