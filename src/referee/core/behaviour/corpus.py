@@ -1,5 +1,6 @@
 """The calls that versions are compared on: those that the baseline repeats, each with what it costs."""
 
+import itertools
 import json
 from collections import Counter
 from collections.abc import Iterable
@@ -78,7 +79,7 @@ def from_recording(recorded: Recording, baseline: Version) -> Corpus:
         _repeat(replayer, survey[::-1])
         flaky = [call for call, outcomes in survey if not _is_settled(outcomes)]
         if flaky:
-            replayer.sentinels = _sentinels(replayer, flaky)
+            replayer.sentinels = _sentinels(replayer, flaky, SURVEY_TIME / len(survey))
             _repeat(replayer, survey if replayer.sentinels else _unsettled(survey))
             replayer.sentinels = []
             _repeat(replayer, _unsettled(survey))
@@ -166,16 +167,22 @@ def _unsettled(survey: _Survey) -> _Survey:
     return [(call, outcomes) for call, outcomes in survey if not _is_settled(outcomes)]
 
 
-def _sentinels(replayer: Replayer, flaky: list[Call]) -> list[Call]:
-    """Finds calls that are steady in a process of their own, and so were changed by a call before them."""
+def _sentinels(replayer: Replayer, flaky: list[Call], seconds: float) -> list[Call]:
+    """Finds calls that are steady in a process of their own, and so were changed by a call before them.
+
+    They are made after every other call, so beyond the cheapest they must fit in these seconds.
+    """
     sample = round_robin(flaky)[:30]
     outcomes = replayer.replay(isolated([*sample, *sample, *sample]))
     steady = []
     for number, call in enumerate(sample):
         first, *others = outcomes[number :: len(sample)]
         if not first.problem and first.seconds < 0.1 and all(other.digest == first.digest for other in others):
-            steady.append(call)
-    return steady[:MOST_SENTINELS]
+            steady.append((min(other.seconds for other in others), call))
+    steady.sort(key=lambda entry: entry[0])
+    totals = itertools.accumulate(cost for cost, _ in steady)
+    affordable = sum(total <= seconds for total in totals)
+    return [call for _, call in steady[: min(max(affordable, 1), MOST_SENTINELS)]]
 
 
 def _stable_calls(survey: _Survey, left_out: Counter[str], import_failures: dict[str, str]) -> list[Call]:

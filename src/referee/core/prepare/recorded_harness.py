@@ -31,7 +31,7 @@ from referee.core.system import progress
 from referee.core.system.clock import Clock, host_lock
 from referee.core.system.processes import Outcome, describe_exit
 
-RUN_TIME, LONGEST_RUN, MOST_PASSES = 0.3, 1.5, 300
+RUN_TIME, LONGEST_RUN, MOST_PASSES = 0.25, 0.8, 300
 MOST_CHECKS = 4
 TINY_INPUTS = (
     "Every input of the benchmark is tiny, so the gain on real inputs may differ. "
