@@ -6,6 +6,7 @@ every object has the history that it really had. An input is a list of variants,
 
 import itertools
 import json
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -14,6 +15,7 @@ from referee.core.behaviour.call_text import call_text, shortened
 from referee.core.behaviour.calls import Call
 from referee.core.behaviour.sequence_variation import renumbered, steps_used_by
 
+LONGEST_LABEL = 120
 TINY = 1000
 """An input of fewer bytes than this is tiny."""
 
@@ -49,7 +51,7 @@ class Workload:
             for position, number in enumerate(own_numbers):
                 if number not in steps:
                     steps[number] = _placed(call, position, own_numbers)
-            steps[own_numbers[-1]]["label"] = shortened(call_text(call), 120).replace(" => ", " -> ")
+            steps[own_numbers[-1]]["label"] = _label(call)
             variants.append(own_numbers)
         remaining = iter(variants)
         return {
@@ -77,6 +79,14 @@ def _identities(call: Call, call_number: int) -> list[tuple[int, int, int]]:
     if "history" in call:
         return [(0, serial, process) for serial, process, _ in call["history"]]
     return [(1, call_number, position) for position in range(len(call["steps"]))]
+
+
+def _label(call: Call) -> str:
+    """Two parts of one document can begin and end alike, so a shortened call gets a checksum."""
+    text = call_text(call).replace(" => ", " -> ")
+    if len(text) <= LONGEST_LABEL:
+        return text
+    return f"{shortened(text, LONGEST_LABEL)} [{zlib.crc32(ascii(text).encode()):08x}]"
 
 
 def _placed(call: Call, position: int, own_numbers: list[int]) -> dict[str, Any]:
