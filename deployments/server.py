@@ -24,6 +24,7 @@ from referee.core.system.environment import set_own_variables
 from referee.core.system.home import home
 from referee.core.system.processes import Job, Process, describe_exit
 from referee.core.workspace.service import free_port
+from referee.deployments import empty_database
 
 STARTUP_STALL = 180.0
 """A server that is starting counts as stuck after this many seconds in which it did next to no work."""
@@ -36,6 +37,11 @@ NO_TELEMETRY = {
     "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
 }
 QUIET = {"PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL", "PREFECT_INTERNAL_LOGGING_LEVEL": "CRITICAL"}
+_NO_BLOCK_CATALOGUE = {
+    "PREFECT_API_BLOCKS_REGISTER_ON_START": "false",
+    "PREFECT_MEMOIZE_BLOCK_AUTO_REGISTRATION": "false",
+}
+"""Only the UI lists the types of block, and registering them takes seconds."""
 _USERS_DATABASE = re.compile("PREFECT_(HOME|PROFILE|.*DATABASE_(CONNECTION_URL|DRIVER|HOST|PORT|USER|NAME|PASSWORD))")
 _SERVER = [sys.executable, "-P", "-m", "referee.deployments.server_main"]
 
@@ -176,9 +182,11 @@ def _started(port: int, lasting: dict[str, str] | None = None) -> Iterator[str]:
     # The user's own Prefect database, however they name it, is not this server's to migrate or to fill.
     given = {name: value for name, value in os.environ.items() if not _USERS_DATABASE.match(name)}
     # By default Prefect lets any web page that the user has open call its API.
-    env = {"PREFECT_SERVER_CORS_ALLOWED_ORIGINS": origin, "PREFECT_HOME": str(_folder()), **(lasting or {}), **given}
+    own = {"PREFECT_SERVER_CORS_ALLOWED_ORIGINS": origin, "PREFECT_HOME": str(_folder())}
+    env = own | (lasting or _NO_BLOCK_CATALOGUE) | given
     with ExitStack() as stack:
         with filelock.FileLock(_folder() / "starting.lock"):  # two first starts would both create the database
+            empty_database.create_unless_present(_folder())
             server = stack.enter_context(Process(Job(shlex.join(command), _folder(), env, owner="prefect")))
             import prefect.main  # noqa: F401  # takes seconds, which pass while the server starts
 
@@ -187,7 +195,7 @@ def _started(port: int, lasting: dict[str, str] | None = None) -> Iterator[str]:
 
 
 def _wait_until_healthy(server: Process, api_url: str) -> None:
-    """A first start creates the database, which on a busy host takes minutes. It is waited for while it works."""
+    """On a busy host a start can take minutes. It is waited for while it works."""
     began = last_progress = time.monotonic()
     work_done = _cpu_seconds_of_children()
     while not is_healthy(api_url):

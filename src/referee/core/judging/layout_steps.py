@@ -10,6 +10,7 @@ import re
 from dataclasses import replace
 
 from referee.core import stats
+from referee.core.judging import objective_steps
 from referee.core.judging.context import JudgingContext
 from referee.core.methods.pairing.comparison import Comparison, new_seed
 from referee.core.methods.pairing.executor import Executor
@@ -57,6 +58,8 @@ def other_layouts(context: JudgingContext) -> None:
         detail = context.conclusion.detail or describe(as_built)
         context.conclusion = replace(context.conclusion, detail=f"{detail}; {describe_change(result)} {over_layouts}")
         return
+    if objective_steps.withdraw_gain_on_metric(context):
+        return
     outcome, basis = "small_gain", result.basis
     if result.outcome == "inconclusive":
         outcome = "inconclusive"
@@ -85,6 +88,8 @@ def _is_small(ratio: float | None) -> bool:
 
 def _may_be_layout(context: JudgingContext) -> bool:
     if not (context.conclusion and context.calibration.metric.is_time) or context.request.evaluator.times_build:
+        return False
+    if context.objective_tests and context.calibration.metric.name not in context.objective_tests.gains:
         return False
     result = context.conclusion.result
     is_gain = result.outcome in ("gain", "confirmed") and result.basis != "no_loss"

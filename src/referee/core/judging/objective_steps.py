@@ -82,6 +82,17 @@ def verify(context: JudgingContext, sample: Sampler) -> Conclusion:
     return Conclusion(replace(conclusion.result, outcome="confirmed"), _describe_gains(tests), None, allowed_loss)
 
 
+def withdraw_gain_on_metric(context: JudgingContext) -> bool:
+    """Takes back a gain on the metric that a later test did not bear out. Returns whether another gain is left."""
+    tests = context.objective_tests
+    if not (tests and context.conclusion):
+        return False
+    tests.gains.pop(context.calibration.metric.name, None)
+    if tests.gains:
+        context.conclusion = replace(context.conclusion, detail=_describe_gains(tests))
+    return bool(tests.gains)
+
+
 def evidence(context: JudgingContext) -> list[ObjectiveEvidence]:
     """Gives the figures of every objective that was measured, the metric's first."""
     if not context.conclusion:

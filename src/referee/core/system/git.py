@@ -10,7 +10,7 @@ import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
 from typing import Self
 
@@ -50,6 +50,7 @@ _SETTINGS = (
 GIT = ("git", *(word for setting in _SETTINGS for word in ("-c", setting)))
 # These are set when Referee is called from a git hook. They would aim every command at the user's index.
 LOCATION_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
+_OBJECT_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 _BUSY = re.compile(
     r"\.lock': File exists|unable to (create temporary file|write file)|(failed to|unable to) (read|unpack) (sha1|tree)"
     r"|is not a valid ('\w+' )?object|invalid object \d|nonexistent object|fatal: (bad|not a) (tree )?object"
@@ -102,6 +103,11 @@ def _require_version() -> None:
     if (major, minor) < MIN_VERSION:
         needed = ".".join(map(str, MIN_VERSION))
         raise SetupError(f"Referee needs git {needed} or later, and the PATH has {major}.{minor}. Upgrade it.")
+
+
+@lru_cache(maxsize=32)
+def _cached_query(root: Path, git_dir: Path, env: tuple[tuple[str, str], ...], args: tuple[str, ...]) -> bytes:
+    return Repository(root, git_dir, dict(env)).run(*args)
 
 
 def split_nul(output: bytes) -> list[str]:
@@ -188,18 +194,28 @@ class Repository:
         raise SetupError(f"{ref!r} is not a commit, branch or tag in {self.root}.")
 
     def tree(self, commit: str) -> str:
-        return self.text("rev-parse", f"{commit}^{{tree}}")
+        return self._query(("rev-parse", f"{commit}^{{tree}}"), commit).decode().strip()
+
+    def _query(self, args: tuple[str, ...], *objects: str) -> bytes:
+        """Run a command that only reads these objects. An id always names the same content, so its answer is cached."""
+        if all(map(_OBJECT_ID.fullmatch, objects)):
+            return _cached_query(self.root, self.git_dir, tuple(self.env.items()), args)
+        return self.run(*args)
 
     def files(self, tree: str) -> dict[str, tuple[str, str]]:
         """Map each path in a tree to its mode and object id."""
-        rows = (line.split("\t", 1) for line in split_nul(self.run("ls-tree", "-r", "-z", "--full-tree", tree)))
+        rows = (
+            line.split("\t", 1) for line in split_nul(self._query(("ls-tree", "-r", "-z", "--full-tree", tree), tree))
+        )
         return {path: (entry[:6], entry.rpartition(" ")[2]) for entry, path in rows}
 
     def blob(self, name: str) -> bytes:
         return self.run("cat-file", "blob", name)
 
     def changes(self, old: str, new: str) -> list[TreeChange]:
-        fields = split_nul(self.run("diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", old, new))
+        fields = split_nul(
+            self._query(("diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", old, new), old, new)
+        )
         return [TreeChange(path, *entry[1:].split()[:4]) for entry, path in zip(fields[::2], fields[1::2], strict=True)]
 
     def lines_changed(self, old: str, new: str) -> tuple[int, int]:

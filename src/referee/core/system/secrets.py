@@ -97,14 +97,20 @@ def known() -> dict[str, str]:
     """Maps each secret that this process knows to its name. The longest come first, since one may hold another."""
     names = dict(_remembered)
     for name, value in os.environ.items():
-        if not is_secret(name, value):
-            continue
-        if _has_secret_name(name, value.strip()):
-            names[value.strip()] = name
-        for match in _url_secrets(value):
-            if len(match["value"]) >= SHORTEST_SECRET:
-                names[match["value"]] = names[unquote(match["value"])] = name
+        names.update(dict.fromkeys(_secrets_in_variable(name, value), name))
     return dict(sorted(names.items(), key=lambda item: -len(item[0])))
+
+
+@lru_cache(maxsize=4096)
+def _secrets_in_variable(name: str, value: str) -> tuple[str, ...]:
+    """It is cached, since every line of a brief or a report is redacted."""
+    if not is_secret(name, value):
+        return ()
+    secrets = [value.strip()] if _has_secret_name(name, value.strip()) else []
+    for match in _url_secrets(value):
+        if len(match["value"]) >= SHORTEST_SECRET:
+            secrets += [match["value"], unquote(match["value"])]
+    return tuple(secrets)
 
 
 def distinctive() -> dict[str, str]:
