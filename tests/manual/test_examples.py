@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from offline import run_offline
 from referee.configs import loader
 from referee.core.evaluator import scope
 from referee.core.proposers import patches
@@ -17,6 +18,7 @@ from referee.core.system.git import Repository
 ROOT = Path(__file__).parents[2]
 EXAMPLES = ROOT / "examples"
 NAMES = sorted(steps.parent.name for steps in EXAMPLES.glob("*/steps.sh"))
+WITH_PATCHES = [name for name in NAMES if any((EXAMPLES / name / "proposals").glob("*.patch"))]
 MANUAL = (ROOT / "docs/examples.md").read_text()
 
 
@@ -56,10 +58,10 @@ def test_the_config_loads_and_hides_its_held_out_workload(name):
     workload = config.metric.held_out.split()[-1]
     assert (project / workload).is_file()
     assert scope.matches(config.scope.hide, workload)
-    assert config.proposer.kind == "patches"
+    assert config.proposer.kind == ("patches" if name in WITH_PATCHES else "command")
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", WITH_PATCHES)
 def test_each_patch_applies_to_the_best_before_it_and_stays_in_scope(name, tmp_path):
     shutil.copytree(EXAMPLES / name / "project", tmp_path, dirs_exist_ok=True)
     if name == "library":
@@ -77,6 +79,20 @@ def test_each_patch_applies_to_the_best_before_it_and_stays_in_scope(name, tmp_p
         assert allowed.violations(repository, repository.changes("HEAD~", "HEAD")) == []
         if decision == "discard":
             git(tmp_path, "reset", "--quiet", "--hard", "HEAD~")
+
+
+@pytest.mark.slow
+def test_only_exploring_finds_the_compressor_that_the_manual_shows(repo):
+    shutil.copytree(EXAMPLES / "compression/project", repo.root, dirs_exist_ok=True)
+    shutil.copytree(EXAMPLES / "compression/proposals", repo.root / "proposals")
+    repo.git("add", "--all")
+    repo.git("commit", "--quiet", "--message", "Baseline")
+    assert run_offline(repo, search="greedy").status == "no_gain"
+    series = run_offline(repo)
+    assert series.status == "improved"
+    assert [(trial.hypothesis, trial.decision, trial.reason) for trial in series.trials] == documented_trials(
+        "compression"
+    )
 
 
 def test_the_benchmarkdotnet_recipe_loads(tmp_path):

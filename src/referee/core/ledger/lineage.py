@@ -117,6 +117,7 @@ class Lineage:
         anchor = trial.commit if trial.reason == "gain" else parent.anchor
         before = self._node(trial.against or trial.reference).value
         value = before + (trial.difference or 0) if trial.ratio is None else before * trial.ratio
+        value = float(f"{value:.11g}")  # A count should stay whole, although its ratio was rounded.
         self._nodes[trial.commit] = _Node(path, anchor, trial.summary, value)
         if trial.decision == "keep":
             self._commits[path] = trial.commit

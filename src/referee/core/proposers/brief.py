@@ -17,7 +17,7 @@ from referee.core.report import wording
 from referee.core.system import progress
 from referee.core.system.git import Repository
 
-MAX_CHARACTERS = 56_000
+MAX_CHARACTERS = 64_000
 """The sections' own limits add up to less."""
 MAX_GOAL = 2000
 MAX_NOTES = 4000

@@ -19,6 +19,7 @@ def starting_point(series: Series, parent: str, rank: int, among: int, tries: in
         lines = [
             f"The current folder holds {_describe(series, parent)}. It is NOT the best so far.",
             f"To be kept, your change must beat the best: {_describe(series, lineage.best)}.",
+            "Any profile below is of the current folder.",
         ]
     lines.append(
         f"Why this parent: it ranks {rank} of {among} by promise, and {counted(tries, 'earlier trial')} started from "

@@ -256,7 +256,10 @@ def _describe_steps(data: ReportData, verification: Verification) -> str:
 
 def rejected(data: ReportData) -> Section:
     """Tabulate the discarded trials, with the reason for each."""
-    discards = [trial for trial in data.series.trials if trial.decision == "discard"]
+    stepping_stones = {trial.number for trial in data.series.lineage.standing}
+    discards = [
+        trial for trial in data.series.trials if trial.decision == "discard" and trial.number not in stepping_stones
+    ]
     if not discards:
         return Section("Rejected hypotheses", [])
     reasons = Counter(trial.reason for trial in discards)
