@@ -32,7 +32,7 @@ from referee.core.system.clock import Clock, host_lock
 from referee.core.system.processes import Outcome, describe_exit
 
 RUN_TIME, LONGEST_RUN, MOST_PASSES = 0.25, 0.8, 300
-MOST_CHECKS = 4
+MOST_CHECKS, TIMEOUT = 4, 300.0
 TINY_INPUTS = (
     "Every input of the benchmark is tiny, so the gain on real inputs may differ. "
     "`referee prepare --sample FILE` builds it from real ones"
@@ -144,7 +144,7 @@ class _Writer:
     def _run(self, file: Path, passes: object) -> Outcome:
         words = [str(self.job.folder / BENCH / "run.py"), str(file), str(passes)]
         with self.baseline.place() as place:
-            outcome = place.run(f"{self._python()} -B {shlex.join(words)}")
+            outcome = place.run(f"{self._python()} -B {shlex.join(words)}", TIMEOUT)
         if not outcome.ok:
             raise SetupError(f"The benchmark {describe_exit(outcome)}.\n{tail(outcome.stderr, limit=1500)}")
         return outcome

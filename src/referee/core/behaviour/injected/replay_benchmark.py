@@ -31,7 +31,8 @@ from referee.core.behaviour.injected.stored_arguments import ROOT, TEMPORARY, Ar
 from referee.core.behaviour.injected.value_description import FLOAT, Describer
 from referee.core.behaviour.injected.value_text import value_text
 
-MOST_ITEMS = 100_000
+MOST_ITEMS, MOST_DESCRIBED = 100_000, 200
+"""An iterator is drained up to the first, if it is a result. Within a result it is described up to the second."""
 ROOM_FOR_RESULTS = 500_000
 """The results of one run are written in at most about this many characters."""
 FEWEST_TO_DRAW_FROM = 5
@@ -119,6 +120,7 @@ class Replay:
     def timed_with_results(self) -> tuple[float, list[str]]:
         settings = {"fields": self.workload["fields"], "is_baseline": False, "has_tolerance": True}
         describer, room = Describer(settings, self.workload["modules"]), ROOM_FOR_RESULTS // len(self.last_steps)
+        describer.most_yielded = MOST_DESCRIBED
         lines = [
             f"RESULT {self.steps[number]['label']} => {self._result_text(result, describer, room)}"
             for number, result in self._step_by_step()

@@ -17,6 +17,7 @@ def choose(
     settings = {_name(call["steps"][-1]) for call in calls if call["leaks"]}
     # A seed draws single calls, so even a setting that another call puts back would stay changed.
     calls = [call for call in calls if settings.isdisjoint(map(_name, call["steps"]))]
+    calls = [call for call in calls if "most_yielded" not in call]  # an endless iterator has no time of its own
     if from_tests:  # tests provoke errors far more often than users do
         calls = [call for call in calls if not call["raises"]]
     if samples or from_tests:
