@@ -1,6 +1,7 @@
 """`metric.also`: a keep gains on one objective and is shown to lose on none, in a trial and in verification."""
 
 import random
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -103,6 +104,34 @@ def test_a_series_delivers_gains_on_either_and_lists_the_trade_offs_that_nothing
     table = report.partition("## Trade-offs")[2].partition("\n## ")[0]
     assert [trial["commit"][:10] in table for trial in series["trials"]] == [True, False, True, True]
     assert "The objectives" in Path(series["directory"], "report.html").read_text()
+
+
+def test_a_gain_that_held_out_does_not_share_is_named_although_another_objective_passes_there(project, monkeypatch):
+    play = play_with_noise()
+    project.commit(program(1, 100))
+    metric = SIZE_AND_SPEED | {"held_out": "unseen", "held_out_needs": "gain"}
+    project.configure(metric=metric, proposer={"command": "true"})
+    project.costs.script.play = lambda call: replace(play(call), cpu_time=1) if call.command == "unseen" else play(call)
+    propose_edits(monkeypatch, program(0.5, 80))
+    report = Path(project.run()["report"]).read_text()
+    assert "the gain in wall_time did not show on the held-out workload" in report
+    assert "How sure is that? **95% confidence.** Tuning: wall_time" in report
+
+
+def test_noise_in_four_objectives_is_no_gain(repo):
+    rng = random.Random(1)
+
+    def play(call):
+        return ScriptedRun("".join(f"METRIC {name}={rng.gauss(100, 5)}\n" for name in "abcd"))
+
+    DRAWS.seed(1)
+    also = [{"name": name, "better": "lower"} for name in "bcd"]
+    repo.commit(program(1, 100))
+    repo.configure(
+        metric={"command": "bench", "name": "a", "better": "lower", "also": also}, proposer={"command": "true"}
+    )
+    verdict = judged(repo, Script(play), program(2, 100)).verdict
+    assert (verdict.decision, len(verdict.objectives)) == ("discard", 4)
 
 
 @pytest.mark.parametrize(("also", "reason"), [([], "gain"), (["p99"], "worse")])

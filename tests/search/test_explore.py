@@ -143,6 +143,13 @@ def test_when_the_best_fails_verification_the_keep_that_it_displaced_is_delivere
     assert series["verification"]["status"] == "confirmed"
 
 
+def test_a_displaced_keep_is_still_delivered_after_a_needless_stepping_stone_below_it_was_dropped(project, run):
+    steps = (0, costs(c="101 101")), (1, costs(a="50 50")), (1, costs(b="10 900"))
+    series = run(*steps, metric=WITH_HELD_OUT)
+    assert reasons(series) == ["small_gain", "gain", "gain"]
+    assert on_branch(project, series) == ["Edit 2"]
+
+
 def test_a_stepping_stone_that_fails_in_verification_is_blamed_and_not_the_gain_on_it(project, run):
     play = project.costs.play
 

@@ -198,9 +198,11 @@ class Lineage:
             return self.path(self.best)
         paths = [without(self.path(self.best), dropped)]
         for keep in self.trials:
-            is_superseded = keep.decision == "keep" and keep.number not in to_best
-            if is_superseded and keep.commit and self._is_open(keep.commit, dropped):
-                paths.append(self.path(keep.commit))
+            is_displaced = keep.decision == "keep" and keep.number not in to_best and keep.number not in dropped
+            if is_displaced and keep.commit:
+                remaining = without(self.path(keep.commit), dropped)
+                if self._is_open(tuple(trial.number for trial in remaining), dropped):
+                    paths.append(remaining)
         return max(paths, key=lambda changes: (has_gain(changes), self._summed_gain(changes)))
 
     @property
@@ -214,11 +216,11 @@ class Lineage:
         """The commits that a search which explores may build on, oldest first."""
         candidates = [trial.commit for trial in self.trials if trial.commit and trial.can_be_parent]
         commits = [self.baseline, self._commits[self.confirmed], *candidates, self.best]
-        return [commit for commit in dict.fromkeys(commits) if self._is_open(commit, set(self.drops))]
+        dropped = set(self.drops)
+        return [commit for commit in dict.fromkeys(commits) if self._is_open(self._node(commit).path, dropped)]
 
-    def _is_open(self, commit: str, dropped: set[int]) -> bool:
-        """Whether the commit holds no dropped change, and builds on the confirmed result if that still stands."""
-        path = self._node(commit).path
+    def _is_open(self, path: tuple[int, ...], dropped: set[int]) -> bool:
+        """Whether the path holds no dropped change, and builds on the confirmed result if that still stands."""
         required = self.confirmed if dropped.isdisjoint(self.confirmed) else ()
         return dropped.isdisjoint(path) and path[: len(required)] == required
 

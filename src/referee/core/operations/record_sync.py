@@ -161,6 +161,7 @@ def _check(series: Series, name: str, repository: Repository) -> None:
     candidates: list[Trial | Proposed] = [*lineage.trials, *lineage.proposals.values(), *lineage.near_misses.values()]
     for candidate in candidates:
         ids += [candidate.reference, candidate.commit, candidate.tree]
+    ids += [trial.against for trial in lineage.trials]
     if not all(_OBJECT_ID.fullmatch(object_id) for object_id in ids if object_id is not None):
         raise SetupError("it names a commit that is no commit id")
     if not all(repository.find(commit) for commit in (series.base, series.best, series.result)):

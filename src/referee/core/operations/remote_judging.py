@@ -59,7 +59,13 @@ def send(request: JudgeRequest, site: JudgeSite) -> RemoteRequest:
     with _pushing:
         carried = _commit_carried_files(repository, site) if config.carry else None
         request_commit = _commit_request(repository, request, f"{refs}/requests")
-        for commit in {request.evaluator.baseline, request.reference, request.candidate, request.anchor}:
+        for commit in {
+            request.evaluator.baseline,
+            request.reference,
+            request.candidate,
+            request.anchor,
+            request.parent,
+        }:
             if commit:
                 repository.set_ref(f"{refs}/{commit}", commit)
         try:

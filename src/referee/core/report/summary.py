@@ -91,6 +91,8 @@ def _how_much_better(data: ReportData) -> Reply:
 
     if data.improved and (gains := wording.objective_gains(verified.get("tuning"))):
         figures = "\n".join(f"{objective.text}." for objective in verified["tuning"].objectives)
+        if "held_out" in verified:
+            figures += f"\nHeld-out: {'; '.join(objective.text for objective in verified['held_out'].objectives)}."
         return ", ".join(gains), f"{figures}{target}", "good"
     if data.improved and "tuning" in verified and verified["tuning"].tail_latency:
         held_out = f"\n{verified['tuning'].tail_latency.text}.{held_out}"
@@ -119,6 +121,9 @@ def _how_sure(data: ReportData) -> Reply:
     lines = []
     for label, evidence in (("Tuning", verification.tuning), ("Held-out", verification.held_out)):
         interval = data.describe_interval(evidence) if evidence else ""
+        if evidence and len(evidence.objectives) > 1:
+            noisy = [objective for objective in evidence.objectives if len(set(objective.interval or ())) > 1]
+            interval = "; ".join(objective.text for objective in noisy)
         if interval:
             lines.append(f"{label}: {interval}.")
         if evidence and evidence.layouts:

@@ -39,8 +39,8 @@ class Explore:
         if proposed.reference not in self.parents(lineage):
             return [lineage.best]
         # Proposers that work at once may each improve the same parent. Where the changes merge, both gains count.
-        keeps_since = [keep for keep in lineage.path(lineage.best) if keep.elapsed > proposed.began]
-        if keeps_since and keeps_since[0].reference == proposed.reference:
+        steps_since = [step for step in lineage.path(lineage.best) if step.elapsed > proposed.began]
+        if any(step.reference == proposed.reference for step in steps_since):
             return [lineage.best, proposed.reference]
         return [proposed.reference]
 
