@@ -138,8 +138,10 @@ def test_unasked_it_is_taken_only_of_a_time_in_a_known_language(repo, source, na
         "PYTHONPATH=src python bench.py",
         "PYTHONPATH=src python -c 'import os, sys; os.execv(sys.executable, [sys.executable, \"bench.py\"])'",
         "PYTHONPATH=src python -c 'import os, work; os.wait() if os.fork() else (__import__(\"bench\"), os._exit(0))'",
+        "PYTHONPATH=src python -c 'import os, subprocess as s, sys; "
+        's.check_call([sys.executable, "bench.py"], preexec_fn=os.setpgrp)\'',
     ],
-    ids=["own path", "exec", "fork"],
+    ids=["own path", "exec", "fork", "preexec_fn"],
 )
 def test_the_sampler_follows_python(repo, one_round, command):
     taken = automatic_profile(repo, PYTHON, command, scope="src/")

@@ -131,6 +131,7 @@ def _test(context: JudgingContext) -> tuple[TestResult, int]:
             raise CannotVaryLayout(f"there was time for only {counted(count, 'layout')}")
         if result.outcome != "undecided":
             return result, count
+        progress.so_far(f"{describe_change(result)} over {counted(count, 'other code layout')}")
 
 
 def _measure_layout(context: JudgingContext, number: int) -> dict[str, Pair]:

@@ -67,6 +67,13 @@ def start(request: dict[str, Any], folder: str) -> None:
         signal.setitimer(signal.ITIMER_REAL, INTERVAL / 4, INTERVAL / 4)
         atexit.register(signal.setitimer, signal.ITIMER_REAL, 0)
 
+    def fork_with_timer(fork: Callable[[], int] = os.fork) -> int:
+        """A fork handler would also start the timer in `subprocess`'s children, whose `exec` cannot be wrapped."""
+        pid = fork()
+        if not pid:
+            begin_in_fork()
+        return pid
+
     def without_timers(execute: Callable[..., Any]) -> Callable[..., Any]:
         """A timer survives `exec`, but its handler does not, so its next signal would kill the new program."""
 
@@ -80,6 +87,6 @@ def start(request: dict[str, Any], folder: str) -> None:
 
     os.execv, os.execve = without_timers(os.execv), without_timers(os.execve)  # Every other `os.exec*` calls these.
     signal.signal(signal.SIGPROF, sample)
-    os.register_at_fork(after_in_child=begin_in_fork)
+    os.fork = fork_with_timer
     atexit.register(signal.setitimer, signal.ITIMER_PROF, 0)
     signal.setitimer(signal.ITIMER_PROF, INTERVAL, INTERVAL)
