@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from referee.core.evaluator.metric import ChosenMetric
 from referee.core.ledger.records import Trial
 from referee.core.ledger.series import Series
+from referee.core.model.values import ObjectiveEvidence
 from referee.core.report.document import Code, Line, Paragraph, Section, Table
 from referee.core.report.plotting import MAX_PLOTS, Axis, Figure, Plot
 
@@ -29,14 +30,22 @@ def undominated(series: Series) -> list[Point]:
     points = _points(series)
     if not points:
         return []
-    signs = [1 if metric.better == "higher" else -1 for metric in _metrics(series)]
+    metrics = _metrics(series)
 
     def dominates(one: Point, other: Point) -> bool:
-        leads = [sign * (mine - theirs) for sign, mine, theirs in zip(signs, one.values, other.values, strict=True)]
+        leads = list(map(_lead, metrics, one.values, other.values))
         return min(leads) >= 0 and max(leads) > 0
 
     trade_offs = [point for point in points if point.trial and point.trial.is_trade_off]
     return [point for point in trade_offs if not any(dominates(other, point) for other in points)]
+
+
+def _lead(metric: ChosenMetric, value: float, other: float) -> float:
+    """Return how much better a value is than another. Less than min_gain may be noise, and counts as nothing."""
+    least = metric.least_gain if metric.amount else metric.least_gain * abs(other)
+    if abs(value - other) <= least:
+        return 0.0
+    return value - other if metric.better == "higher" else other - value
 
 
 def section(data: "ReportData") -> Section:
@@ -106,6 +115,11 @@ def _metrics(series: Series) -> list[ChosenMetric]:
     return [series.baseline.metric, *(objective.metric for objective in series.baseline.also)]
 
 
+def _moved(value: float, change: ObjectiveEvidence) -> float:
+    moved = value + change.after - change.before if change.ratio is None else value * change.ratio
+    return float(f"{moved:.11g}")  # A count should stay whole, although its ratio was rounded.
+
+
 def _points(series: Series) -> list[Point]:
     """Return the baseline, the keeps that were not dropped, and the trade-offs.
 
@@ -122,10 +136,7 @@ def _points(series: Series) -> list[Point]:
         if origin is None:  # The best was rebuilt after a drop.
             best = series.lineage.estimated_value(trial.against or trial.reference)
             origin = (best, *(objective.before for objective in trial.objectives[1:]))
-        by_commit[trial.commit] = tuple(
-            value + moved.after - moved.before if moved.ratio is None else value * moved.ratio
-            for value, moved in zip(origin, trial.objectives, strict=True)
-        )
+        by_commit[trial.commit] = tuple(map(_moved, origin, trial.objectives))
         is_intact = series.lineage.drops.keys().isdisjoint(step.number for step in series.lineage.path(trial.commit))
         if is_intact and (trial.decision == "keep" or trial.is_trade_off):
             points.append(Point(trial, by_commit[trial.commit]))

@@ -68,7 +68,7 @@ def trade_off_note(series: Series) -> list[str]:
     numbers = [str(point.trial.number) for point in trade_offs.undominated(series) if point.trial]
     if not numbers:
         return []
-    return [f"Not kept, as a trade-off between objectives: trial {listed(numbers, 10)}. The report has the figures."]
+    return [f"Not kept, as a trade-off between objectives: trial {listed(numbers, 10)}. See the report's Trade-offs."]
 
 
 def benchmark_changes(measured: Evidence, metric: ChosenMetric, limit: int = 10) -> list[str]:
