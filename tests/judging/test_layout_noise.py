@@ -63,6 +63,22 @@ def test_a_true_gain_of_five_percent_is_delivered_and_the_report_says_over_how_m
     assert f"Tuning, over {layouts['count']} other code layouts" in summary.answers(ReportData(series))[2].detail
 
 
+def test_a_layout_that_fell_back_to_the_wall_clock_is_left_out(repo):
+    repo.commit({"lib.c": "1"})
+    repo.configure(metric="./bench")
+    noise, layouts = random.Random(1), {}
+
+    def play(call):
+        work = float(call.files["lib.c"])
+        is_disturbed = call.layout and layouts.setdefault(call.layout, len(layouts)) % 2
+        asleep = 2 - work if is_disturbed else 0
+        return ScriptedRun(cpu_time=0.1 * work * noise.gauss(1, 0.003), asleep=asleep)
+
+    verdict = judged(repo, Script(play), {"lib.c": "0.9"}).verdict
+    assert (verdict.reason, round(verdict.layouts.ratio, 2)) == ("gain", 0.9)
+    assert len(layouts) == 2 * verdict.layouts.count - 1
+
+
 @pytest.mark.parametrize(("file", "change"), [("lib.c", "0.7 1"), ("lib.py", "0.94 1")])
 def test_a_large_gain_and_interpreted_code_need_no_other_layout(repo, file, change):
     verdict = verdict_on(repo, change, file).verdict

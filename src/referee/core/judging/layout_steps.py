@@ -118,24 +118,32 @@ def _test(context: JudgingContext) -> tuple[TestResult, int]:
     deadline = executor.now() + min(MAX_SECONDS, 0.9 * executor.time_left())
     samples: dict[str, list[Pair]] = {}
     count = 0
-    while True:
+    for number in range(1, 2 * MAX_LAYOUTS + 1):
         began = executor.now()
-        count += 1
-        for row, pair in _measure_layout(context, count).items():
+        pairs = _measure_layout(context, number)
+        for row, pair in pairs.items():
             samples.setdefault(row, []).append(pair)
+        if pairs:
+            count += 1
         # The first layout also compiles, so it says little about the time that the next will take.
-        next_takes = executor.now() - began if count > 1 else 0
-        is_last = executor.now() + 1.5 * next_takes > deadline
+        next_takes = executor.now() - began if number > 1 else 0
+        is_last = number == 2 * MAX_LAYOUTS or executor.now() + 1.5 * next_takes > deadline
+        if is_last and count < stats.fewest_pairs(rule.confidence):
+            break
+        if not samples:
+            continue
         result = stats.decide(samples, rule, last=is_last)
-        if result.outcome == "inconclusive" and is_last and count < stats.fewest_pairs(rule.confidence):
-            raise CannotVaryLayout(f"there was time for only {counted(count, 'layout')}")
         if result.outcome != "undecided":
             return result, count
         progress.so_far(f"{describe_change(result)} over {counted(count, 'other code layout')}")
+    raise CannotVaryLayout(f"only {counted(count, 'layout')} could be measured in the time")
 
 
 def _measure_layout(context: JudgingContext, number: int) -> dict[str, Pair]:
-    """Gives each row's middle pair. Both sides get the same layout, so code that did not change stays alike."""
+    """Gives each row's middle pair. Both sides get the same layout, so code that did not change stays alike.
+
+    It gives nothing if the method gave way to its fallback, whose values are on another clock.
+    """
     as_built, executor, layout = context.comparison, context.executor, new_seed()
     assert as_built
     progress.step(f"building code layout {number}")
@@ -148,6 +156,8 @@ def _measure_layout(context: JudgingContext, number: int) -> dict[str, Pair]:
             comparison.warm_up(side)
         for _ in range(PAIRS_PER_LAYOUT):
             comparison.add_round()
+            if comparison.method is not as_built.method:
+                return {}
     except Discard as failure:
         if failure.commit != as_built.candidate.commit:
             raise CannotVaryLayout(f"in another layout, {failure.detail}") from None
