@@ -91,9 +91,9 @@ def test_a_candidate_that_stops_giving_an_objective_is_not_kept(repo):
 
 def test_a_series_delivers_gains_on_either_and_lists_the_trade_offs_that_nothing_dominates(project, monkeypatch):
     project.commit(program(1, 100))
-    project.configure(metric=SPEED_AND_SIZE, proposer={"command": "true"}, budget={"stall": 9})
+    project.configure(metric=SPEED_AND_SIZE | {"min_gain": "10%"}, proposer={"command": "true"}, budget={"stall": 9})
     project.costs.script.play = play_with_noise()
-    propose_edits(monkeypatch, program(1.0, 80), program(0.7, 200), program(0.705, 150), program(2, 10))
+    propose_edits(monkeypatch, program(1.0, 80), program(0.7, 200), program(0.72, 150), program(2, 10))
     series = project.run()
     assert reasons(series) == ["gain", "worse", "worse", "worse"]
     assert [objective["name"] for objective in series["trials"][0]["objectives"]] == ["wall_time", "bytes"]
