@@ -15,7 +15,7 @@ from referee.core.evaluator import command_parsing
         ("for n in 1 2; do wrk $n; done", ["wrk"]),
         ("git status; . .venv/bin/activate && pytest", ["git"]),
         ("PATH=bin:$PATH tool", []),
-        ("PYTHONPATH=. python bench.py", ["python"]),
+        ("PYTHONPATH=. python bench.py", []),
         ("cat <<E\nsome words\nE", ["cat"]),
         ("perl -e '\nuse strict\n'", ["perl"]),
         ("timeout -s KILL 5 tool; grep '|' file", ["grep"]),

@@ -5,13 +5,14 @@ import random
 import re
 import subprocess
 import tomllib
+from types import SimpleNamespace
 
 import pytest
 import yaml
 
 from referee.configs.errors import SetupError
 from referee.core.prepare import inputs, recorded_harness, request
-from referee.core.prepare.inputs import recorded_calls
+from referee.core.prepare.inputs import entry_points, recorded_calls
 from referee.core.prepare.inputs.documents import Document, cuts
 
 INI = """\
@@ -143,6 +144,20 @@ def test_a_global_setting_is_no_part_of_a_workload_even_where_its_call_puts_it_b
     recorded = [call("clear", leaks=True), call("clear", "restore"), *work]
     ((tuning, held_out),) = inputs.choose(recorded, [], None, None, from_tests=False)
     assert (len(tuning.inputs), sorted(calls_of(tuning) + calls_of(held_out), key=str)) == (4, work)
+
+
+def test_the_main_work_stays_in_a_workload_though_it_fills_a_cache_that_later_calls_show():
+    recorded = [call("parse", args=[number], leaks=True) for number in range(8)]
+    ((tuning, held_out),) = inputs.choose(recorded, [], None, None, from_tests=False)
+    assert (len(tuning.inputs), len(held_out.inputs)) == (4, 4)
+
+
+def test_a_parser_that_all_tests_share_is_an_entry_point_without_its_earlier_uses():
+    parser = {"result": 0, "path": []}
+    steps = [{"call": "lib:Parser", "args": [], "kwargs": {}}]
+    steps += [{"method": "parse", "args": [parser, f"line\n{number}"], "kwargs": {}} for number in range(9)]
+    (entry,) = entry_points.find([{"name": "lib:Parser.parse", "steps": steps}], SimpleNamespace(sizes={}))
+    assert entry.call_on(Document("", "new", "sample"))["steps"] == [steps[0], steps[1] | {"args": [parser, "new"]}]
 
 
 def test_calls_that_share_one_large_argument_are_different_inputs():

@@ -1,6 +1,6 @@
 """Workloads for code that takes documents: its main entry points, each on whole files or on parts of them."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 
 from referee.configs.errors import SetupError
@@ -60,13 +60,27 @@ def choose(calls: list[Call], samples: list[Document], files: RepositoryFiles, p
 
 
 def _is_main_work(entries: list[EntryPoint], calls: list[Call]) -> bool:
-    names = {entry.template["name"] for entry in entries}
-    on_documents = sum(call["seconds"] for call in calls if call["name"] in names)
+    """Unit tests can spend their time on the parts, though the package exports one way in for the whole."""
+    if any(entry_points.is_top_level(entry.template) for entry in entries):
+        return True
+    names = {entry.reading_step for entry in entries}
+    on_documents = sum(
+        call["seconds"] for call in calls if names.intersection(map(entry_points.step_name, call["steps"]))
+    )
     return on_documents > 0.25 * sum(call["seconds"] for call in calls)
 
 
 def _ranked(tried: list[tuple[EntryPoint, Reach]], files: RepositoryFiles) -> list[tuple[EntryPoint, Reach]]:
-    usable = [(entry, reach) for entry, reach in tried if reach.count]
+    """An entry point with later steps counts only if those use much code, as `parse` does after `Parser(text)`."""
+    direct: dict[str, int] = defaultdict(int)
+    for entry, reach in tried:
+        if not entry.later_steps:
+            direct[entry.reading_step] = max(direct[entry.reading_step], reach.count)
+    usable = [
+        (entry, reach)
+        for entry, reach in tried
+        if reach.count > (1.15 * direct[entry.reading_step] if entry.later_steps else 0)
+    ]
     return sorted(usable, key=lambda pair: -pair[0].score(pair[1], files))
 
 

@@ -10,6 +10,7 @@ from typing import Any, Literal
 
 from referee.core.behaviour.calls import Call, ValuePath, replaced, without_notes
 from referee.core.behaviour.injected.stored_arguments import ROOT
+from referee.core.behaviour.sequence_variation import without_step
 from referee.core.prepare.inputs.documents import Document
 from referee.core.prepare.inputs.reach import Reach
 from referee.core.prepare.inputs.repository_files import RepositoryFiles
@@ -35,6 +36,11 @@ class EntryPoint:
         return short_name(self.template)
 
     @property
+    def reading_step(self) -> str:
+        """This names the step that takes the document."""
+        return step_name(self.template["steps"][int(self.slot[1])])
+
+    @property
     def later_steps(self) -> int:
         """This many steps come after the one that takes the document."""
         return len(self.template["steps"]) - 1 - int(self.slot[1])
@@ -43,7 +49,7 @@ class EntryPoint:
     def takes_documents(self) -> bool:
         """Whether its recorded texts are like files, as against words, numbers or version strings."""
         like_files = [text for text in self.recorded if "\n" in text.text.strip() or text.size >= LONG_TEXT]
-        return 10 * len(like_files) >= len(self.recorded) and len(like_files) >= 2
+        return len(like_files) >= max(min(len(self.recorded) / 10, 5), 2)
 
     def call_on(self, document: Document) -> Call:
         return replaced(self.template, self.slot, _stored(document, self.form))
@@ -68,7 +74,7 @@ def is_top_level(call: Call) -> bool:
 def find(calls: list[Call], files: RepositoryFiles) -> list[EntryPoint]:
     """Gives for each name the simplest way in which it was called with a text, and the commonest."""
     by_name: dict[str, dict[str, EntryPoint]] = defaultdict(dict)
-    for call in calls:
+    for call in map(_without_history, calls):
         if len(call["steps"]) > MOST_STEPS:
             continue
         held = max(_documents_in(call, files), key=lambda entry: entry[2].size, default=None)
@@ -86,6 +92,19 @@ def find(calls: list[Call], files: RepositoryFiles) -> list[EntryPoint]:
             entry.recorded = sorted(documents.values(), key=lambda document: -document.size)
             chosen.append(entry)
     return chosen
+
+
+def _without_history(call: Call) -> Call:
+    """Drops the earlier uses of a long-lived object, such as a parser that all tests share. Its settings stay."""
+    name = step_name(call["steps"][-1])
+    for number in reversed(range(len(call["steps"]) - 1)):
+        if len(call["steps"]) > MOST_STEPS or step_name(call["steps"][number]) == name:
+            call = without_step(call, number) or call
+    return call
+
+
+def step_name(step: Call) -> str:
+    return str(step.get("call") or step.get("method") or step.get("get"))
 
 
 def _documents_in(call: Call, files: RepositoryFiles) -> Iterator[tuple[ValuePath, Form, Document]]:
