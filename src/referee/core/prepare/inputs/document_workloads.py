@@ -1,5 +1,6 @@
 """Workloads for code that takes documents: its main entry points, each on whole files or on parts of them."""
 
+import itertools
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 
@@ -56,6 +57,8 @@ def choose(calls: list[Call], samples: list[Document], files: RepositoryFiles, p
         pair = _workloads(entry, samples, files, probe)
         if pair:
             pairs.append(pair)
+    if samples and not pairs:
+        raise SetupError("--sample: no sample was accepted, whole or in parts. Give smaller ones.")
     return pairs
 
 
@@ -195,10 +198,11 @@ def _found_inputs(entry: EntryPoint, tried: Tried, probe: Prober) -> list[_Input
 def _accepted_cut(entry: EntryPoint, document: Document, probe: Prober) -> tuple[Cut | None, float]:
     """Gives the first cut whose parts are accepted, and from those an estimate of the seconds for the whole."""
     for cut in cuts(document):
-        count = max(min(cut.records * TRIAL_SIZE // (3 * document.size), cut.records // 3), 1)
+        count = max(min(cut.records * TRIAL_SIZE // (10 * document.size), cut.records // 3), 1)
         parts = [cut.part(first, count) for first in (0, (cut.records - count) // 2, cut.records - count)]
-        reaches = probe([entry.call_on(part) for part in parts])
-        if all(reach.count for reach in reaches):
+        tried = (probe([entry.call_on(part)])[0] for part in parts)  # one by one, so that slow code has time for each
+        reaches = list(itertools.takewhile(lambda reach: reach.count, tried))
+        if len(reaches) == len(parts):
             rates = [reach.seconds / part.size for reach, part in zip(reaches, parts, strict=True)]
             return cut, document.size * min(rates)
     return None, 0.0
