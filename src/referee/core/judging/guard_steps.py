@@ -41,7 +41,7 @@ def load_corpus(executor: Executor, baseline: Side) -> Corpus:
             return Corpus(**json.loads(file.read_text()))
     recorded = shared_recordings.load(evaluator, executor.repository)
     if not recorded:
-        editable = shared_recordings.editable_files(evaluator, executor.repository)
+        editable = shared_recordings.recorded_files(evaluator, executor.repository)
         recorded = corpus.build(inputs, version(executor, baseline), editable)
     for stale in own.parent.glob(f"calls-{folder.name}-*.json"):
         stale.unlink()

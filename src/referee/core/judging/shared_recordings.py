@@ -3,7 +3,7 @@
 import hashlib
 import json
 import time
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from referee.core.behaviour.corpus import Corpus
 from referee.core.evaluator.definition import Evaluator
@@ -15,8 +15,13 @@ LIFETIME = 3 * 86400.0
 """The packages in the user's environment can change unseen, so a recording is used for only this many seconds."""
 
 
-def editable_files(evaluator: Evaluator, repository: Repository) -> list[str]:
-    return [path for path in repository.files(evaluator.baseline) if not evaluator.scope.protection(path)]
+def recorded_files(evaluator: Evaluator, repository: Repository) -> list[str]:
+    """Lists the editable files, and the rest of their Python packages: callers enter a package by its own door."""
+    files = repository.files(evaluator.baseline)
+    editable = {path for path in files if not evaluator.scope.protection(path)}
+    folders = {f"{folder}/" for path in editable if path.endswith(".py") for folder in PurePosixPath(path).parents}
+    packages = tuple(folder for folder in folders if f"{folder}__init__.py" in files)
+    return [path for path in files if path in editable or (path.endswith(".py") and path.startswith(packages))]
 
 
 def store(evaluator: Evaluator, repository: Repository, corpus: Corpus) -> None:
@@ -44,6 +49,6 @@ def _is_stale(file: Path) -> bool:
 def _file(evaluator: Evaluator, repository: Repository) -> Path:
     config = evaluator.config
     command = config.same_behaviour and config.same_behaviour.record
-    parts = command, config.workdir, editable_files(evaluator, repository), build_key(evaluator)
+    parts = command, config.workdir, recorded_files(evaluator, repository), build_key(evaluator)
     settings = hashlib.sha256(ascii(parts).encode()).hexdigest()[:16]
     return home() / "recordings" / f"{repository.tree(evaluator.baseline)[:16]}-{settings}.json"

@@ -49,7 +49,7 @@ def load_or_record(job: PrepareRequest, executor: LocalExecutor, baseline: Versi
     checks = [_passing(job, baseline, check) for check in executor.config.checks]
     check_time = executor.now() - began
     command = checks[0] if job.chose_tests else job.record
-    editable = shared_recordings.editable_files(executor.evaluator, executor.repository)
+    editable = shared_recordings.recorded_files(executor.evaluator, executor.repository)
     with baseline.place() as place:
         recorded = recording.record(place, command, editable)
     surveyed = corpus.from_recording(recorded, baseline)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from referee.core.behaviour.calls import Call, grouped, without_notes
 from referee.core.behaviour.replayer import Replayer
 
-CALL_LIMIT, BATCH_LIMIT = 5.0, 4.0
+CALL_LIMIT, BATCH_LIMIT = 10.0, 4.0
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import sys
 import time
 from collections import deque
@@ -10,13 +11,18 @@ from typing import Any
 
 from referee.core.behaviour.injected.call_runner import CallRunner, awaited
 
+MOST_TRACED_CALLS = 500_000
+
 
 def functions(runner: CallRunner, call: dict[str, Any]) -> dict[str, Any]:
     """Gives the editable functions that the call's steps enter, their CPU time while traced, and any error."""
     entered: dict[int, Any] = {}
+    counter = itertools.count()
 
     def note(frame: Any, _event: str, _argument: Any) -> None:
         entered[id(frame.f_code)] = frame.f_code
+        if next(counter) > MOST_TRACED_CALLS:
+            sys.settrace(None)
 
     error, began = "", time.process_time()
     sys.settrace(note)
