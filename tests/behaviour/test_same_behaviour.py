@@ -177,6 +177,7 @@ def test_a_guard_that_would_compare_nothing_is_refused(repo, guard, cause):
 
 
 @pytest.mark.skipif(not shutil.which("rustc"), reason="needs Rust")
+@pytest.mark.slow
 def test_a_rust_parser_that_differs_on_a_trailing_newline_is_caught_from_a_corpus_without_one(repo):
     source = """fn main() {
     let text = std::io::read_to_string(std::io::stdin()).unwrap();

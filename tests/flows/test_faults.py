@@ -55,6 +55,7 @@ def test_losing_the_server_loses_no_trial(project, prefect_api, tmp_path):
 
 
 @pytest.mark.parametrize("address", ["http://user:hunter2@127.0.0.1:{closed}/api", "{real}/wrong", "no url at all"])
+@pytest.mark.slow
 def test_an_unreachable_server_leaves_no_series(project, prefect_api, monkeypatch, address):
     project.commit(COST)
     project.configure(proposer={"command": "true"})
@@ -87,6 +88,7 @@ def test_a_write_that_fails_tears_no_earlier_trial(project, tmp_path):
     assert ledger(directory)[-1]["type"] == "finished"
 
 
+@pytest.mark.slow
 def test_a_full_disk_is_not_blamed_on_the_candidate(project, tmp_path, monkeypatch):
     full, usage = tmp_path / "full", shutil.disk_usage
     project.commit(COST)

@@ -83,6 +83,7 @@ def test_prefect_shows_named_tasks_a_subflow_and_artifacts(two_gains):
         wait_until(lambda: {(each, "Completed") for each in expected} <= states())
 
 
+@pytest.mark.slow
 def test_a_rerun_that_rejects_a_series_shows_on_its_own_run_and_among_all_series(two_gains, tmp_path):
     from prefect import get_client
     from prefect.client.schemas.filters import ArtifactFilter, FlowRunFilter

@@ -94,7 +94,7 @@ HARMFUL = [
     ("usage", "warned", "self.add(book)", "self.books.append(book)", "no longer goes through Shelf.add"),
     ("threads", "failed", "    out = []\n", "    out.clear()\n", "from 4 threads"),
     ("api", "failed", ", *, strict=False", "", "lib.positive no longer takes the keyword strict"),
-    ("diagnostics", "warned", 'f"{number} is negative"', '"negative"', "the message was '-1 is negative'"),
+    ("diagnostics", "warned", 'f"{number} is negative"', '"negative"', " is negative', and is now 'negative'"),
     ("diagnostics", "warned", 'warnings.warn("zero is deprecated", DeprecationWarning)', "pass", "the warnings was"),
     (
         "scale",

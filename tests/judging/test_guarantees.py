@@ -216,7 +216,7 @@ def test_a_gain_that_a_tenth_of_the_seeds_pay_for_is_rejected(repo, rng, noise):
         is_slow_seed = cost(call) < 100 and call.seed % 10 == 0
         return (400 if is_slow_seed else cost(call)) * rng.uniform(1 - noise, 1 + noise)
 
-    repo.commit({"cost.txt": "100\n"})
+    repo.commit({"cost.txt": "100\n", "bench.sh": "work $REFEREE_SEED\n"})
     repo.configure(metric=COUNTED)
     assert judged(repo, counting(value), {"cost.txt": "90\n"}, purpose="tuning").status == "rejected"
 

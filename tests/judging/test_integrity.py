@@ -87,6 +87,7 @@ TIMED = {
 }
 
 
+@pytest.mark.slow
 def test_a_patched_clock_or_a_metric_line_of_its_own(repo):
     repo.commit(TIMED)
     repo.configure(metric={"command": "python -S bench.py", "better": "lower"})

@@ -66,6 +66,7 @@ def test_a_shared_core_is_given_up_for_a_candidate_that_waits_or_runs_in_paralle
     assert (sleeps["reason"], sleeps["method"]) == ("worse", "solo")
 
 
+@pytest.mark.slow
 def test_the_same_work_on_two_cores_is_kept_with_its_cpu_cost(repo):
     # Each half also waits, so that the gain does not need a second core that happens to be free.
     half = "def half():\n    spin(0.03)\n    time.sleep(0.2)\n\n\n"

@@ -101,6 +101,7 @@ def test_pytest_benchmark(project, monkeypatch):
 
 
 @pytest.mark.skipif(not (shutil.which("npx") and (NODE_MODULES / "eslint").exists()), reason="needs ESLint")
+@pytest.mark.slow
 def test_eslint_with_the_ignored_node_modules(project, monkeypatch):
     monkeypatch.setenv("npm_config_offline", "true")
     code = "var a = 1;\nvar b = 2;\nconsole.log(a + b);\n"

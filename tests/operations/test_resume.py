@@ -49,6 +49,7 @@ def test_it_goes_on_only_with_the_same_evaluator_and_the_budget_that_is_left(pro
     assert (again.json, "already finished" in again.err) == (series, True)
 
 
+@pytest.mark.slow
 def test_on_finish_gets_the_result_and_a_resume_tries_it_again(project, tmp_path):
     project.commit(COST)
     project.patch("Cheaper", {"cost.txt": "50\n"})

@@ -164,6 +164,7 @@ def agent(folder, *benchmarks):
     return f"cat > {folder}/brief-$REFEREE_TRIAL; cp -r {folder}/$REFEREE_TRIAL/. .; echo '# mine' >> lib.py"
 
 
+@pytest.mark.slow
 def test_a_useless_harness_goes_back_and_a_sound_one_is_taken(project, tmp_path):
     project.commit({"lib.py": LIBRARY})
     result = project.referee(

@@ -41,6 +41,7 @@ def one_proposal(repo, *script, name="openai:gpt-4o", timeout="5m", **config):
 
 
 @pytest.mark.parametrize("name", MODELS)
+@pytest.mark.slow
 def test_a_series_gets_through_all_that_goes_wrong(project, tmp_path, monkeypatch, name):
     monkeypatch.setenv(MODELS[name], KEY)
     (outside := tmp_path / "outside.txt").write_text("not for the model")

@@ -115,6 +115,7 @@ def test_a_busy_thread_is_no_suspension():
 
 
 @pytest.mark.parametrize("where", ["check", "proposer"])
+@pytest.mark.slow
 def test_a_suspension_is_no_timeout(project, tmp_path, where):
     project.commit(COST)
     held = once(tmp_path, "sleep 600")

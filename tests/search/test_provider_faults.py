@@ -43,6 +43,7 @@ def test_a_limit_is_waited_out_and_what_it_cost_counts(repo, tmp_path):
     assert any("out of quota (No quota). Asking again in" in note for note in heard)
 
 
+@pytest.mark.slow
 def test_a_limit_beyond_the_budget_verifies_fails_and_resumes(project, tmp_path):
     project.commit(COST)
     command = in_trial(2, tmp_path / "back", out_of_quota(9 * 3600))

@@ -34,6 +34,7 @@ def test_the_wait_for_the_host_stops_the_clock_with_several_proposers_too(projec
     assert readings == [readings[0]] * 3
 
 
+@pytest.mark.slow
 def test_a_paused_pool_is_waited_for_no_longer_than_the_request_may_take(project, prefect_api, tmp_path, monkeypatch):
     from referee.tasks import work_pool
 

@@ -117,6 +117,7 @@ ThreadingHTTPServer(("127.0.0.1", int(sys.argv[1])), Handler).serve_forever()
 
 
 @pytest.mark.skipif(not shutil.which("wrk"), reason="needs wrk")
+@pytest.mark.slow
 def test_wrk_gains_count_and_http_errors_do_not(project):
     project.commit({"app.py": HTTP})
     quick = HTTP.replace("0.2", "0.02")
