@@ -109,6 +109,8 @@ def freeze(loaded: Loaded, repository: Repository, baseline: str) -> tuple[Evalu
 def _evaluator_json(config: Config) -> str:
     """Leaves out the newer keys while they are unset, so that an unchanged config keeps its fingerprint."""
     unset: dict[str, Any] = {"metric": {"description", "caveat"}}  # these two are only words
+    if not config.metric.also:
+        unset["metric"].add("also")
     if not config.scope.markers:
         unset["scope"] = {"markers"}
     if not config.guards:
