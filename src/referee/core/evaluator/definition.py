@@ -54,6 +54,9 @@ class Evaluator(BaseModel, frozen=True):
     def calibrated(self, calibration: Calibration) -> Self:
         return self.model_copy(update={"calibration": calibration})
 
+    def editable_files(self, repository: Repository, commit: str) -> list[str]:
+        return [path for path in repository.files(commit) if not self.scope.protection(path)]
+
     def source(self, repository: Repository, carry_from: Path, *, hidden: bool = False) -> CheckoutSource:
         """Gives what checkouts are made from. The hidden paths are there only when asked for."""
         config = self.config

@@ -93,6 +93,10 @@ class ChosenMetric(BaseModel, frozen=True):
         """The baseline's method settles the default, and no later run moves it."""
         return self.min_gain or 0.0
 
+    def least_change(self, before: float) -> float:
+        """Gives min_gain in the metric's own unit, for a change from this value."""
+        return self.least_gain if self.amount else self.least_gain * abs(before)
+
     def rule(self, config: Metric, *, shared: bool) -> Rule:
         any_row = config.gain_on == "any"
         rule = Rule(self.better, self.least_gain, self.amount, config.confidence, config.max_pairs, shared, any_row)

@@ -18,7 +18,7 @@ LIFETIME = 3 * 86400.0
 def recorded_files(evaluator: Evaluator, repository: Repository) -> list[str]:
     """Lists the editable files, and the rest of their Python packages: callers enter a package by its own door."""
     files = repository.files(evaluator.baseline)
-    editable = {path for path in files if not evaluator.scope.protection(path)}
+    editable = set(evaluator.editable_files(repository, evaluator.baseline))
     folders = {f"{folder}/" for path in editable if path.endswith(".py") for folder in PurePosixPath(path).parents}
     packages = tuple(folder for folder in folders if f"{folder}__init__.py" in files)
     return [path for path in files if path in editable or (path.endswith(".py") and path.startswith(packages))]

@@ -123,9 +123,10 @@ def _test_behaviour(job: PrepareRequest, evaluator: Evaluator, commits: list[str
     built = caught = 0
     for commit in commits:
         verdict = _judge_planted(job, evaluator, job.baseline, commit)
-        if verdict.reason != "scope" and (verdict.guards or verdict.runs):
-            built += 1
-        if verdict.reason in _CAUGHT and (verdict.guards or verdict.runs):
+        if verdict.reason == "scope" or not (verdict.guards or verdict.runs):
+            continue
+        built += 1
+        if verdict.reason in _CAUGHT:
             caught += 1
         if caught >= len(commits) / 2:
             break

@@ -37,7 +37,7 @@ class _Samples:
 def plant(job: PrepareRequest, executor: LocalExecutor) -> PlantedFaults:
     repository = executor.repository
     files = repository.files(job.baseline)
-    sources = [path for path in files if is_source(path) and not executor.evaluator.scope.protection(path)]
+    sources = list(filter(is_source, executor.evaluator.editable_files(repository, job.baseline)))
     samples = _sample(job, executor, sources) if sources else _Samples()
     if not samples.lines:
         return _from_patches(job, repository)

@@ -16,6 +16,7 @@ from referee.core.behaviour.calls import Call
 from referee.core.behaviour.sequence_variation import renumbered, steps_used_by
 
 LONGEST_LABEL = 120
+SHARE_PER_SEED = 0.8
 TINY = 1000
 """An input of fewer bytes than this is tiny."""
 
@@ -30,7 +31,7 @@ class Workload:
     """A seed draws a share of these, and one variant of each."""
     warm_up: list[Call]
     is_tiny: bool
-    share: float = 0.8
+    share: float = SHARE_PER_SEED
 
     @property
     def name(self) -> str:

@@ -20,7 +20,7 @@ from referee.core.proposers.profilers.session import Session
 from referee.core.proposers.profilers.stacks import LEAST_SHARE
 from referee.core.system import processes, progress
 from referee.core.system.clock import host_lock
-from referee.core.system.git import Repository, split_nul
+from referee.core.system.git import Repository
 from referee.core.system.processes import describe_exit
 from referee.core.workspace import service
 from referee.core.workspace.shell import Place, Shell
@@ -43,7 +43,7 @@ def is_automatic(evaluator: Evaluator, repository: Repository, commit: str) -> b
         return evaluator.config.profile == "auto"
     assert evaluator.calibration
     is_run_time = evaluator.calibration.metric.is_time and not evaluator.times_build
-    return is_run_time and profilers.can_profile(_editable(evaluator, repository, commit))
+    return is_run_time and profilers.can_profile(evaluator.editable_files(repository, commit))
 
 
 def of_commit(evaluator: Evaluator, site: JudgeSite, commit: str, shell: Shell, directory: Path) -> StoredProfile:
@@ -96,14 +96,9 @@ def hot_spots(stored: StoredProfile, evaluator: Evaluator, repository: Repositor
     """Lists the hottest functions of an automatic profile, or else the editable sources, largest first."""
     if stored.profiles:
         return [f"{function.name} in {function.path}" for function in stored.profiles[0].functions[:MAX_FUNCTIONS]]
-    rows = (line.split(None, 4) for line in split_nul(repository.run("ls-tree", "-r", "-l", "-z", evaluator.baseline)))
-    sizes = {row[4]: int(row[3]) for row in rows if row[3].isdigit() and _CODE.search(row[4])}
-    largest = sorted(sizes, key=lambda path: -sizes[path])
+    sizes = repository.file_sizes(evaluator.baseline)
+    largest = sorted(filter(_CODE.search, sizes), key=lambda path: -sizes[path])
     return list(itertools.islice((path for path in largest if not evaluator.scope.protection(path)), 64))
-
-
-def _editable(evaluator: Evaluator, repository: Repository, commit: str) -> frozenset[str]:
-    return frozenset(path for path in repository.files(commit) if not evaluator.scope.protection(path))
 
 
 def _take_or_say_why_not(executor: LocalExecutor, commit: str) -> StoredProfile:
@@ -134,7 +129,7 @@ def _take(executor: LocalExecutor, commit: str) -> StoredProfile:
         with executor.shell.at(checkout.path, env) as place:
             if command:
                 return StoredProfile(output=_output_of(command, place, seconds))
-            editable = _editable(executor.evaluator, executor.repository, commit)
+            editable = frozenset(executor.evaluator.editable_files(executor.repository, commit))
             return _automatic(Session(checkout, place, editable, executor.now() + seconds))
     finally:
         checkout.restore()

@@ -42,8 +42,7 @@ def undominated(series: Series) -> list[Point]:
 
 def _lead(metric: ChosenMetric, value: float, other: float) -> float:
     """Return how much better a value is than another. Less than min_gain may be noise, and counts as nothing."""
-    least = metric.least_gain if metric.amount else metric.least_gain * abs(other)
-    if abs(value - other) <= least:
+    if abs(value - other) <= metric.least_change(other):
         return 0.0
     return value - other if metric.better == "higher" else other - value
 

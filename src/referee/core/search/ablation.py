@@ -83,8 +83,7 @@ def _adds_a_little(metric: ChosenMetric, evidence: Evidence) -> bool:
     before = evidence.before or 0.0
     change = (evidence.difference or 0.0) if evidence.ratio is None else (evidence.ratio - 1) * before
     gain = change if metric.better == "higher" else -change
-    least_gain = metric.least_gain if metric.amount else metric.least_gain * abs(before)
-    return gain > SMALLEST_SHARE_OF_MIN_GAIN * least_gain
+    return gain > SMALLEST_SHARE_OF_MIN_GAIN * metric.least_change(before)
 
 
 def _what_a_gain_needs(selection: Selection) -> Needs:

@@ -209,6 +209,11 @@ class Repository:
         )
         return {path: (entry[:6], entry.rpartition(" ")[2]) for entry, path in rows}
 
+    def file_sizes(self, tree: str) -> dict[str, int]:
+        """Map each path in a tree to its size in bytes. A submodule has none, and is left out."""
+        rows = (line.split("\t", 1) for line in split_nul(self._query(("ls-tree", "-r", "-l", "-z", tree), tree)))
+        return {path: int(entry.split()[3]) for entry, path in rows if not entry.startswith(SUBMODULE)}
+
     def blob(self, name: str) -> bytes:
         return self.run("cat-file", "blob", name)
 

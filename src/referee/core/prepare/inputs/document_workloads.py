@@ -13,7 +13,7 @@ from referee.core.prepare.inputs.documents import Cut, Document, cuts
 from referee.core.prepare.inputs.entry_points import EntryPoint
 from referee.core.prepare.inputs.reach import Prober, Reach
 from referee.core.prepare.inputs.repository_files import RepositoryFiles
-from referee.core.prepare.workload import Workload, WorkloadPair, typical_size
+from referee.core.prepare.workload import TINY, Workload, WorkloadPair, typical_size
 from referee.core.system import progress
 
 MOST_RANKED, MOST_TRIED, MOST_ENTRY_POINTS = 80, 12, 3
@@ -241,5 +241,5 @@ def _workload(entry: EntryPoint, inputs: list[Variants], warm_up: list[Document]
         about=f"{counted(len(inputs), 'document')}, from {'parts of ' if is_cut else ''}{' and '.join(origins)}",
         inputs=[[entry.call_on(document) for document in variants] for variants in inputs],
         warm_up=[entry.call_on(document) for document in warm_up],
-        is_tiny=max(sizes) < 1000,
+        is_tiny=max(sizes) < TINY,
     )

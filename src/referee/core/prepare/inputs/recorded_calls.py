@@ -13,10 +13,10 @@ from referee.core.behaviour.sequence_variation import is_reference
 from referee.core.model.text import counted, listed
 from referee.core.prepare.inputs.entry_points import is_top_level
 from referee.core.prepare.inputs.reach import Prober
-from referee.core.prepare.workload import TINY, Workload, WorkloadPair, short_name, typical_size
+from referee.core.prepare.workload import SHARE_PER_SEED, TINY, Workload, WorkloadPair, short_name, typical_size
 
 FEWEST_INPUTS = 6
-SHARE_PER_SEED, LONGEST_PASS = 0.8, 1.0
+LONGEST_PASS = 1.0
 GROWN_ITEMS, LONGEST_GROWN_CALL = 500, 0.05
 MOST_CALLS = 4000
 

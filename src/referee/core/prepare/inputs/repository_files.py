@@ -7,7 +7,7 @@ from functools import cached_property
 
 from referee.configs.units import decode
 from referee.core.prepare.inputs.documents import Document
-from referee.core.system.git import LINK, SUBMODULE, Repository, split_nul
+from referee.core.system.git import LINK, Repository
 
 SMALLEST_FILE, LARGEST_FILE = 300, 1_000_000
 MOST_KINDS = 12
@@ -16,16 +16,15 @@ MOST_KINDS = 12
 class RepositoryFiles:
     def __init__(self, repository: Repository, commit: str) -> None:
         self._repository = repository
-        self._blobs: dict[str, str] = {}
-        self.sizes: dict[str, int] = {}
-        for entry in split_nul(repository.run("ls-tree", "-r", "-l", "-z", commit)):
-            details, _, path = entry.partition("\t")
-            mode, _, blob, size = details.split()
-            if mode not in (LINK, SUBMODULE):
-                self._blobs[path], self.sizes[path] = blob, int(size)
+        self._blobs = {path: blob for path, (mode, blob) in repository.files(commit).items() if mode != LINK}
+        self.sizes = {path: size for path, size in repository.file_sizes(commit).items() if path in self._blobs}
+        self._documents: dict[str, Document] = {}
 
     def document(self, path: str) -> Document:
-        return Document.of_file(path, self._repository.blob(self._blobs[path]), "repository")
+        """Reads each file once, though many recorded calls may name it."""
+        if path not in self._documents:
+            self._documents[path] = Document.of_file(path, self._repository.blob(self._blobs[path]), "repository")
+        return self._documents[path]
 
     def by_kind(self) -> list[list[str]]:
         """Groups the files that could be inputs by their extension. The largest come first, of groups and files."""

@@ -9,7 +9,7 @@ LEAST_SHARE = 0.05
 _LANGUAGES = (python, node, go, native)
 
 
-def can_profile(editable_paths: frozenset[str]) -> bool:
+def can_profile(editable_paths: list[str]) -> bool:
     return any(path.endswith(language.SUFFIXES) for language in _LANGUAGES for path in editable_paths)
 
 
