@@ -125,6 +125,18 @@ def test_verifying_an_exact_metric_takes_few_runs_only_where_the_seed_changes_no
     assert (judgment.status, judgment.verdict.runs) == ("confirmed", runs)
 
 
+@pytest.mark.parametrize(("script", "runs"), [("work\n", 8), ("work $REFEREE_SEED\n", 90)])
+def test_a_carried_benchmark_that_names_the_seed_is_verified_in_full(repo, script, runs):
+    def play(call):
+        return ScriptedRun(f"METRIC cost={call.files['cost.txt']}")
+
+    repo.commit({"cost.txt": "100\n", "bench.sh": "", ".gitignore": "private/\n"})
+    repo.write({"private/inner.sh": script})
+    repo.configure(proposer={"command": "true"}, carry="private")
+    judgment = judged(repo, Script(play), {"cost.txt": "50\n"}, "tuning")
+    assert (judgment.status, judgment.verdict.runs) == ("confirmed", runs)
+
+
 @pytest.mark.parametrize(
     ("heeds", "advice"),
     [("OMP_NUM_THREADS=1", "`export OMP_NUM_THREADS=1;`"), ("MKL_NUM_THREADS=1", " MKL_NUM_THREADS=1 "), ("no", None)],

@@ -54,6 +54,7 @@ class LocalExecutor:
         self.shell = Shell(self.config, self.repository, Clock(), site.owner)
         self.shell.deadline = request.seconds
         self.folder = site.folder / ("verify" if request.verifies else "trials")
+        self.carried = site.carried
         source = self.evaluator.source(self.repository, site.carried, hidden=request.verifies)
         self.checkouts = [Checkout(source, self.folder / name) for name in "abcde"]  # paths of equal length
         self._layout_shims: dict[int, LayoutShims] = {}

@@ -81,7 +81,7 @@ class ScriptedExecutor:
         self.script = script
         self.evaluator = request.evaluator
         self.repository = repository
-        self.folder = repository.root
+        self.folder = self.carried = repository.root
         self.memory = script.memory
         self._seconds = request.seconds
         self._spent = 0.0

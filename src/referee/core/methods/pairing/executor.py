@@ -45,6 +45,8 @@ class Executor(Protocol):
     repository: Repository
     folder: Path
     """What lasts from one request to the next is kept in it and beside it."""
+    carried: Path
+    """The paths of the `carry` setting are copied from here."""
     memory: dict[str, Any]
     """These plain values last from request to request."""
 
