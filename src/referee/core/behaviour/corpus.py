@@ -1,6 +1,5 @@
 """The calls that versions are compared on: those that the baseline repeats, each with what it costs."""
 
-import itertools
 import json
 from collections import Counter
 from collections.abc import Iterable
@@ -180,9 +179,20 @@ def _sentinels(replayer: Replayer, flaky: list[Call], seconds: float) -> list[Ca
         if not first.problem and first.seconds < 0.1 and all(other.digest == first.digest for other in others):
             steady.append((min(other.seconds for other in others), call))
     steady.sort(key=lambda entry: entry[0])
-    totals = itertools.accumulate(cost for cost, _ in steady)
-    affordable = sum(total <= seconds for total in totals)
-    return [call for _, call in steady[: min(max(affordable, 1), MOST_SENTINELS)]]
+    chosen: list[Call] = []
+    for cost, call in steady:
+        if len(chosen) == MOST_SENTINELS or (chosen and cost > seconds):
+            break
+        if _repeat_in_one_process(replayer, [*chosen, call]):
+            chosen.append(call)
+            seconds -= cost
+    return chosen
+
+
+def _repeat_in_one_process(replayer: Replayer, calls: list[Call]) -> bool:
+    """A sentinel that changes its own outcome, by filling a cache say, would make every call seem to leak."""
+    digests = [outcome.digest for outcome in replayer.replay(grouped([*calls, *calls]))]
+    return digests[: len(calls)] == digests[len(calls) :]
 
 
 def _stable_calls(survey: _Survey, left_out: Counter[str], import_failures: dict[str, str]) -> list[Call]:
