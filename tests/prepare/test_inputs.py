@@ -11,7 +11,7 @@ import pytest
 import yaml
 
 from referee.configs.errors import SetupError
-from referee.core.prepare import inputs, recorded_harness, request
+from referee.core.prepare import inputs, recorded_harness, recorded_run, request
 from referee.core.prepare.inputs import entry_points, recorded_calls
 from referee.core.prepare.inputs.documents import Document, cuts
 
@@ -111,6 +111,51 @@ def test_with_no_sample_tiny_test_inputs_give_way_to_larger_ones(repo, files, or
     metric = built(repo, "python test_ini.py")["metric"]
     assert metric["description"].endswith(origin)
     assert min(len(step["args"][0]) for step in timed_steps(repo, "tuning.json")) > 1500
+
+
+@pytest.mark.parametrize(("work", "origin"), [("json.loads", "files of the repository"), ("str.lower", "the tests")])
+def test_data_files_go_to_a_parser_whose_tests_are_single_lines_but_not_to_what_takes_any_text(repo, work, origin):
+    library = f"import json\n\n\ndef read(text):\n    return {work}(text)\n" + "# a note\n" * 50
+    tests = 'import lib\nfor number in range(30):\n    lib.read(\'[{"id": %d}, {"id": 0}]\' % number)\n'
+    data = {f"data/{name}.json": json.dumps([{name: number} for number in range(400)]) for name in "ab"}
+    repo.commit({"lib.py": library, "test_lib.py": tests, **data})
+    assert built(repo, "python test_lib.py")["metric"]["description"].endswith(origin)
+
+
+def test_a_cache_that_shows_in_an_object_does_not_turn_every_call_into_a_setting(repo):
+    library = """\
+_known = {}
+
+
+class Parser:
+    def __init__(self):
+        self.misses = 0
+
+    def parse(self, text):
+        if text not in _known:
+            self.misses += 1
+            _known[text] = text.split(".")
+        return _known[text]
+"""
+    library += "".join(f"\n\ndef work{number}(text):\n    return Parser().parse(text)\n" for number in range(10))
+    tests = "import lib\nfor name in 'abcdefgh':\n"
+    tests += "".join(f"    lib.work{number}(f'{{name}}.{number}')\n" for number in range(10))
+    tests += "    lib.Parser().parse(f'{name}.0')\n"
+    repo.commit({"lib.py": library, "test_lib.py": tests})
+    built(repo, "python test_lib.py")
+    steps = timed_steps(repo, "tuning.json") + timed_steps(repo, "unseen/held_out.json")
+    assert {step.get("call") for step in steps} >= {f"lib:work{number}" for number in range(10)}
+
+
+def test_a_file_whose_tests_cannot_be_collected_is_left_out_whole():
+    collecting = "ERROR tests/test_a.py::TestSuite - Warning\n!!! Interrupted: 1 error during collection !!!\n"
+    assert recorded_run._failed_tests(collecting) == ["tests/test_a.py"]
+    assert recorded_run._failed_tests("ERROR tests/test_a.py::test_b - OSError\n") == ["tests/test_a.py::test_b"]
+
+
+def test_the_parts_of_a_document_that_repeats_itself_are_one_variant():
+    (cut, *_) = cuts(Document("", "[part]\nsize = 1\n\n" * 100, "grown"))
+    assert len(cut.windows(0, 50, 0.8, 6)) == 1
 
 
 def test_objects_that_were_made_alike_keep_their_own_histories_and_a_discard_names_the_call(repo):

@@ -79,6 +79,14 @@ def _file(job: PrepareRequest) -> Path:
     return job.work / f"recorded-{job.recording_key}.json"
 
 
+def _failed_tests(output: str) -> list[str]:
+    """pytest deselects only after it has collected, so an error in collecting takes its whole file."""
+    names = _FAILED_TEST.findall(output)
+    if "during collection" in output:
+        names = [name.partition("::")[0] for name in names]
+    return list(dict.fromkeys(names))
+
+
 def _passing(job: PrepareRequest, baseline: Version, check: str) -> str:
     """Where Referee chose the command, it leaves out the few tests that fail on this host with no change made."""
     left_out: list[str] = []
@@ -92,7 +100,7 @@ def _passing(job: PrepareRequest, baseline: Version, check: str) -> str:
             if left_out:
                 progress.note(f"These tests fail as the code is, and are left out of the checks: {listed(left_out)}.")
             return command
-        failed = list(dict.fromkeys(_FAILED_TEST.findall(plain(outcome.stdout.decode(errors="replace")))))
+        failed = _failed_tests(plain(outcome.stdout.decode(errors="replace")))
         left_out += failed
         if not (job.chose_tests and failed) or len(left_out) > MOST_LEFT_OUT:
             break

@@ -7,13 +7,13 @@ from dataclasses import replace
 
 from referee.core.behaviour.injected.stretching import stretched
 from referee.core.prepare.inputs.documents import Document
-from referee.core.prepare.inputs.entry_points import EntryPoint
+from referee.core.prepare.inputs.entry_points import EntryPoint, is_top_level
 from referee.core.prepare.inputs.reach import Prober, Reach
 from referee.core.prepare.inputs.repository_files import RepositoryFiles
 
 TRIAL_SIZE = 30_000
 """A larger document is tried through a part of this size."""
-MOST_TRIED = 30
+MOST_TRIED, FEWEST_RECORDED = 30, 10
 LEAST_LIKENESS = 0.8
 """This is the Bhattacharyya coefficient of two kinds' punctuation."""
 SMALL, GROWN_SIZE, MOST_GROWN = 2000, 10_000, 12
@@ -33,6 +33,17 @@ def best_available(entry: EntryPoint, files: RepositoryFiles, probe: Prober) -> 
         if len(grown) >= 4:
             return _typical(grown)
     return tried
+
+
+def reads_data_files(entry: EntryPoint, files: RepositoryFiles, probe: Prober) -> bool:
+    """Whether it parses files that the repository has, though the tests give it only short lines.
+
+    What accepts Python source as well takes any text, as a function that makes a slug does.
+    """
+    source = next((paths[-1] for paths in files.by_kind() if paths[-1].endswith(".py")), None)
+    if not source or entry.later_steps or len(entry.recorded) < FEWEST_RECORDED or not is_top_level(entry.template):
+        return False
+    return not accepted(entry, [files.document(source)], probe) and bool(_data_files(entry, files, 0, probe))
 
 
 def accepted(entry: EntryPoint, documents: list[Document], probe: Prober) -> Tried:

@@ -44,7 +44,11 @@ def choose(calls: list[Call], samples: list[Document], files: RepositoryFiles, p
     """Gives no workloads if there is no sample, and the code's main work is not on documents."""
     entries = entry_points.find(calls, files)
     if not samples:
-        entries = [entry for entry in entries if entry.takes_documents]
+        entries = [
+            entry
+            for entry in entries
+            if entry.takes_documents or document_sources.reads_data_files(entry, files, probe)
+        ]
         if not _is_main_work(entries, calls):
             return []
     progress.step("finding the entry points")
@@ -190,7 +194,8 @@ def _found_inputs(entry: EntryPoint, tried: Tried, probe: Prober) -> list[_Input
         tried = [(document, reach) for document, reach in tried if document.size >= least_size]
     inputs = []
     for document, reach in tried:
-        needs_cut = len(tried) < FEWEST_WHOLE or reach.seconds > LONGEST_CALL
+        are_few = len(tried) < FEWEST_WHOLE and document.origin != "grown"  # whose halves would be alike
+        needs_cut = are_few or reach.seconds > LONGEST_CALL
         inputs.append(_Input(document, reach.seconds, _accepted_cut(entry, document, probe)[0] if needs_cut else None))
     return inputs
 

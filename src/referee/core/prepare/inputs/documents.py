@@ -85,10 +85,10 @@ class Cut:
         return self.part(0, max(min(self.records * size // self.document.size, self.records), 1))
 
     def windows(self, first: int, count: int, share: float, most: int) -> list[Document]:
-        """Gives up to `most` parts within these records, evenly spaced, each with that share of them."""
+        """Gives up to `most` distinct parts within these records, evenly spaced, each with that share of them."""
         length = max(min(round(count * share), count - 1), 1)
         offsets = sorted({round(number * (count - length) / (most - 1)) for number in range(most)})
-        return [self.part(first + offset, length) for offset in offsets]
+        return list(dict.fromkeys(self.part(first + offset, length) for offset in offsets))
 
 
 def cuts(document: Document) -> list[Cut]:
