@@ -24,7 +24,7 @@ from referee.core.workspace.shell import Place
 
 UNSTABLE, UNTRIED = "differs between runs of the baseline", "did not fit in the time"
 NOT_AS_RECORDED = "does not turn out as it did when recorded"
-MOST_SENTINELS = 4
+MOST_SENTINELS, ORDINARY_CALLS, QUICK_CALL = 4, 12, 0.1
 SURVEY_TIME = 12.0
 CALL_LIMIT, COMMAND_LIMIT = 2.0, 20.0
 LARGEST_INPUT = 4_000_000
@@ -76,9 +76,8 @@ def from_recording(recorded: Recording, baseline: Version) -> Corpus:
         survey = _first_outcomes(replayer, calls, left_out)
         progress.step("replaying them again, to see which repeat")
         _repeat(replayer, survey[::-1])
-        flaky = [call for call, outcomes in survey if not _is_settled(outcomes)]
-        if flaky:
-            replayer.sentinels = _sentinels(replayer, flaky, SURVEY_TIME / len(survey))
+        if _unsettled(survey):
+            replayer.sentinels = _sentinels(replayer, survey)
             _repeat(replayer, survey if replayer.sentinels else _unsettled(survey))
             replayer.sentinels = []
             _repeat(replayer, _unsettled(survey))
@@ -166,33 +165,43 @@ def _unsettled(survey: _Survey) -> _Survey:
     return [(call, outcomes) for call, outcomes in survey if not _is_settled(outcomes)]
 
 
-def _sentinels(replayer: Replayer, flaky: list[Call], seconds: float) -> list[Call]:
-    """Finds calls that are steady in a process of their own, and so were changed by a call before them.
+def _sentinels(replayer: PythonReplayer, survey: _Survey) -> list[Call]:
+    """Finds unsettled calls that are steady in a process of their own, and so were changed by a call before them.
 
-    They are made after every other call, so beyond the cheapest they must fit in these seconds.
+    They are made after every other call, so beyond the cheapest they must fit in a call's share of the time.
     """
-    sample = round_robin(flaky)[:30]
-    outcomes = replayer.replay(isolated([*sample, *sample, *sample]))
-    steady = []
-    for number, call in enumerate(sample):
-        first, *others = outcomes[number :: len(sample)]
-        if not first.problem and first.seconds < 0.1 and all(other.digest == first.digest for other in others):
-            steady.append((min(other.seconds for other in others), call))
-    steady.sort(key=lambda entry: entry[0])
+    quick = [call for call, outcomes in survey if _is_settled(outcomes) and outcomes[-1].seconds < QUICK_CALL]
+    ordinary = list({call["name"]: call for call in quick}.values())[:ORDINARY_CALLS]
     chosen: list[Call] = []
-    for cost, call in steady:
-        if len(chosen) == MOST_SENTINELS or (chosen and cost > seconds):
+    seconds_left = SURVEY_TIME / len(survey)
+    for seconds, call in _steady_alone(replayer, round_robin(call for call, _ in _unsettled(survey))[:30]):
+        if len(chosen) == MOST_SENTINELS or (chosen and seconds > seconds_left):
             break
-        if _repeat_in_one_process(replayer, [*chosen, call]):
+        if _are_mostly_unchanged(replayer, [*chosen, call], ordinary):
             chosen.append(call)
-            seconds -= cost
+            seconds_left -= seconds
     return chosen
 
 
-def _repeat_in_one_process(replayer: Replayer, calls: list[Call]) -> bool:
-    """A sentinel that changes its own outcome, by filling a cache say, would make every call seem to leak."""
-    digests = [outcome.digest for outcome in replayer.replay(grouped([*calls, *calls]))]
-    return digests[: len(calls)] == digests[len(calls) :]
+def _steady_alone(replayer: Replayer, calls: list[Call]) -> list[tuple[float, Call]]:
+    """Gives each with its seconds, cheapest first. The restart matters, since forks share their addresses."""
+    firsts = replayer.replay(isolated(calls))
+    replayer.restart(replayer.seed + 1)
+    later = replayer.replay(isolated([*calls, *calls]))
+    steady = []
+    for number, (call, first) in enumerate(zip(calls, firsts, strict=False)):
+        others = later[number :: len(calls)]
+        if not first.problem and first.seconds < QUICK_CALL and all(other.digest == first.digest for other in others):
+            steady.append((min(other.seconds for other in others), call))
+    return sorted(steady, key=lambda entry: entry[0])
+
+
+def _are_mostly_unchanged(replayer: PythonReplayer, sentinels: list[Call], ordinary: list[Call]) -> bool:
+    """Sentinels that most calls change, or that change themselves by filling a cache, point at no setting."""
+    replayer.sentinels = sentinels
+    outcomes = replayer.replay(grouped([*sentinels, *ordinary]))
+    replayer.sentinels = []
+    return sum(outcome.leaks for outcome in outcomes) <= 0.75 * len(outcomes)
 
 
 def _stable_calls(survey: _Survey, left_out: Counter[str], import_failures: dict[str, str]) -> list[Call]:
