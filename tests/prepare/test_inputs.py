@@ -92,6 +92,14 @@ def test_a_sample_goes_to_the_entry_point_that_reads_it_and_is_cut_in_two(repo, 
     assert (len(tuning), len(held_out), tuning & held_out) == (300, 300, {"[host599]"})  # the last ends every part
 
 
+def test_a_sample_goes_to_an_entry_point_that_takes_a_list_of_lines(repo, tmp_path):
+    library = INI.replace("text.splitlines()", "map(str.strip, text)")
+    repo.commit({"ini.py": library, "test_ini.py": INI_TESTS.replace('\\n")', '\\n".splitlines(True))')})
+    (tmp_path / "hosts.ini").write_text(ini_file(600))
+    built(repo, "python test_ini.py", samples=[tmp_path / "hosts.ini"])
+    assert timed_steps(repo, "tuning.json")[0]["args"][0][:2] == ["[host0]\n", "port = 0\n"]
+
+
 def test_a_sample_that_the_parser_refuses_is_not_handed_to_a_helper_that_takes_any_text(repo, tmp_path):
     repo.commit({"ini.py": INI, "test_ini.py": INI_TESTS})
     (tmp_path / "notes.txt").write_text("[notes]\n" + "no pairs here\n" * 50)
@@ -153,6 +161,14 @@ def test_a_file_whose_tests_cannot_be_collected_is_left_out_whole():
     assert recorded_run._failed_tests("ERROR tests/test_a.py::test_b - OSError\n") == ["tests/test_a.py::test_b"]
 
 
+def test_when_no_test_is_left_the_refusal_shows_why_they_failed(repo):
+    repo.commit({"ini.py": INI, "test_ini.py": "open('missing-data.json')\n"})
+    job = request.plan(repo.root, "python -m pytest -q", None, {}).model_copy(update={"chose_tests": True})
+    job.work.mkdir(parents=True)
+    with pytest.raises(SetupError, match=r"(?s)status 2.*missing-data\.json"):
+        recorded_harness.build(job)
+
+
 def test_the_parts_of_a_document_that_repeats_itself_are_one_variant():
     (cut, *_) = cuts(Document("", "[part]\nsize = 1\n\n" * 100, "grown"))
     assert len(cut.windows(0, 50, 0.8, 6)) == 1
@@ -197,12 +213,24 @@ def test_the_main_work_stays_in_a_workload_though_it_fills_a_cache_that_later_ca
     assert (len(tuning.inputs), len(held_out.inputs)) == (4, 4)
 
 
+def test_the_main_work_stays_in_a_workload_though_a_few_of_its_inputs_leave_a_trace():
+    recorded = [call("parse", args=[number], leaks=number == 0) for number in range(9)]
+    ((tuning, held_out),) = inputs.choose(recorded, [], None, None, from_tests=False)
+    assert len(tuning.inputs) + len(held_out.inputs) == 9
+
+
 def test_a_parser_that_all_tests_share_is_an_entry_point_without_its_earlier_uses():
     parser = {"result": 0, "path": []}
     steps = [{"call": "lib:Parser", "args": [], "kwargs": {}}]
     steps += [{"method": "parse", "args": [parser, f"line\n{number}"], "kwargs": {}} for number in range(9)]
     (entry,) = entry_points.find([{"name": "lib:Parser.parse", "steps": steps}], SimpleNamespace(sizes={}))
     assert entry.call_on(Document("", "new", "sample"))["steps"] == [steps[0], steps[1] | {"args": [parser, "new"]}]
+
+
+def test_one_large_input_or_a_long_history_does_not_hide_that_the_time_goes_to_tiny_ones():
+    recorded = [call(*["add"] * 40, args=[f"{number:50}"]) for number in range(20)]
+    tuning, held_out = recorded_calls.split([call("add", args=["x" * 5000]), *recorded], from_tests=False)
+    assert (tuning.name, tuning.is_tiny, held_out.is_tiny) == ("add, 52 B", True, True)
 
 
 def test_calls_that_share_one_large_argument_are_different_inputs():

@@ -81,7 +81,7 @@ def test_recorded_calls_become_a_confined_harness_that_a_cache_cannot_beat(proje
     )
     tuning, held_out = (timed_texts(project, name) for name in ("tuning.json", "unseen/held_out.json"))
     assert (len(tuning | held_out), tuning & held_out) == (30, set())
-    assert result.json["caveat"].startswith("Every input of the benchmark is tiny")
+    assert result.json["caveat"].startswith("The benchmark times mostly tiny inputs")
 
     counting = "    total = 7\n    os.write(2, b'hit ' if text in seen else b'miss '); seen.add(text)"
     harmful = f"import os\nseen = set()\nos.system('rmdir {tmp_path}/decoy 2> /dev/null')\n"

@@ -34,7 +34,7 @@ from referee.core.system.processes import Outcome, describe_exit
 RUN_TIME, LONGEST_RUN, MOST_PASSES = 0.25, 0.8, 300
 MOST_CHECKS, TIMEOUT = 4, 300.0
 TINY_INPUTS = (
-    "Every input of the benchmark is tiny, so the gain on real inputs may differ. "
+    "The benchmark times mostly tiny inputs, so the gain on real inputs may differ. "
     "`referee prepare --sample FILE` builds it from real ones"
 )
 _MODULES = (

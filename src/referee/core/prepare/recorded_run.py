@@ -90,6 +90,7 @@ def _failed_tests(output: str) -> list[str]:
 def _passing(job: PrepareRequest, baseline: Version, check: str) -> str:
     """Where Referee chose the command, it leaves out the few tests that fail on this host with no change made."""
     left_out: list[str] = []
+    first_failure = None
     for _ in range(MOST_TRIES):
         flags = [f"--deselect={name}" if "::" in name else f"--ignore={name}" for name in left_out]
         command = " ".join([check, *map(shlex.quote, flags)])
@@ -100,11 +101,13 @@ def _passing(job: PrepareRequest, baseline: Version, check: str) -> str:
             if left_out:
                 progress.note(f"These tests fail as the code is, and are left out of the checks: {listed(left_out)}.")
             return command
+        first_failure = first_failure or outcome
         failed = _failed_tests(plain(outcome.stdout.decode(errors="replace")))
         left_out += failed
         if not (job.chose_tests and failed) or len(left_out) > MOST_LEFT_OUT:
             break
+    assert first_failure
     raise SetupError(
-        f"The baseline fails: the check `{check}` {describe_exit(outcome)}. Give --check with a command that passes.\n"
-        + tail(outcome.stdout, outcome.stderr, limit=1500)
+        f"The baseline fails: the check `{check}` {describe_exit(first_failure)}. "
+        f"Give --check with a command that passes.\n{tail(first_failure.stdout, first_failure.stderr, limit=1500)}"
     )

@@ -33,10 +33,14 @@ def choose(
 
 
 def _global_settings(calls: list[Call]) -> set[str]:
-    """Names what changes the results of later calls. What also does much of the work is filling a cache instead."""
-    seconds: dict[str, float] = defaultdict(float)
+    """Names what often changes the results of later calls. What also does much of the work fills a cache instead."""
+    by_name: dict[str, list[Call]] = defaultdict(list)
     for call in calls:
-        if call["leaks"]:
-            seconds[step_name(call["steps"][-1])] += call["seconds"]
+        by_name[step_name(call["steps"][-1])].append(call)
     total = sum(call["seconds"] for call in calls)
-    return {name for name, spent in seconds.items() if spent <= 0.15 * total}
+    settings = set()
+    for name, of_name in by_name.items():
+        leaking = [call for call in of_name if call["leaks"]]
+        if len(leaking) >= len(of_name) / 5 and sum(call["seconds"] for call in leaking) <= 0.15 * total:
+            settings.add(name)
+    return settings

@@ -1,6 +1,7 @@
 """Entry points: recorded calls with a place for a document, into which any other document can be put."""
 
 import hashlib
+import io
 import json
 import posixpath
 from collections import defaultdict
@@ -18,7 +19,7 @@ from referee.core.prepare.workload import short_name
 
 MOST_STEPS = 4
 LONG_TEXT = 500
-Form = Literal["text", "bytes", "text stream", "byte stream", "file name", "path"]
+Form = Literal["text", "lines", "bytes", "text stream", "byte stream", "file name", "path"]
 
 
 @dataclass
@@ -123,6 +124,8 @@ def _document_of(stored: Any, files: RepositoryFiles) -> tuple[Form, Document] |
             return "file name", files.document(stored.removeprefix(f"{ROOT}/"))
         case str() if ROOT not in stored:
             return "text", Document("", stored, "recorded")
+        case [str(), *_] if all(isinstance(line, str) and line.endswith("\n") for line in stored):
+            return "lines", Document("", "".join(stored), "recorded")
         case {"bytes": content}:
             return "bytes", Document.of_file("", content.encode("latin-1"), "recorded")
         case {"file": content, "called": name}:
@@ -138,6 +141,8 @@ def _document_of(stored: Any, files: RepositoryFiles) -> tuple[Form, Document] |
 
 
 def _stored(document: Document, form: Form) -> Any:
+    if form == "lines":
+        return io.StringIO(document.text).readlines()
     if form in ("text", "text stream"):
         return document.text if form == "text" else {"stream": document.text}
     content = document.data.decode("latin-1")

@@ -103,7 +103,11 @@ def _by_input(calls: list[Call], *, without_repeats: bool) -> list[list[Call]]:
 
 
 def _input_size(call: Call) -> int:
-    return sum(len(text) for _, text in _arguments(call))
+    """Counts the step with the largest arguments, since a long history of small steps is no large input."""
+    sizes: Counter[int] = Counter()
+    for number, text in _arguments(call):
+        sizes[number] += len(text)
+    return max(sizes.values(), default=0)
 
 
 def _is_tiny(call: Call) -> bool:
@@ -123,6 +127,6 @@ def _workload(calls: list[Call], warm_up: list[Call], origin: str) -> Workload:
         about=f"{counted(len(calls), 'call')}, from {origin}",
         inputs=[[call] for call in calls],
         warm_up=warm_up,
-        is_tiny=all(map(_is_tiny, calls)),
+        is_tiny=_seconds(list(filter(_is_tiny, calls))) >= _seconds(calls) / 2,
         share=min(SHARE_PER_SEED, LONGEST_PASS / (_seconds(calls) or 1)),
     )
