@@ -89,6 +89,28 @@ def test_two_workers_judge_nearly_twice_as_fast(repo, pool):
     print(f"\ntrials an hour: {rates[0]:.0f} with one worker, {rates[1]:.0f} with two")
 
 
+def test_an_exploring_search_crosses_a_dip_on_workers(repo, pool):
+    env, worker = pool
+    worker("one")
+    worker("two")
+    repo.commit({"step": "0\n", "cost.sh": "costs=(100 110 40 90); echo METRIC cost=${costs[$(cat step)]:-200}\n"})
+    repo.git("push", "--quiet", "origin", "HEAD")
+    repo.configure(
+        search="explore",
+        metric={"command": "bash cost.sh", "better": "lower", "method": "exact"},
+        workers={"pool": "referee"},
+        proposer={"command": "echo $(($(cat step) + 1)) > step; echo Take a step"},
+        budget={"trials": 8, "reserve": "20m"},
+    )
+    series = result(repo.spawn("run", "--json", env=env))
+    (keep,) = (trial for trial in series["trials"] if trial["decision"] == "keep")
+    stepping_stone = series["trials"][keep["parent"] - 1]
+    assert (series["status"], series["result_value"]) == ("improved", 40)
+    assert (stepping_stone["reason"], stepping_stone["parent"]) == ("worse", 0)
+    assert {keep["host"], stepping_stone["host"]} <= {"one", "two"}
+    assert repo.git("show", f"{series['branch']}:step") == "2"
+
+
 def test_a_worker_killed_in_mid_case_costs_no_trial(repo, pool, tmp_path):
     env, worker = pool
     victim = psutil.Process(worker("one").pid)
