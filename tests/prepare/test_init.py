@@ -29,6 +29,11 @@ def written(repo, files, *flags):
     return loader.load(repo.config_file).config, result.out
 
 
+def test_tests_in_a_file_that_pytest_would_not_find_are_named(repo):
+    config, _ = written(repo, {"pyproject.toml": PYPROJECT, "tests.py": TEST["tests/test_shop.py"]})
+    assert config.checks == [".venv/bin/python -m pytest -q tests.py"]
+
+
 def package(**scripts):
     return json.dumps({"name": "shop", "version": "1.0.0", "scripts": scripts})
 

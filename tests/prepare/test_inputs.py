@@ -161,6 +161,11 @@ def test_a_file_whose_tests_cannot_be_collected_is_left_out_whole():
     assert recorded_run._failed_tests("ERROR tests/test_a.py::test_b - OSError\n") == ["tests/test_a.py::test_b"]
 
 
+@pytest.mark.parametrize(("summary", "most"), [("1 error", 30), ("41 failed, 1424 passed", 71), ("9000 passed", 100)])
+def test_a_large_suite_may_have_more_tests_that_fail_on_this_host(summary, most):
+    assert recorded_run._most_left_out(f"{summary} in 7.27s\n") == most
+
+
 def test_when_no_test_is_left_the_refusal_shows_why_they_failed(repo):
     repo.commit({"ini.py": INI, "test_ini.py": "open('missing-data.json')\n"})
     job = request.plan(repo.root, "python -m pytest -q", None, {}).model_copy(update={"chose_tests": True})

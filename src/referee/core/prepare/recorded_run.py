@@ -20,7 +20,7 @@ from referee.core.prepare.request import PrepareRequest
 from referee.core.system import progress
 from referee.core.system.processes import describe_exit
 
-MOST_LEFT_OUT, MOST_TRIES = 30, 3
+MOST_TRIES = 3
 _FAILED_TEST = re.compile(r"(?m)^(?:FAILED|ERROR|SUBFAIL\S*(?: ?[\[(].*?[\])])*) ([\w./-]+(?:::\w+)*)")
 
 
@@ -87,6 +87,12 @@ def _failed_tests(output: str) -> list[str]:
     return list(dict.fromkeys(names))
 
 
+def _most_left_out(output: str) -> int:
+    """Allows 30 tests, or in a large suite one for every 20 that pass, up to 100."""
+    passed = max(map(int, re.findall(r"(\d+) passed", output)), default=0)
+    return min(max(30, passed // 20), 100)
+
+
 def _passing(job: PrepareRequest, baseline: Version, check: str) -> str:
     """Where Referee chose the command, it leaves out the few tests that fail on this host with no change made."""
     left_out: list[str] = []
@@ -102,9 +108,10 @@ def _passing(job: PrepareRequest, baseline: Version, check: str) -> str:
                 progress.note(f"These tests fail as the code is, and are left out of the checks: {listed(left_out)}.")
             return command
         first_failure = first_failure or outcome
-        failed = _failed_tests(plain(outcome.stdout.decode(errors="replace")))
+        output = plain(outcome.stdout.decode(errors="replace"))
+        failed = _failed_tests(output)
         left_out += failed
-        if not (job.chose_tests and failed) or len(left_out) > MOST_LEFT_OUT:
+        if not (job.chose_tests and failed) or len(left_out) > _most_left_out(output):
             break
     assert first_failure
     raise SetupError(

@@ -10,6 +10,8 @@ from referee.core.prepare.starters import asv, python_requirements
 from referee.core.prepare.starters.project import Benchmark, Project, Starter, make_starter, times_itself
 
 _TEST_FILE = r"(.*/)?(test_[^/]*|[^/]*_test)\.py"
+_ONLY_TEST_FILE = r"(tests?/)?tests?\.py"
+"""pytest does not find such a file by itself."""
 _BENCHMARK_TEST = re.compile(r"def (test\w*)\([^)]*\bbenchmark\b")
 _PYTEST_SETTINGS = ("pytest.toml", "pytest.ini", ".pytest.ini", "pyproject.toml", "tox.ini", "setup.cfg")
 # What a project's own `addopts` may hold that would stop or distort the timing, and the flag that undoes it.
@@ -46,6 +48,8 @@ def recognise(project: Project) -> Starter | None:
     needed_tools = []
     uses_pytest = files.tests or files.pytest_benchmarks
     test = f"{python} -m pytest -q"
+    if files.tests and not re.fullmatch(_TEST_FILE, files.tests[0]):
+        test += f" {shlex.join(files.tests)}"
     if uses_pytest:
         needed_tools.append("pytest")
     if files.pytest_benchmarks:
@@ -90,7 +94,7 @@ def recognise(project: Project) -> Starter | None:
 
 
 def _find_files(project: Project) -> _PythonFiles:
-    tests = project.find(_TEST_FILE)
+    tests = project.find(_TEST_FILE) or project.find(_ONLY_TEST_FILE)
     named_like_benchmarks = project.find(r"(?i)(.*/)?(bench|perf)[^/]*(/.*)?\.py|.*bench[^/]*\.py")
     pytest_benchmarks = [
         path for path in dict.fromkeys(tests + named_like_benchmarks) if _BENCHMARK_TEST.search(project.text(path))
