@@ -232,6 +232,13 @@ def test_a_parser_that_all_tests_share_is_an_entry_point_without_its_earlier_use
     assert entry.call_on(Document("", "new", "sample"))["steps"] == [steps[0], steps[1] | {"args": [parser, "new"]}]
 
 
+@pytest.mark.parametrize(("odd_text", "takes_documents"), [("http://a\nb", False), ("a line\n" * 100, True)])
+def test_a_few_stray_line_ends_do_not_make_addresses_into_documents(odd_text, takes_documents):
+    texts = [f"http://host{number}" for number in range(200)] + [f"{odd_text}{number}" for number in range(10)]
+    (entry,) = entry_points.find([call("parse", args=[text]) for text in texts], SimpleNamespace(sizes={}))
+    assert entry.takes_documents == takes_documents
+
+
 def test_one_large_input_or_a_long_history_does_not_hide_that_the_time_goes_to_tiny_ones():
     recorded = [call(*["add"] * 40, args=[f"{number:50}"]) for number in range(20)]
     tuning, held_out = recorded_calls.split([call("add", args=["x" * 5000]), *recorded], from_tests=False)

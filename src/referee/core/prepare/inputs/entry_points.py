@@ -50,7 +50,8 @@ class EntryPoint:
     def takes_documents(self) -> bool:
         """Whether its recorded texts are like files, as against words, numbers or version strings."""
         like_files = [text for text in self.recorded if "\n" in text.text.strip() or text.size >= LONG_TEXT]
-        return len(like_files) >= max(min(len(self.recorded) / 10, 5), 2)
+        long = [text for text in like_files if text.size >= LONG_TEXT]
+        return len(like_files) >= max(len(self.recorded) / 10, 2) or len(long) >= 3
 
     def call_on(self, document: Document) -> Call:
         return replaced(self.template, self.slot, _stored(document, self.form))
