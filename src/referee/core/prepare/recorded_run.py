@@ -20,7 +20,7 @@ from referee.core.prepare.request import PrepareRequest
 from referee.core.system import progress
 from referee.core.system.processes import describe_exit
 
-MOST_TRIES = 3
+MOST_TRIES = 4
 _FAILED_TEST = re.compile(r"(?m)^(?:FAILED|ERROR|SUBFAIL\S*(?: ?[\[(].*?[\])])*) ([\w./-]+(?:::\w+)*)")
 
 
@@ -96,7 +96,6 @@ def _most_left_out(output: str) -> int:
 def _passing(job: PrepareRequest, baseline: Version, check: str) -> str:
     """Where Referee chose the command, it leaves out the few tests that fail on this host with no change made."""
     left_out: list[str] = []
-    first_failure = None
     for _ in range(MOST_TRIES):
         flags = [f"--deselect={name}" if "::" in name else f"--ignore={name}" for name in left_out]
         command = " ".join([check, *map(shlex.quote, flags)])
@@ -107,14 +106,14 @@ def _passing(job: PrepareRequest, baseline: Version, check: str) -> str:
             if left_out:
                 progress.note(f"These tests fail as the code is, and are left out of the checks: {listed(left_out)}.")
             return command
-        first_failure = first_failure or outcome
         output = plain(outcome.stdout.decode(errors="replace"))
         failed = _failed_tests(output)
+        if failed or not left_out:  # a run with no test left would hide the cause
+            failure = outcome
         left_out += failed
         if not (job.chose_tests and failed) or len(left_out) > _most_left_out(output):
             break
-    assert first_failure
     raise SetupError(
-        f"The baseline fails: the check `{check}` {describe_exit(first_failure)}. "
-        f"Give --check with a command that passes.\n{tail(first_failure.stdout, first_failure.stderr, limit=1500)}"
+        f"The baseline fails: the check `{check}` {describe_exit(failure)}. "
+        f"Give --check with a command that passes.\n{tail(failure.stdout, failure.stderr, limit=1500)}"
     )
