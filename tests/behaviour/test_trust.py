@@ -158,6 +158,13 @@ def test_an_import_hook_and_a_ctypes_class_are_recorded_and_raise_no_alarm(repo)
     assert (verdict["reason"], verdict["behaviour"]["reaching"]) == ("gain", 1)
 
 
+def test_calls_are_still_recorded_after_a_test_has_imported_the_module_anew(repo):
+    library = "def more(number):\n    total = number + 2\n    return total\n"
+    calls = "import sys\nfrom lib import more\ndel sys.modules['lib']\nimport lib\nmore(3)\nlib.more(4)\n"
+    verdict = compare(repo, {"lib.py": library}, {"lib.py": library.replace("total", "sum_")}, calls)
+    assert (verdict["reason"], verdict["behaviour"]["recorded"]) == ("gain", 2)
+
+
 def test_a_temporary_file_behind_a_link_is_stored_with_its_call(repo, tmp_path, monkeypatch):
     (tmp_path / "real").mkdir()
     (tmp_path / "link").symlink_to("real")

@@ -71,6 +71,8 @@ class EditableCode:
         self.root, self.paths = root, set(paths)
         self.modules: dict[str, ModuleType] = {}
         """These are in the order in which their imports ended."""
+        self._first_imports: dict[str, ModuleType] = {}
+        """A test of importing loads a module anew, while the other tests go on with what they first imported."""
         self._sources: dict[str, str | None] = {}
         self._names: dict[int, tuple[Any, str]] | None = None
 
@@ -82,6 +84,7 @@ class EditableCode:
 
     def add(self, module: ModuleType) -> None:
         self.modules[module.__name__] = module
+        self._first_imports.setdefault(module.__name__, module)
         self._names = None
 
     def defines_class_of(self, value: Any) -> bool:
@@ -118,7 +121,7 @@ class EditableCode:
     def _index_names(self) -> dict[int, tuple[Any, str]]:
         defined_in: dict[int, str] = {}
         best: dict[int, tuple[tuple[int, ...], Any, str]] = {}
-        for module, contents in list(self.modules.items()):
+        for module, contents in dict.fromkeys([*self._first_imports.items(), *self.modules.items()]):
             for name, held in list(vars(contents).items()):
                 if not is_public(name):
                     continue
