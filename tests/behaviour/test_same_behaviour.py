@@ -2,6 +2,7 @@
 
 import shutil
 import socket
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,9 @@ import pytest
 import offline
 from guarded import only
 from projects import reasons
+from referee.core.behaviour import corpus
+from referee.core.behaviour.injected.call_runner import TOO_SLOW
+from referee.core.behaviour.replayer import CallOutcome
 
 project = offline.project
 
@@ -146,6 +150,22 @@ def test_a_series_tells_the_proposer_and_the_reader(project, tmp_path):
     for said in ("Yes, with care", "lib.py:6", "Trial 1 passed the checks and still changed behaviour"):
         assert said in opening
     assert '"witnesses": ["{' in (Path(series["directory"]) / "ledger.jsonl").read_text()
+
+
+def test_calls_that_never_end_do_not_use_up_the_time_of_the_others():
+    class Hanging:
+        def replay(self, calls, seconds, detail):
+            outcomes = []
+            for call in calls:
+                hangs = call["name"] == "forever"
+                outcomes.append(CallOutcome(digest="", problem=TOO_SLOW if hangs else None, seconds=2 if hangs else 0))
+                if sum(outcome.seconds for outcome in outcomes) > seconds:
+                    break
+            return outcomes
+
+    left_out = Counter()
+    survey = corpus._first_outcomes(Hanging(), [{"name": "forever"}, {"name": "parse"}] * 50, left_out)
+    assert (len(survey), left_out) == (50, {TOO_SLOW: 7, corpus.UNTRIED: 43})
 
 
 def test_a_change_that_ignores_a_setting_is_caught_before_it_is_kept(project):

@@ -135,10 +135,10 @@ def _read_inputs(place: Place, config: SameBehaviour, left_out: Counter[str]) ->
 
 def _first_outcomes(replayer: Replayer, calls: list[Call], left_out: Counter[str]) -> _Survey:
     """Keeps the calls that have a result. One that cannot be made may only be the victim of a call before it."""
-    outcomes = replayer.replay(grouped(calls), SURVEY_TIME, detail=isinstance(replayer, CommandReplayer))
-    left_out[UNTRIED] += len(calls) - len(outcomes)
+    tried = _tried_in_time(replayer, calls)
+    left_out[UNTRIED] += len(calls) - len(tried)
     survey = []
-    for call, outcome in zip(calls, outcomes, strict=False):
+    for call, outcome in tried:
         if outcome.problem in (TOO_SLOW, EXHAUSTS) and outcome_fingerprint.ITERATOR in call.get("recorded", ()):
             call = call | {"most_yielded": PREFIX_OF_ENDLESS}
             outcome = replayer.replay(isolated([call]))[0]
@@ -147,6 +147,22 @@ def _first_outcomes(replayer: Replayer, calls: list[Call], left_out: Counter[str
         else:
             left_out[outcome.problem] += 1
     return survey
+
+
+def _tried_in_time(replayer: Replayer, calls: list[Call]) -> list[tuple[Call, CallOutcome]]:
+    """The time lost to calls that never end is given back once, for the calls of other names."""
+
+    def attempt(chosen: list[Call], seconds: float) -> list[tuple[Call, CallOutcome]]:
+        outcomes = replayer.replay(grouped(chosen), seconds, detail=isinstance(replayer, CommandReplayer))
+        return list(zip(chosen, outcomes, strict=False))
+
+    tried = attempt(calls, SURVEY_TIME)
+    endless = [(call, outcome) for call, outcome in tried if outcome.problem in (TOO_SLOW, EXHAUSTS)]
+    names = {call["name"] for call, _ in endless}
+    others = [call for call in calls[len(tried) :] if call["name"] not in names]
+    if endless and others:
+        tried += attempt(others, min(sum(outcome.seconds for _, outcome in endless), SURVEY_TIME))
+    return tried
 
 
 def _repeat(replayer: Replayer, survey: _Survey) -> None:

@@ -15,7 +15,7 @@ from referee.core.behaviour import injection, secret_stand_ins
 from referee.core.behaviour.calls import Call
 from referee.core.behaviour.injected.call_environment import temporary_folders
 from referee.core.behaviour.injected.stored_arguments import ROOT, TEMPORARY
-from referee.core.model.text import tail
+from referee.core.model.text import one_line, tail
 from referee.core.system import progress
 from referee.core.system.processes import Outcome, describe_exit
 from referee.core.workspace import python_startup
@@ -85,7 +85,8 @@ def record(place: Place, command: str, editable: Iterable[str]) -> Recording:
         why = _why_no_calls(place, outcome, lines, sources, left_out)
         output = "" if outcome.ok else "\n" + tail(outcome.stdout, outcome.stderr, limit=1500)
         raise SetupError(f"same_behaviour has nothing to compare: `{command}` {why}{output}")
-    failed = f"`{command}` {describe_exit(outcome)} while its calls were recorded, so some may be missing."
+    shown = one_line(command, 200)
+    failed = f"`{shown}` {describe_exit(outcome)} while its calls were recorded, so some may be missing."
     return Recording(
         interpreter=Interpreter(**secret_stand_ins.applied(_interpreter(place, lines), replacements), editable=sources),
         calls=calls,
