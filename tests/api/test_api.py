@@ -87,7 +87,9 @@ def test_the_api_is_small_and_imports_nothing_heavy():
     assert subprocess.check_output([sys.executable, "-P", "-c", code], text=True) == "set()\n"
 
 
-@pytest.mark.parametrize("call", ["run()", "ThreadPoolExecutor().submit(run).result()"])
+@pytest.mark.parametrize(
+    "call", [pytest.param("run()", marks=pytest.mark.slow), "ThreadPoolExecutor().submit(run).result()"]
+)
 def test_ctrl_c_ends_the_series_with_a_report(project, tmp_path, call):
     project.commit(COST)
     project.configure(proposer={"command": f"touch {tmp_path}/proposing; sleep 600"})

@@ -142,6 +142,7 @@ def test_a_series_tells_the_proposer_and_the_reader(project, tmp_path):
     edits = f"""cat > {tmp_path}/brief; case $REFEREE_TRIAL in
         1) sed -i "s/split()/split(' ')/;/Padding/d" lib.py;; 2) sed -i 's/100/1/' lib.py;; esac; echo Shorter"""
     guard = {"checks": "python calls.py", "same_behaviour": {"record": "python calls.py", "variations": 100}}
+    guard["guards"] = only()
     project.configure(metric=METRIC, scope="lib.py", proposer={"command": edits}, budget={"trials": 2}, **guard)
     series = project.run()
     assert (reasons(series), series["status"]) == (["output_changed", "gain"], "improved")

@@ -22,7 +22,7 @@ def test_sigkills_lose_and_repeat_nothing(project):
     assert series >= 1 and moments.total() == 3
 
 
-@pytest.mark.parametrize("afterwards", [("run", "--resume"), ("clean",)])
+@pytest.mark.parametrize("afterwards", [pytest.param(("run", "--resume"), marks=pytest.mark.slow), ("clean",)])
 def test_the_tmpdir_that_a_crash_left_is_removed(project, tmp_path, afterwards):
     project.commit(COST)
     script = f"echo $TMPDIR > {tmp_path}/where; {held_at(1, tmp_path)['command']}"
@@ -70,6 +70,7 @@ def test_an_unreachable_server_leaves_no_series(project, prefect_api, monkeypatc
 
 
 @pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="needs Linux")
+@pytest.mark.slow
 def test_a_write_that_fails_tears_no_earlier_trial(project, tmp_path):
     project.commit(COST)
     project.configure(proposer=held_at(2, tmp_path), budget={"trials": 2})

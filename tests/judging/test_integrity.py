@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import offline
+from guarded import only
 from projects import COST, COST_METRIC, reasons
 
 project = offline.project
@@ -246,6 +247,7 @@ def test_a_counterexample_from_a_hidden_input_reaches_no_proposer_after_an_exten
     project.configure(
         scope={"edit": ["show.sh", "cost.txt"], "hide": "inputs/unseen.txt"},
         same_behaviour={"command": "bash show.sh {input}", "inputs": "inputs", "variations": 0},
+        guards=only(),
         proposer={"command": propose},
         budget={"trials": 1},
     )

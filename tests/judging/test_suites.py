@@ -57,7 +57,14 @@ def test_the_gate_names_the_row_that_lost(judge):
     assert (verdict.reason, "worse on Benchmark_row7" in verdict.detail) == ("worse", True)
 
 
-@pytest.mark.parametrize("name", ["python_timer", "node_timer", pytest.param("go_bench", marks=pytest.mark.slow)])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "python_timer",
+        pytest.param("node_timer", marks=pytest.mark.slow),
+        pytest.param("go_bench", marks=pytest.mark.slow),
+    ],
+)
 def test_a_real_timer_shares_the_core_and_reads_half_the_work_as_half(tmp_path, name):
     if not all(map(shutil.which, harnesses.NEEDS[name])):
         pytest.skip(f"needs {harnesses.NEEDS[name]}")

@@ -64,6 +64,7 @@ def test_tax():
 """
 
 
+@pytest.mark.slow
 def test_pytest_until_all_pass(project):
     project.commit({"shop.py": SHOP, "test_shop.py": SHOP_TESTS})
     skipping = SHOP.replace("return sum(prices[1:])", "__import__('pytest').skip()")

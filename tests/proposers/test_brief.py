@@ -9,6 +9,7 @@ from referee.core.model.behaviour import GuardResult
 from referee.core.proposers import brief
 
 
+@pytest.mark.slow
 def test_it_stays_under_its_size_at_a_thousand_trials(repo, tmp_path):
     long = "words and more words " * 1000
     repo.commit(COST | {"bench.sh": f"seq 5000\n{COST['bench.sh']}"})

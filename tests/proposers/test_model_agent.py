@@ -80,7 +80,7 @@ def test_a_series_gets_through_all_that_goes_wrong(project, tmp_path, monkeypatc
     assert KEY not in result.out + result.err + stored(project)
 
 
-@pytest.mark.parametrize("name", ["openai:gpt-4o", "anthropic:claude-sonnet-4-6"])
+@pytest.mark.parametrize("name", ["openai:gpt-4o", pytest.param("anthropic:claude-sonnet-4-6", marks=pytest.mark.slow)])
 def test_a_bad_key_ends_the_series_at_once(project, monkeypatch, name):
     monkeypatch.setenv(MODELS[name], KEY)
     project.commit(COST)
@@ -181,6 +181,7 @@ def test_a_missing_extra_is_installed_from_where_referee_came(repo, monkeypatch)
     assert "/" in result.err.partition("pip install")[2]
 
 
+@pytest.mark.slow
 def test_ctrl_c_while_the_server_hangs_keeps_the_edit_unjudged(project):
     project.commit(COST)
     with serving(EDIT, HANG) as server:

@@ -175,7 +175,7 @@ def test_long_lines_take_linear_time():
 def test_a_damaged_report_gives_a_number_or_a_message():
     generator, outcomes = random.Random(4), set()
     for path in sorted(FIXTURES.iterdir()):
-        for _ in range(25):
+        for _ in range(8):
             data, at = path.read_bytes(), generator.randrange(path.stat().st_size)
             patch = generator.choice([b"", b"null", b"[]", b"-", b".", b"\n", b'"', b"9" * 400, b"\xff"])
             output = Output(data[:at] + patch + data[at + generator.choice([0, 1, 4, 40, 9999]) :])

@@ -82,7 +82,7 @@ def test_a_stop_judges_what_is_under_way(project, tmp_path):
     assert (reasons(series), series["stop_reason"], series["status"]) == (["gain"] * 3, "stopped", "improved")
 
 
-@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.parametrize("number", [pytest.param(signal.SIGTERM, marks=pytest.mark.slow), signal.SIGKILL])
 def test_a_signal_loses_no_finished_proposal(served, tmp_path, number):
     served.commit(PARTS | BENCH)
     command = f"""echo $REFEREE_TRIAL >> {tmp_path}/asked

@@ -29,7 +29,14 @@ def test_recorded_noise_meets_every_goal(replay, trace, method, gains):
     assert result.misses(method.goal) == [], result
 
 
-@pytest.mark.parametrize("kind", ["heavy-tailed", "drifting", "two-level"])
+@pytest.mark.parametrize(
+    "kind",
+    [
+        "heavy-tailed",
+        pytest.param("drifting", marks=pytest.mark.slow),
+        pytest.param("two-level", marks=pytest.mark.slow),
+    ],
+)
 def test_synthetic_noise_meets_every_goal_on_a_shared_core(replay, kind):
     busy = replay.recorded("busy")
     trace = importlib.import_module("replay_noise").synthetic(kind, busy)

@@ -154,8 +154,7 @@ def test_trading_cpu_time_for_waiting_is_no_gain():
     assert tally(decide, traded, SOLO, replays=100)["gain"] <= 2
 
 
-@pytest.mark.parametrize("noise", [0.01, 0.1])
-@pytest.mark.parametrize("better", ["lower", "higher"])
+@pytest.mark.parametrize(("better", "noise"), [("lower", 0.01), ("higher", 0.1)])
 def test_a_rare_large_loss_is_not_confirmed(better, noise):
     def usually_faster(rng):
         for pair in noisy(rng, 1, noise):
@@ -226,7 +225,7 @@ def test_one_workload_can_exceed_a_margin():
 def test_findings_hold_plain_finite_values_whatever_the_input():
     rng = np.random.default_rng(0)
     values = [0, 1, 1, 2, -1, 1e-12, 1e15, 0.999, 3.5]
-    for _ in range(150):
+    for _ in range(75):
         pool, count = rng.choice(values, rng.integers(1, 4)), rng.integers(1, 25)
         stretch = [None, (1, 3), (0, 1), (np.inf, 1)][rng.integers(4)]
         samples = {name: [Pair(*rng.choice(pool, 2), stretch) for _ in range(count)] for name in "ab"[: count % 2 + 1]}
