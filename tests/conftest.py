@@ -15,7 +15,7 @@ import pytest
 from projects import Project
 from referee.core.system.environment import set_own_variables
 from referee.core.workspace.service import free_port
-from referee.deployments import server
+from referee.deployments import empty_database, server
 
 API = "REFEREE_TEST_API_URL"  # set it to use a server that is already running
 _cleanup = contextlib.ExitStack()
@@ -23,6 +23,7 @@ _cleanup = contextlib.ExitStack()
 
 def _start_server():
     folder = _cleanup.enter_context(tempfile.TemporaryDirectory(prefix="referee-prefect-"))
+    empty_database.create_unless_present(Path(folder))
     port = free_port()
     command = [sys.executable, "-m", "prefect", "server", "start", "--port", str(port), "--no-ui"]
     env = os.environ | server.NO_TELEMETRY | {"PREFECT_HOME": folder, "PREFECT_SERVER_DATABASE_TIMEOUT": "60"}
