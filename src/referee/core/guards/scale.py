@@ -215,6 +215,8 @@ class _Examination:
         large = grown.costs[-1] = self._cost(factor, large_pairs)
         if not (large.is_slower or large.is_larger):
             return None
+        if not self.context.corpus.python:  # the host's speed drifts, and the smaller run is mostly start-up
+            self.start_up = self._start_up_seconds(stretch.call)
         small_pairs = self._measure(self._call(stretch, factor // STEP))
         small = self._cost(factor // STEP, small_pairs) if small_pairs else large
         size = factor * stretch.bytes_per_factor
