@@ -37,7 +37,7 @@ def optimize(
     series: Blank[str] = "",
     extend: bool = False,
     challenge: bool = False,
-    search: Blank[Literal["greedy", "explore"]] = None,
+    search: Blank[Literal["config", "greedy", "explore"]] = "config",
 ) -> dict[str, Any]:
     """Runs a series. What is left empty is as the config says.
 
@@ -52,11 +52,13 @@ def optimize(
         series: Resume this interrupted series instead of starting one.
         extend: Give that series, which has finished, the trials or the time of the budget above.
         challenge: Have a second agent try to break the result: the config's challenger, or else the proposer's own.
-        search: greedy starts every trial from the best; explore also from candidates that were not kept.
+        search: greedy starts every trial from the best; explore also from candidates that were not kept; config
+            does as the config says.
     """
     challenger = "true" if challenge else None
+    policy = None if search == "config" else search
     changes = overrides(
-        repo=repo, ref=ref, goal=goal, budget=budget, proposer=proposer, challenger=challenger, search=search
+        repo=repo, ref=ref, goal=goal, budget=budget, proposer=proposer, challenger=challenger, search=policy
     )
     with running(new_or_resumed(series, config, changes, require, extend)) as coordinator:
         recovery = HostFaultRecovery(coordinator)

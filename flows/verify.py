@@ -1,5 +1,6 @@
 """Verification: the last part of a series, and a flow of its own for a rerun."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from prefect import flow
@@ -21,7 +22,7 @@ def verify(
     config: Blank[str] = "",
     repo: Repo = "",
     require: Blank[Require] = "nothing",
-    without: Blank[list[int]] = None,
+    without: Blank[Sequence[int]] = (),
 ) -> dict[str, Any]:
     """Verifies a series on fresh runs, with the config that was frozen when it began.
 

@@ -149,7 +149,13 @@ def test_another_repository_trouble_superseded_verifications_and_errors_in_the_b
             page.get_by_role("button", name="Submit").click()
         elsewhere = api.completed(submitted.value.json()["id"])["name"]
         assert other.referee("show", "--json").json["result_value"] == 7
-        api.completed(api.trigger("verify/rerun", series=elsewhere))
+        page.goto(f"/v2/deployments/deployment/{api.deployment('verify/rerun')['id']}/run")
+        page.get_by_role("textbox", name="series").fill(elsewhere)
+        page.wait_for_timeout(2000)
+        with page.expect_response("**/create_flow_run") as submitted:
+            page.get_by_role("button", name="Submit").click()
+        assert submitted.value.ok, submitted.value.text()
+        api.completed(submitted.value.json()["id"])
         troubled = api.ended(api.trigger("optimize/manual"))["name"]
         refused = api.ended(api.trigger("optimize/manual", ref="no-such-ref"))
 
