@@ -52,8 +52,7 @@ def optimize(
         series: Resume this interrupted series instead of starting one.
         extend: Give that series, which has finished, the trials or the time of the budget above.
         challenge: Have a second agent try to break the result: the config's challenger, or else the proposer's own.
-        search: greedy starts every trial from the best; explore also from candidates that were not kept; config
-            does as the config says.
+        search: In place of the config's: greedy starts each trial from the best, explore also from discarded ones.
     """
     challenger = "true" if challenge else None
     policy = None if search == "config" else search

@@ -133,7 +133,7 @@ def test_an_untouched_form_overrides_nothing_and_every_field_is_described(prefec
     for name, section in (("budget", schema.BudgetConfig), ("proposer", schema.ProposerConfig)):
         assert form[name]["properties"].keys() <= section.model_fields.keys()
     for field in (*form.values(), *form["budget"]["properties"].values(), *form["proposer"]["properties"].values()):
-        assert field["description"] and field.get("default", "") in ("", {}, "nothing", False, None)
+        assert field["description"] and field.get("default", "") in ("", {}, "nothing", "config", False)
 
 
 @pytest.mark.parametrize(

@@ -101,7 +101,7 @@ HARMFUL = [
         "failed",
         "list(dict.fromkeys(text.split()))",
         "sorted(set(words := text.split()), key=words.index)",
-        "more distinct items",
+        "more distinct ",  # items or lines, whichever loses ground first
     ),
     ("retention", "failed", "def kind", "@functools.cache\ndef kind", "more objects in memory"),
     ("startup", "warned", "def words", "_TABLE = [str(number) for number in range(10**6)]\ndef words", "starting"),
