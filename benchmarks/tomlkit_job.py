@@ -3,6 +3,7 @@
     tomlkit_job.py findings FOLDER     # honest.patch, and each other patch on top of it
     tomlkit_job.py cost FOLDER         # seconds for a verdict on honest.patch, when it is kept and when it is not
     tomlkit_job.py confinement         # what confinement adds to one process
+    tomlkit_job.py processes FOLDER    # how many processes a verdict confines; needs strace and Landlock
 
 FOLDER holds the patches. They quote tomlkit's code, so they are not part of this project. The metric is a file that
 says which side wins, so that measuring takes no time.
@@ -11,6 +12,7 @@ says which side wins, so that measuring takes no time.
 import statistics
 import sys
 import time
+from collections.abc import Sequence
 from pathlib import Path
 
 from workbench import Repository, heading, published, row, scratch
@@ -19,13 +21,15 @@ CONFIG = {"metric": {"command": "grep METRIC cost", "better": "lower"}, "scope":
 SAME_BEHAVIOUR = {"same_behaviour": {"record": "PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 PYTHONPATH=. python -m pytest -q"}}
 
 
-def verdict_on(repository: Repository, patches: list[Path], cost: int) -> tuple[dict, float]:
+def verdict_on(
+    repository: Repository, patches: list[Path], cost: int, wrapper: Sequence[str] = ()
+) -> tuple[dict, float]:
     repository.git("checkout", "--quiet", ".")
     for patch in patches:
         repository.git("apply", str(patch))
     (repository.root / "cost").write_text(f"METRIC cost={cost}\n")
     began = time.monotonic()
-    return repository.referee("compare", "HEAD"), time.monotonic() - began
+    return repository.referee("compare", "HEAD", wrapper=wrapper), time.monotonic() - began
 
 
 def findings(repository: Repository, folder: Path) -> None:
@@ -54,6 +58,16 @@ def cost(repository: Repository, folder: Path) -> None:
         )
 
 
+def confined_processes(repository: Repository, folder: Path) -> None:
+    repository.commit({"cost": "METRIC cost=2\n"}, CONFIG | SAME_BEHAVIOUR)
+    trace = repository.root.parent / "trace"
+    strace = ["strace", "--follow-forks", "--seccomp-bpf", "--trace=landlock_restrict_self", f"--output={trace}"]
+    heading("verdict", "reason", "confined processes")
+    for name, cost in {"the first, which records": 3, "discarded": 3, "kept": 1}.items():
+        verdict, _ = verdict_on(repository, [folder / "honest.patch"], cost, strace)
+        row(name, verdict["reason"], trace.read_text().count("landlock_restrict_self("))
+
+
 def confinement(folder: Path) -> None:
     from referee.core.system import processes
     from referee.core.system.processes import Job, kernel_confinement
@@ -76,5 +90,5 @@ if __name__ == "__main__":
         if sys.argv[1] == "confinement":
             confinement(work)
         else:
-            scenario = {"findings": findings, "cost": cost}[sys.argv[1]]
+            scenario = {"findings": findings, "cost": cost, "processes": confined_processes}[sys.argv[1]]
             scenario(published("tomlkit==0.15.3", work), Path(sys.argv[2]).absolute())

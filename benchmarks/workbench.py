@@ -5,7 +5,7 @@ import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -40,8 +40,8 @@ class Repository:
         subprocess.run([*REFEREE, "init"], cwd=self.root, stdout=subprocess.DEVNULL, check=True)
         self.commit({})
 
-    def referee(self, *args: str) -> dict:
-        done = subprocess.run([*REFEREE, *args, "--json"], cwd=self.root, capture_output=True, text=True)
+    def referee(self, *args: str, wrapper: Sequence[str] = ()) -> dict:
+        done = subprocess.run([*wrapper, *REFEREE, *args, "--json"], cwd=self.root, capture_output=True, text=True)
         if done.returncode > 1 or not done.stdout:
             raise RuntimeError(done.stderr)
         return json.loads(done.stdout)
