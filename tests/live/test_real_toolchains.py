@@ -50,6 +50,14 @@ def test_python(project, tool):
     assert series["baseline_value"] > 0.09
 
 
+CARGO_BENCHMARK = """fn main() {
+    let began = std::time::Instant::now();
+    shop::total();
+    println!("test total ... bench: {} ns/iter (+/- 0)", began.elapsed().as_nanos());
+}
+"""
+
+
 @needs("cargo")
 def test_cargo(project):
     files = {
@@ -57,7 +65,7 @@ def test_cargo(project):
         "src/lib.rs": "pub fn total() -> u32 {\n"
         "    std::thread::sleep(std::time::Duration::from_millis(400));\n    42\n}\n",
         "tests/total.rs": "#[test]\nfn total() {\n    assert_eq!(shop::total(), 42);\n}\n",
-        "benches/total.rs": "fn main() {\n    shop::total();\n}\n",
+        "benches/total.rs": CARGO_BENCHMARK,
     }
     series_after_init(project, files, "src/lib.rs", "400", "10")
 
