@@ -12,6 +12,7 @@ from referee.core.ledger.folder import STOP_FILE
 from referee.core.ledger.spending import spent
 from referee.core.operations import resume
 from referee.core.report import wording
+from referee.core.search.budget import Budget
 from referee.core.system import retries
 from troubled import GAIN, once, reasons_of, resumed, series_of
 
@@ -78,6 +79,14 @@ def test_the_time_spent_waiting_in_vain_is_given_back(repo, tmp_path):
     again = resumed(repo)
     assert (reasons_of(again), again.status) == (["gain"], "improved")
     assert again.baseline.limits.time == pytest.approx(24 + series.elapsed - series.baseline.elapsed, abs=0.5)
+
+
+def test_a_budget_that_ends_during_a_wait_says_why_the_search_gave_up(repo, monkeypatch):
+    repo.commit(COST)
+    monkeypatch.setattr(Budget, "search_ends", property(lambda budget: 0 if budget.series.outage else 3600))
+    series = series_of(repo, proposer={"command": "exit 75"}, budget={"time": "1h"})
+    assert [trouble.until is not None for trouble in series.troubles] == [True]
+    assert series.error == "The proposer is out of quota. It has not come back, and the budget allows no more waiting."
 
 
 def test_stop_ends_a_wait(repo):

@@ -99,13 +99,16 @@ def records_for(budget: Budget, proposal: Proposal) -> list[Trouble | Stopped]:
         if seconds is not None:
             progress.note(f"{cause} Asking again {_describe_moment(now + seconds)}; no trial is spent.")
             return [Trouble(cause=cause, usage=proposal.usage, until=now + seconds)]
-        outlook = "It has not come back"
-        if proposal.retry_at > now:
-            outlook = f"It is due back {_describe_moment(proposal.retry_at)}"
-        error = f"{cause} {outlook}, and the budget allows no more waiting."
-        stopped = Stopped(reason="trouble", error=error, resumable=True)
+        stopped = _given_up(cause, due_back=proposal.retry_at)
     fault = Trouble(cause=cause, usage=proposal.usage)
     return [fault] if budget.series.stopped else [fault, stopped]
+
+
+def _given_up(cause: str, due_back: float = 0.0) -> Stopped:
+    """Gives the end of a search whose provider is still out when the time is up."""
+    outlook = f"It is due back {_describe_moment(due_back)}" if due_back > time.time() else "It has not come back"
+    error = f"{cause} {outlook}, and the budget allows no more waiting."
+    return Stopped(reason="trouble", error=error, resumable=True)
 
 
 def provider_back_at(series: Series) -> float:
@@ -128,7 +131,7 @@ def _wait_until(series: Series, moment: float) -> None:
 def stop_record(series: Series, reason: StopReason) -> Stopped:
     """A search in which the proposer did not work has failed, whichever limit it ran into first."""
     if series.outage and reason == "time":
-        return Stopped(reason="trouble", error=series.outage[-1].cause, resumable=True)
+        return _given_up(series.outage[-1].cause)
     trials, plays_patches = series.trials, bool(series.config.proposer.patches)
     never_worked = bool(trials) and all(trial.reason == "proposer_failed" and not trial.commit for trial in trials)
     if plays_patches:
